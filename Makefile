@@ -24,7 +24,7 @@ setup: .venv/.installed-sam2
 .venv/.installed: pyproject.toml constraints.txt
 	@echo "Installing into .venv, which takes a few minutes the first time"
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable ".[dev,open-clip,pipeline]"
+	$(INSTALL) --editable ".[dev,open-clip,pipeline,qa]"
 	@touch $@
 
 # sam2 comes as source, and an isolated build would install a second torch just to compile a CUDA

@@ -84,3 +84,54 @@ evaluate:
   resamples: 1000
   seed: 0
   gallery: 12
+qa:
+  path:
+  format:
+  tracks:
+  - labels
+  - descriptions
+  max_images: 2
+source:
+  connectivity: 8
+  min_area: 1
+  tile_size:
+  seed: 0
+ask:
+  temperature: 0.0
+  max_tokens: 512
+  seed: 0
+  attempts: 1
+  geometry: true
+  model:
+describe:
+  temperature: 0.0
+  max_tokens: 512
+  seed: 0
+  attempts: 1
+  model: smolvlm
+curate:
+  temperature: 0.0
+  max_tokens: 512
+  seed: 0
+  attempts: 1
+  model:
+answer:
+  temperature: 0.0
+  max_tokens: 512
+  seed: 0
+  attempts: 1
+  candidates:
+  - smolvlm
+  - blind
+  - skytally
+judge:
+  temperature: 0.0
+  max_tokens: 512
+  seed: 0
+  attempts: 1
+  kind: local
+  model: openai:gpt-4.1
+  entailer: facebook/bart-large-mnli
+score:
+  resamples: 1000
+  seed: 0

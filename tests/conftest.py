@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image, ImageDraw
 
+from tests.chat_server import KEY, serving
 from tests.fakes import FakeModels, scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -39,6 +40,14 @@ def models(monkeypatch):
     fakes = FakeModels()
     monkeypatch.setattr("skytally.api.Backends", lambda params: fakes)
     return fakes
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with serving() as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        yield running
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Stand-ins at the model protocols, for a world of coloured squares on black."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -81,6 +82,20 @@ class ScriptedChat:
 
 
 @dataclass
+class WordEntailer:
+    """A text entails those whose words are all in it, and contradicts the rest."""
+
+    fingerprint: str = "words"
+    pairs: list = field(default_factory=list)
+
+    def entail(self, pairs):
+        self.pairs += pairs
+        words = [[set(re.findall(r"\w+", text.lower())) for text in pair] for pair in pairs]
+        chances = [[1, 0, 0] if claim <= premise else [0, 0, 1] for premise, claim in words]
+        return np.array(chances, np.float32)
+
+
+@dataclass
 class SquareDetector:
     """Scores a square by its brightness if a label looks like it, and else at 0.01."""
 
@@ -106,6 +121,11 @@ class FakeModels:
     embedder: ColourEmbedder = field(default_factory=ColourEmbedder)
     precision: str = "fp32"
     detector: SquareDetector = field(default_factory=SquareDetector)
+    entailer: WordEntailer = field(default_factory=WordEntailer)
+    chats: dict = field(default_factory=dict)
+
+    def chat(self, name):
+        return self.chats[name]
 
 
 def _unit(rows):

@@ -30,11 +30,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_json(path: Path, limit: int = MAX_DATA_FILE_BYTES) -> Any:
-    """Parse a file, refusing a key that stands twice with different values."""
     try:
-        return json.loads(read_bytes(path, limit), object_pairs_hook=_without_conflicts)
-    except (ValueError, RecursionError) as error:
+        return parse_json(read_bytes(path, limit))
+    except ValueError as error:
         raise InputError(f"{path}: not valid JSON ({error}); correct the file") from error
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Raises `ValueError`, also for a key that stands twice with different values."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_conflicts)
+    except RecursionError as error:
+        raise ValueError(str(error)) from error
 
 
 def read_yaml(path: Path) -> Any:

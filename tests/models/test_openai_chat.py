@@ -1,8 +1,6 @@
 """The real client, against a server on loopback that stands in for the paid API."""
 
-import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -11,48 +9,11 @@ from skytally.errors import ImageError, InputError, ModelError
 from skytally.imagery.reading import Picture
 from skytally.models.openai_chat import OpenAIChat
 from skytally.models.protocols import ChatRequest, Reply, Sampling
+from tests.chat_server import KEY, completion, failure
 from tests.fakes import scene
 
-KEY = "sk-not-a-real-key-123"
 SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
 REQUEST = ChatRequest("Count.", Picture(scene("red")), SCHEMA, Sampling(0.01, 1, 50, 0))
-
-
-def completion(content='{"red": 1}', finish_reason="stop", **message):
-    choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": 800, "completion_tokens": 6}}
-
-
-def failure(status):
-    return status, {"error": {"message": f"no, {KEY}"}}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
-        status, content = self.server.answer(body)
-        data = json.dumps(content).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.requests, running.answer = [], lambda body: completion()
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{running.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        yield running
-        running.shutdown()
 
 
 def test_a_request_has_the_image_the_schema_and_the_sampling(server):

@@ -9,6 +9,7 @@ from typing import Any
 from pycocotools import mask as coco_mask
 
 from skytally.files import replacing
+from skytally.params import QA_SECTIONS
 from skytally.results import ImageResult, Result
 
 FORMAT_VERSION = 1
@@ -24,7 +25,7 @@ def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) ->
             "description": f"Model-labelled by SkyTally {version('skytally')}",
             "format_version": FORMAT_VERSION,
             "instruction": instruction,
-            "params": result.params.model_dump(exclude={"instruction", "evaluate"}),
+            "params": result.params.model_dump(exclude={"instruction", "evaluate", *QA_SECTIONS}),
             "fingerprints": result.fingerprints,
         },
         "images": [{"id": i} | _image(image) for i, image in numbered if image.error is None],

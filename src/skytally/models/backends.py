@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from skytally.errors import InputError
-from skytally.models.protocols import ChatModel, Detector, Embedder, MaskProposer
+from skytally.models.protocols import ChatModel, Detector, Embedder, Entailer, MaskProposer
 from skytally.params import Params, Precision
 
 if TYPE_CHECKING:
@@ -28,6 +28,12 @@ class Models(Protocol):
 
     @property
     def detector(self) -> Detector: ...
+
+    @property
+    def entailer(self) -> Entailer: ...
+
+    def chat(self, name: str) -> ChatModel:
+        """`name` is a preset, `local:MODEL` or `ENDPOINT:MODEL`."""
 
 
 class Backends:
@@ -77,6 +83,22 @@ class Backends:
         return find_detector(self._params.baseline.model, self._hardware.device)
 
     @cached_property
+    def entailer(self) -> Entailer:
+        from skytally.models.entailers import TransformersEntailer
+
+        return TransformersEntailer(self._params.judge.entailer, self._hardware.device)
+
+    def chat(self, name: str) -> ChatModel:
+        place, _, model = name.partition(":")
+        if place == "openai":
+            from skytally.models.openai_chat import OpenAIChat
+
+            return OpenAIChat(model)
+        from skytally.models.local_chat import LocalChat
+
+        return LocalChat(model, self._hardware)
+
+    @cached_property
     def _hardware(self) -> "Hardware":
         from skytally.models.hardware import Hardware
 
@@ -113,3 +135,13 @@ class UsedModels:
     def detector(self) -> Detector:
         self.fingerprints["detector"] = self._models.detector.fingerprint
         return self._models.detector
+
+    @property
+    def entailer(self) -> Entailer:
+        self.fingerprints["entailer"] = self._models.entailer.fingerprint
+        return self._models.entailer
+
+    def chat(self, name: str) -> ChatModel:
+        model = self._models.chat(name)
+        self.fingerprints[name] = model.fingerprint
+        return model

@@ -90,3 +90,11 @@ class Detector(Protocol):
 
     def detect(self, pixels: Pixels, labels: Sequence[str]) -> Instances:
         """Every box, however unlikely, within the image, each with its best of `labels`."""
+
+
+class Entailer(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+
+    def entail(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
+        """For each premise and hypothesis, the chances of entailment, neither and contradiction."""

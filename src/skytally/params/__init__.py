@@ -12,11 +12,20 @@ from skytally.files import describe_invalid, read_packaged_yaml, read_yaml
 from skytally.params.baseline import BaselineParams
 from skytally.params.evaluate import EvaluateParams
 from skytally.params.instruction import InstructionParams
+from skytally.params.qa.answer import AnswerParams
+from skytally.params.qa.ask import AskParams
+from skytally.params.qa.curate import CurateParams
+from skytally.params.qa.describe import DescribeParams
+from skytally.params.qa.judge import JudgeParams
+from skytally.params.qa.pipeline import QAParams
+from skytally.params.qa.score import ScoreParams
+from skytally.params.qa.source import SourceParams
 from skytally.params.recognition import CountParams, EmbedParams, MatchParams, ProposeParams
 from skytally.params.section import Section
 
 PROFILES = ("laptop", "gpu", "paper")
 METHODS = ("default", "paper")
+QA_SECTIONS = ("qa", "source", "ask", "describe", "curate", "answer", "judge", "score")
 
 Precision = Literal["fp32", "bf16"]
 
@@ -32,6 +41,14 @@ class Params(Section):
     match: MatchParams = MatchParams()
     baseline: BaselineParams = BaselineParams()
     evaluate: EvaluateParams = EvaluateParams()
+    qa: QAParams = QAParams()
+    source: SourceParams = SourceParams()
+    ask: AskParams = AskParams()
+    describe: DescribeParams = DescribeParams()
+    curate: CurateParams = CurateParams()
+    answer: AnswerParams = AnswerParams()
+    judge: JudgeParams = JudgeParams()
+    score: ScoreParams = ScoreParams()
 
 
 def load_params(

@@ -13,7 +13,7 @@ from typing import Any
 from skytally.datasets.benchmark import load_benchmark
 from skytally.errors import SkyTallyError
 from skytally.files import read_json, read_yaml
-from skytally.params import Params
+from skytally.params import QA_SECTIONS, Params
 from skytally.reports.timing import plot_times
 from skytally.stages import layout
 from skytally.stages.bookkeeping import MODEL_STAGES, models_of, times_of
@@ -62,7 +62,7 @@ def _name(benchmark: str, params: Params) -> str:
 
 
 def _settings(params: Params) -> dict[str, str]:
-    values = params.model_dump(mode="json")
+    values = params.model_dump(mode="json", exclude=set(QA_SECTIONS))
     # Its keys are labels, which MLflow may not allow in a name.
     values["evaluate"]["mapping"] = json.dumps(values["evaluate"]["mapping"])
     for used in map(models_of, MODEL_STAGES):

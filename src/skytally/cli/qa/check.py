@@ -1,0 +1,7 @@
+"""The command `qa check`."""
+
+from skytally.cli.arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The command `qa judge`."""
+
+from skytally.cli.arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,81 @@
+"""Asking a language model until its reply can be used, with every attempt paid for once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from skytally.cache import ItemCache
+from skytally.errors import ImageError
+from skytally.imagery.reading import Picture
+from skytally.models.cached_chat import cached_reply
+from skytally.models.protocols import ChatModel, ChatRequest, Reply, Sampling
+from skytally.params.qa import ChatParams
+
+# At no temperature, a new seed would bring the same reply.
+_RETRY_TEMPERATURE = 0.5
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """A `value`, or else an `error` with cause and remedy. `replies` has every attempt's."""
+
+    value: T | None
+    error: str | None
+    replies: tuple[Reply, ...]
+
+
+@dataclass(frozen=True)
+class Asker:
+    """`section` names `params` in messages."""
+
+    model: ChatModel
+    params: ChatParams
+    section: str
+    cache: ItemCache
+
+    def ask(
+        self,
+        prompt: str,
+        read: Callable[[str], T],
+        picture: Picture | None = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> Outcome[T]:
+        """`read` gets the text of a whole reply, and raises `ValueError` if it can't be used."""
+        sampling, replies = first_sampling(self.params), list[Reply]()
+        while True:
+            request = ChatRequest(prompt, picture, schema, sampling)
+            try:
+                replies.append(reply := cached_reply(self.model, request, self.cache))
+                return Outcome(read(_whole_text(reply)), None, tuple(replies))
+            except ImageError as error:
+                return Outcome(None, str(error), tuple(replies))
+            except ValueError as error:
+                if len(replies) == self.params.attempts:
+                    return Outcome(None, self._why_unusable(reply, error), tuple(replies))
+            sampling = _next_sampling(sampling, reply)
+
+    def _why_unusable(self, reply: Reply, cause: ValueError) -> str:
+        return (
+            f"the reply {reply.text[:60]!r} can't be used: {cause}; to ask anew for such replies "
+            f"alone, set {self.section}.attempts={self.params.attempts + 1}"
+        )
+
+
+def first_sampling(params: ChatParams) -> Sampling:
+    return Sampling(params.temperature, 1.0, params.max_tokens, params.seed)
+
+
+def _next_sampling(last: Sampling, reply: Reply) -> Sampling:
+    if reply.truncated:
+        last = replace(last, max_tokens=2 * last.max_tokens)
+    return replace(last, seed=last.seed + 1, temperature=max(last.temperature, _RETRY_TEMPERATURE))
+
+
+def _whole_text(reply: Reply) -> str:
+    if reply.refused:
+        raise ValueError("the model refused")
+    if reply.truncated:
+        raise ValueError("it was cut off")
+    return reply.text.rpartition("</think>")[2]
