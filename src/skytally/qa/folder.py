@@ -16,6 +16,12 @@ class QAFolder:
         self.curated = root / "steps/curated.jsonl"
         self.removed = root / "removed.jsonl"
         self.curation = root / "curation.json"
+        self.review_queue = root / "steps/review-queue.jsonl"
         self.dataset = root / "qa.jsonl"
         self.label_docs = root / "data-docs/labels"
         self.dataset_docs = root / "data-docs/dataset"
+
+
+def dataset_file(path: Path) -> Path:
+    """A data set is named by its file, or by the folder that holds it."""
+    return QAFolder(path).dataset if path.is_dir() else path
