@@ -1,0 +1,50 @@
+"""The classes that a count, presence, comparison or total question asks about."""
+
+import re
+
+_LONGEST_QUESTION = 2000
+_PICTURE = r"(?:\w+ )?(?:image|picture|photo|photograph|scene|tile)"
+_SEEN = r"(?:present|visible|shown|seen|detected|depicted|pictured|found)"
+_TAIL = re.compile(
+    rf"(?: (?:are|is)(?: there)?| (?:can|do) you (?:see|count)| can be| appears?)?(?: {_SEEN})?"
+    rf"(?: in total| altogether)?(?: (?:in|on|within) (?:the|this) {_PICTURE}"
+    rf"| does (?:the|this) {_PICTURE} (?:show|contain|have))?(?: in total| altogether)?$",
+    re.IGNORECASE,
+)
+_ANY = r"(?:any |an? |some )?"
+_SHAPES = [
+    re.compile(shape, re.IGNORECASE)
+    for shape in (
+        r"(?:are|is) there (?:more|fewer|less) (.+?) (?:or|than) (?:more |fewer |less )?(.+)",
+        r"(?:are|is) there as (?:many|much) (.+?) as (.+)",
+        r"which (?:are|is) (?:there )?more [^,:]+[,:] (.+?) or (.+)",
+        r"what is the (?:total |combined )?(?:number|count) of (.+)",
+        r"(?:in total, )?how many (.+)",
+        rf"(?:are|is) there {_ANY}(.+)",
+        rf"does (?:the|this) {_PICTURE} (?:contain|show|have|include) {_ANY}(.+)",
+        rf"(?:can|do) you see {_ANY}(.+)",
+        r"(?:are|is) any (.+)",
+    )
+]
+_SEPARATOR = re.compile(r", (?:and |or )?| and ", re.IGNORECASE)
+# "Cars near the road" is no class, and to count all cars would answer another question.
+_QUALIFIED = re.compile(
+    r"\b(?:the|this|that|which|are|is|there|than|in|on|at|near|next|along|around|between|with)"
+    r"(?: |$)",
+    re.IGNORECASE,
+)
+_NO_CLASS = {"object", "objects", "things", "items", "anything"}
+
+
+def subjects(question: str) -> tuple[str, ...]:
+    """As written, in order. Empty if the question names none, or has another shape."""
+    if len(question) > _LONGEST_QUESTION:
+        return ()
+    asked = _TAIL.sub("", " ".join(question.partition("?")[0].split()).rstrip("."), count=1)
+    match = next(filter(None, (shape.fullmatch(asked) for shape in _SHAPES)), None)
+    if match is None:
+        return ()
+    names = match.groups() if len(match.groups()) > 1 else _SEPARATOR.split(match[1])
+    if any(not name or name.lower() in _NO_CLASS or _QUALIFIED.search(name) for name in names):
+        return ()
+    return tuple(names)
