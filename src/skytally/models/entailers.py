@@ -1,0 +1,69 @@
+"""A natural-language inference model as an `Entailer`, through transformers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from skytally.cache import digest
+from skytally.models.hardware import Hardware
+from skytally.models.pretrained import load_model, load_processor
+from skytally.models.protocols import Vectors
+from skytally.models.weights import Weights, loading
+
+_CLASSES = ("entailment", "neutral", "contradiction")
+_MAX_TOKENS = 512
+_BYTES_PER_PAIR = 128 << 20
+
+
+class TransformersEntailer:
+    """Always in fp32, so that a verdict near its threshold is the same on every processor."""
+
+    def __init__(self, name: str, device: str) -> None:
+        self._name, self._hardware = name, Hardware(device, "fp32")
+        self._weights = Weights.find(name)
+        self.fingerprint = digest("entailer", self._weights.identity, _MAX_TOKENS)
+
+    def entail(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
+        """A pair of over 512 tokens loses the end of its longer text."""
+        chances = np.zeros((len(pairs), len(_CLASSES)), np.float32)
+        # Pairs of like length need little padding.
+        order = sorted(range(len(pairs)), key=lambda index: sum(map(len, pairs[index])))
+        size = self._hardware.batch_size(on_cpu=8, bytes_each=_BYTES_PER_PAIR)
+        for start in range(0, len(order), size):
+            batch = order[start : start + size]
+            chances[batch] = self._chances([pairs[index] for index in batch])
+        return chances
+
+    def _chances(self, pairs: list[tuple[str, str]]) -> Vectors:
+        model, tokenizer, columns = self._loaded
+        premises, hypotheses = map(list, zip(*pairs, strict=True))
+        inputs = tokenizer(
+            premises,
+            hypotheses,
+            padding=True,
+            truncation=True,
+            max_length=_MAX_TOKENS,
+            # An answer may hold the text "</s>", which BART would take for the end of the pair.
+            split_special_tokens=True,
+            return_tensors="pt",
+        )
+        with torch.inference_mode():
+            logits = model(**inputs.to(self._hardware.device)).logits
+        return np.asarray(logits.softmax(dim=-1)[:, columns].cpu())
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, list[int]]:
+        with loading(self._name):
+            model = load_model(
+                "AutoModelForSequenceClassification",
+                self._weights,
+                self._hardware.device,
+                torch.float32,
+            )
+            columns = {name.lower(): index for index, name in model.config.id2label.items()}
+            if set(columns) != set(_CLASSES):
+                raise ValueError(f"its classes are not {', '.join(_CLASSES)}")
+            return model, load_processor(self._weights), [columns[name] for name in _CLASSES]

@@ -1,0 +1,117 @@
+"""Whether a text says yes or no."""
+
+import re
+from collections.abc import Sequence
+from itertools import dropwhile
+
+from skytally.qa.judge.prose import Sentence
+from skytally.qa.judge.rules.numbers import Span
+from skytally.qa.judge.rules.tokens import (
+    NEGATIONS,
+    Named,
+    Token,
+    clauses,
+    is_content,
+    tokens,
+    wordset,
+)
+
+_OPENING = re.compile(
+    r"(?:[^,:]{0,60}[,:] |(?:the|my) (?:\w+ )?answer is |i (?:would say|think) )??"
+    r"(?:(?P<yes>yes|yeah|yep|(?:true|correct|indeed|absolutely|present)(?= ?(?:$|[,.!])))"
+    r"|(?:no|nope|none|false|absent|not (?:really|entirely|exactly|at all))(?= ?(?:$|[-,.!;:(]))"
+    r"|no(?= (?:there|it|the|i|they)\b))\b",
+    re.IGNORECASE,
+)
+_BOTH = re.compile(r"\b(?:yes(?: and | or | ?/ ?|,? )no|no(?: and | or | ?/ ?|,? )yes)\b[.!,]?$")
+_DOUBT = wordset(
+    """whether if determine tell sure certain unclear uncertain impossible difficult hard unable
+    maybe perhaps might may possibly possible know confirm say sorry"""
+)
+_OF_COUNTING = wordset("count counted number way exact precise enough")
+_ABSENT = wordset("absent missing")
+_THERE = wordset("there there's image see")
+_NOT_ALL = wordset("other additional further more")
+_OF_THE_WHOLE = wordset("image picture scene actually")
+
+
+def read_presence(sentences: Sequence[Sentence], names: tuple[str, ...]) -> bool | None:
+    """`None` if the text says neither, or both."""
+    if not sentences or _BOTH.search(sentences[0].text.lower()):
+        return None
+    said = [tokens(sentence.text, names) for sentence in sentences if not sentence.listed]
+    answer = yes_or_no(sentences)
+    if answer is None:
+        if yes_or_no(sentences[:1]) is not None:
+            return None
+        answer = _implied(sentences, names)
+    # "Yes, there are no ships."
+    outright = {
+        says_present(clause)
+        for sentence in said
+        for clause in clauses(sentence)
+        if _is_outright(clause)
+    }
+    return None if (not answer) in outright else answer
+
+
+def yes_or_no(sentences: Sequence[Sentence]) -> bool | None:
+    """What the sentences that open with such a word say, if they agree."""
+    openings = (_OPENING.match(sentence.text) for sentence in sentences if not sentence.listed)
+    answers = {bool(opening["yes"]) for opening in openings if opening}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def says_present(clause: Sequence[Token], named: Named | None = None) -> bool | None:
+    """Of that class, or of the first in the clause. `None` if it is not named, or is in doubt."""
+    places = (i for i, t in enumerate(clause) if isinstance(t, Named) and named in (None, t))
+    place = next(places, None)
+    if place is None or is_doubtful(clause):
+        return None
+    before, after = list(clause[:place]), clause[place + 1 : place + 4]
+    if before[1:2] == [","]:
+        del before[:2]  # an opening "No,"
+    if _NOT_ALL.intersection(before[-2:]):
+        return None
+    if before and isinstance(before[-1], Span) and not before[-1].vague:
+        return before[-1].high > 0
+    denied_after = _ABSENT.intersection(after) or (
+        "not" in after and after[0] in ("are", "is", "do", "does", "can", "ca")
+    )
+    return not (NEGATIONS.intersection(before) or denied_after)
+
+
+def is_doubtful(clause: Sequence[Token]) -> bool:
+    """Also "I can't count the ships", which does not deny them."""
+    negated = list(dropwhile(lambda token: token not in NEGATIONS, clause))
+    return bool(
+        _DOUBT.intersection(clause)
+        or _OF_COUNTING.intersection(negated)
+        or negated[:2] == ["not", "clear"]
+    )
+
+
+def _implied(sentences: Sequence[Sentence], names: tuple[str, ...]) -> bool | None:
+    for loosely in (False, True):
+        for sentence in sentences:
+            for clause in clauses(tokens(sentence.text, names, loosely)):
+                if (answer := says_present(clause)) is not None:
+                    return answer
+    return _without_a_name(tokens(sentences[0].text, names), bool(names))
+
+
+def _without_a_name(sentence: Sequence[Token], has_names: bool) -> bool | None:
+    """As in "3", "There are none" and "I don't see any"."""
+    nouns = {token for token in sentence if is_content(token)}
+    nouns -= _THERE | _OF_THE_WHOLE | NEGATIONS | {"do"}
+    if is_doubtful(sentence) or (nouns and (has_names or sentence[0] != "there")):
+        return None
+    if spans := [token for token in sentence if isinstance(token, Span)]:
+        return spans[0].high > 0
+    return NEGATIONS.isdisjoint(sentence) if "there" in sentence or "any" in sentence else None
+
+
+def _is_outright(clause: Sequence[Token]) -> bool:
+    """It is about the class in the whole image, and not one kind of it or one corner."""
+    rest = {token for token in clause if is_content(token)}
+    return not _THERE.isdisjoint(clause) and rest <= _THERE | _OF_THE_WHOLE | {"yes", "do"}
