@@ -1,6 +1,6 @@
 """How far a mean would move with another sample of images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +15,30 @@ def resampled_means(
     tallies: Tallies, groups: Mapping[str, Sequence[str]], resamples: int, seed: int
 ) -> dict[str, Figures]:
     """Each group's means, by draw. Runs on the same images get the same draws from one seed."""
-    images, random = len(tallies.images), np.random.default_rng(seed)
-    if images < 2 or not resamples:
+    batches = [
+        group_means(class_figures(tallies.totals(weights)), tallies.classes, groups)
+        for weights in image_weights(
+            len(tallies.images), 10 * len(tallies.classes), resamples, seed
+        )
+    ]
+    if not batches:
         return {}
-    step = max(1, _WEIGHTS_AT_ONCE // max(images, 10 * len(tallies.classes)))
-    batches = []
-    for start in range(0, resamples, step):
-        draws = (random.integers(images, size=images) for _ in range(min(step, resamples - start)))
-        weights = np.array([np.bincount(draw, minlength=images) for draw in draws], float)
-        batches.append(group_means(class_figures(tallies.totals(weights)), tallies.classes, groups))
     return {
         group: {name: np.concatenate([batch[group][name] for batch in batches]) for name in means}
         for group, means in batches[0].items()
     }
+
+
+def image_weights(
+    images: int, width: int, resamples: int, seed: int
+) -> Iterator[NDArray[np.float64]]:
+    """How often each draw has each image, in batches that leave room for `width` sums a draw."""
+    if images < 2:
+        return
+    random, step = np.random.default_rng(seed), max(1, _WEIGHTS_AT_ONCE // max(images, width))
+    for start in range(0, resamples, step):
+        draws = (random.integers(images, size=images) for _ in range(min(step, resamples - start)))
+        yield np.array([np.bincount(draw, minlength=images) for draw in draws], float)
 
 
 def interval(draws: NDArray[np.float64]) -> tuple[float, float] | None:

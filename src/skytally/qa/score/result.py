@@ -1,0 +1,111 @@
+"""What scoring gives. Figures are in percent. One that lacks data is `None`, and never zero."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from skytally.qa.question_types import LABEL_TYPES
+
+AVERAGED = ("objects", "features", "spatial", "quantity", "presence")
+"""The categories of the paper's figure 3, in its order."""
+SOURCES = ("labels", "geometry", "description", "reviewer")
+DETAILS = (
+    *(f"type_{name}" for name in LABEL_TYPES),
+    *(f"source_{name}" for name in SOURCES),
+    "other",
+)
+ACCURACIES = (*AVERAGED, "average", "pooled", *DETAILS)
+OVERLAPS = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "meteor")
+CAPTION_MEASURES = (*OVERLAPS, "caption_score")
+MEASURES = (*ACCURACIES, *CAPTION_MEASURES)
+GAPS = ("failed", "abstained", "unreadable")
+
+RECORD, METRICS, FIGURE = "scores.json", "metrics.json", "accuracy.png"
+LONG_TABLE, CAPTION_TABLE, COMPARISON_TABLE = "scores.csv", "captions.csv", "comparison.csv"
+ACCURACY_TABLE = "accuracy.csv"
+FILES = (RECORD, METRICS, FIGURE, ACCURACY_TABLE, CAPTION_TABLE, LONG_TABLE, COMPARISON_TABLE)
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    value: float | None
+    interval: Interval | None
+    scored: int
+    failed: int
+    abstained: int
+    unreadable: int
+
+    @property
+    def asked(self) -> int:
+        return self.scored + self.failed + self.abstained + self.unreadable
+
+    @property
+    def coverage(self) -> float:
+        return round(100 * self.scored / self.asked, 6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelScores:
+    scores: dict[str, Score]
+    """Of the `MEASURES` that the model was asked anything for."""
+    averaged: tuple[str, ...]
+    """The categories that `average` is the mean of."""
+    images: int
+    truncated: int
+    tokens: dict[str, int]
+    judges: tuple[str, ...]
+    fingerprints: tuple[str, ...]
+    questions_hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """On the questions that are scored for both models. `difference` is `b - a`."""
+
+    a: float
+    b: float
+    difference: float
+    interval: Interval | None
+    questions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    a: str
+    b: str
+    differences: dict[str, Difference]
+    averaged: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """As it stands in `scores.json`."""
+
+    format_version: Literal[1] = 1
+    models: dict[str, ModelScores]
+    comparisons: tuple[Comparison, ...]
+
+
+def metrics_of(model: ModelScores) -> dict[str, float]:
+    """Numbers only, under names that MLflow accepts and that no model chose."""
+    metrics: dict[str, float] = {}
+    for measure, score in model.scores.items():
+        name = metric_name(measure)
+        if score.value is not None:
+            metrics[name] = score.value
+        if score.interval:
+            metrics[f"{name}_low"], metrics[f"{name}_high"] = score.interval
+        metrics[f"{name}_coverage"] = score.coverage
+    for kind, measure in {"questions": "pooled", "captions": "meteor"}.items():
+        if counted := model.scores.get(measure):
+            metrics[kind] = counted.asked
+            metrics |= {f"{kind}_{state}": getattr(counted, state) for state in ("scored", *GAPS)}
+    metrics |= {"categories_averaged": len(model.averaged), "truncated": model.truncated}
+    if model.images:
+        metrics["images"] = model.images
+    return metrics | {f"{side}_tokens": count for side, count in model.tokens.items()}
+
+
+def metric_name(measure: str) -> str:
+    return f"accuracy_{measure}" if measure in ACCURACIES else measure

@@ -1,0 +1,53 @@
+"""Scoring's steps, in order."""
+
+import logging
+from collections.abc import Collection, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from tqdm import tqdm
+
+from skytally.errors import InputError
+from skytally.files import prepare_folder
+from skytally.params.qa.score import ScoreParams
+from skytally.qa.extra import require
+from skytally.qa.score.cautions import cautions
+from skytally.qa.score.estimates import compare, model_scores
+from skytally.qa.score.ledger import Ledger
+from skytally.qa.score.reading import read_ledgers
+from skytally.qa.score.result import FILES, OVERLAPS, Scores
+
+logger = logging.getLogger(__name__)
+
+
+def score_verdicts(files: Sequence[Path], out: Path, params: ScoreParams) -> Scores:
+    # Not at the top: the reports import this package for its results.
+    from skytally.reports.qa_score_files import write_scores
+
+    for path in files:
+        if path.resolve() in {(out / name).resolve() for name in FILES}:
+            raise InputError(f"{path}: the scores would replace it; choose another --out")
+    ledgers = read_ledgers(files)
+    prepare_folder(out)
+    for caution in cautions(ledgers):
+        logger.warning("%s", caution)
+    _measure_captions(ledgers.values())
+    scores = Scores(
+        models={model: model_scores(ledger, params) for model, ledger in ledgers.items()},
+        comparisons=tuple(compare(a, b, ledgers, params) for a, b in combinations(ledgers, 2)),
+    )
+    write_scores(scores, out)
+    return scores
+
+
+def _measure_captions(ledgers: Collection[Ledger]) -> None:
+    if not (waiting := [(ledger, one) for ledger in ledgers for one in ledger.captions]):
+        return
+    require("scoring captions", "nltk", "rouge_score")
+    from skytally.qa.score.captions import CaptionScorer
+
+    scorer = CaptionScorer()
+    for ledger, caption in tqdm(waiting, "Captions", leave=False, disable=None):
+        overlaps = scorer.overlaps(caption.reference, caption.candidate) or {}
+        for name in OVERLAPS:
+            ledger.samples[name].add(caption.question, overlaps.get(name))
