@@ -17,6 +17,7 @@ class QAFolder:
         self.removed = root / "removed.jsonl"
         self.curation = root / "curation.json"
         self.review_queue = root / "steps/review-queue.jsonl"
+        self.decisions = root / "decisions.jsonl"
         self.dataset = root / "qa.jsonl"
         self.label_docs = root / "data-docs/labels"
         self.dataset_docs = root / "data-docs/dataset"
