@@ -36,15 +36,20 @@ class _Entry:
 
 
 def read_labels(
-    format: str, root: Path, labels: Path | None = None, split: str | None = None
+    format: str,
+    root: Path,
+    labels: Path | None = None,
+    split: str | None = None,
+    among: Sequence[Path] | None = None,
 ) -> LabelledSet:
     """Each image's name is its path from `root`. Images that have no labels are left out.
 
     `labels` is the file or folder to read, in place of all that are found under `root`.
+    `among` are the files under `root` to consider, if not all.
     """
     if format not in FORMATS:
         raise InputError(f"{format!r} is not a label format; use one of {', '.join(FORMATS)}")
-    form, everything = FORMATS[format], files_under(root)
+    form, everything = FORMATS[format], files_under(root) if among is None else among
     images = ImageFinder(filter(is_image, everything))
     if labels and not labels.is_dir():
         files = [labels]

@@ -1,6 +1,7 @@
 """One part of a data set, such as its validation images."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,11 @@ from pathlib import Path
 from skytally.datasets.drawings import read_text
 from skytally.datasets.folders import folded, is_image
 from skytally.errors import InputError
+
+_SPLIT_NAMES = {
+    **{"train": "train", "training": "train", "trainval": "trainval"},
+    **{"val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"},
+}
 
 
 @dataclass(frozen=True)
@@ -48,3 +54,9 @@ def stem_of(image: str) -> str:
     """Of an image's name or path, which may lack its suffix."""
     path = Path(folded(image))
     return path.stem if is_image(path) else path.name
+
+
+def split_of(file: Path, root: Path) -> str | None:
+    """As the nearest of its folders under `root` says: `Val`, `train2017`, `JPEGImages-test`."""
+    words = re.findall(r"[a-z]+", folded(os.path.relpath(file.parent, root)))
+    return next((_SPLIT_NAMES[word] for word in reversed(words) if word in _SPLIT_NAMES), None)
