@@ -16,16 +16,18 @@ _STUCK_KEY = re.compile(r"(\S{1,4})\1{19}")
 
 
 def checked_by_rules(record: ImageRecord, uncountable: Sequence[str]) -> ImageRecord:
-    """Of two pairs that ask the same, the first stays. The other gets an id of its own."""
+    """Of two pairs that ask the same, the first sound one stays. Each gets an id of its own."""
     pairs, ids, first_to_ask = [], Counter[str](), dict[tuple[str, ...], QAPair]()
     for pair in record.vqa_pairs:
         ids[pair.question_id] += 1
         copy = ids[pair.question_id]
-        first = first_to_ask.setdefault(content_words(pair.question) or (pair.question,), pair)
         flags = [*(pair.flags or ()), *_own_flags(pair, record, uncountable)]
+        asked = content_words(pair.question) or (pair.question,)
         # Two computed questions that only look alike are about classes with odd names.
-        if copy > 1 or (first is not pair and not is_computed(pair)):
-            flags.append(Flag(kind="duplicate", reason=_repeats(first)))
+        if asked in first_to_ask and (copy > 1 or not is_computed(pair)):
+            flags.append(Flag(kind="duplicate", reason=_repeats(first_to_ask[asked])))
+        if not flags:
+            first_to_ask.setdefault(asked, pair)
         if copy > 1:
             own_id = question_id(record.id, f"{pair.question}\n{copy}")
             pair = pair.model_copy(update={"question_id": own_id})

@@ -4,20 +4,22 @@ import re
 
 from skytally.qa.nouns import singular
 
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-_TEENS = "fifteen sixteen seventeen eighteen nineteen"
-_NUMBERS = {word: number for number, word in enumerate(f"{_UNITS} {_TEENS}".split())}
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_NUMBERS |= {word: 10 * tens for tens, word in enumerate(_TENS, 2)}
-_SPELLED = re.compile(
-    rf"\b(?:({'|'.join(_TENS)})[ -](?=(?:{'|'.join(_UNITS.split()[1:10])})\b))?"
-    rf"({'|'.join(_NUMBERS)})\b"
-)
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_UNITS = "one|two|three|four|five|six|seven|eight|nine"
+_TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_NUMBERS = {word: number for number, word in enumerate(f"zero|{_UNITS}|{_TEENS}".split("|"))}
+_NUMBERS |= {word: 10 * tens for tens, word in enumerate(_TENS.split("|"), 2)}
+_SPELLED = re.compile(rf"\b(?:({_TENS})[ -]({_UNITS})|({'|'.join(_NUMBERS)}))\b")
 _WORD = re.compile(r"[^\W_]+")
-_FILLER = re.compile(
-    r"an?|the|this|that|these|those|it|its|they|there|is|are|be|do|does|can|you|any|of|in|on|at|and"
-    r"|has|have|image|picture|photo|scene|visible|seen?|shown?|shows|present|depicted|depicts"
-    r"|located|situated|positioned|found|contains?"
+_FILLERS = word_set(
+    "a an the this that these those it its they there is are be do does can you any of in on at "
+    "and has have image picture photo scene visible see seen show shown shows present depicted "
+    "depicts located situated positioned found contain contains"
 )
 _OPEN = re.compile(r"\b(?:what|where|which|how|why|who)\b")
 _YES_OR_NO = re.compile(r"(?:^|, )(?:is|are|was|were|do|does|did|can|could|has|have|would)\b")
@@ -34,7 +36,7 @@ def in_digits(text: str) -> str:
 
 def content_words(text: str) -> tuple[str, ...]:
     words = _WORD.findall(in_digits(text))
-    return tuple(singular(word) for word in words if not _FILLER.fullmatch(word))
+    return tuple(singular(word) for word in words if word not in _FILLERS)
 
 
 def gives_away(question: str, answer: str) -> bool:
