@@ -28,12 +28,13 @@ class Outcome(Generic[T]):
 
 @dataclass(frozen=True)
 class Asker:
-    """`section` names `params` in messages."""
+    """`section` names `params` in messages. With `keeps_cut_off`, part of a reply will do."""
 
     model: ChatModel
     params: ChatParams
     section: str
     cache: ItemCache
+    keeps_cut_off: bool = False
 
     def ask(
         self,
@@ -48,13 +49,22 @@ class Asker:
             request = ChatRequest(prompt, picture, schema, sampling)
             try:
                 replies.append(reply := cached_reply(self.model, request, self.cache))
-                return Outcome(read(_whole_text(reply)), None, tuple(replies))
             except ImageError as error:
                 return Outcome(None, str(error), tuple(replies))
+            try:
+                return Outcome(read(self._text_of(reply)), None, tuple(replies))
             except ValueError as error:
                 if len(replies) == self.params.attempts:
                     return Outcome(None, self._why_unusable(reply, error), tuple(replies))
             sampling = _next_sampling(sampling, reply)
+
+    def _text_of(self, reply: Reply) -> str:
+        if reply.refused:
+            raise ValueError("the model refused")
+        text = reply.text.rpartition("</think>")[2]
+        if reply.truncated and (not self.keeps_cut_off or "<think>" in text):
+            raise ValueError("it was cut off")
+        return text
 
     def _why_unusable(self, reply: Reply, cause: ValueError) -> str:
         return (
@@ -71,11 +81,3 @@ def _next_sampling(last: Sampling, reply: Reply) -> Sampling:
     if reply.truncated:
         last = replace(last, max_tokens=2 * last.max_tokens)
     return replace(last, seed=last.seed + 1, temperature=max(last.temperature, _RETRY_TEMPERATURE))
-
-
-def _whole_text(reply: Reply) -> str:
-    if reply.refused:
-        raise ValueError("the model refused")
-    if reply.truncated:
-        raise ValueError("it was cut off")
-    return reply.text.rpartition("</think>")[2]

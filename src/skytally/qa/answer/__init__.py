@@ -1,0 +1,118 @@
+"""A candidate's answers to all the questions of a data set."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import tee
+from pathlib import Path
+
+from skytally.cache import ItemCache, digest
+from skytally.errors import InputError
+from skytally.models.backends import Models
+from skytally.params import Params
+from skytally.progress import progress_over
+from skytally.qa.answer.candidates import Candidate, Question, Response, Sheet
+from skytally.qa.answer.chatting import ChatCandidate
+from skytally.qa.answer.detecting import DetectingCandidate
+from skytally.qa.pictures import read_image
+from skytally.qa.records import Answer, ImageRecord, QAPair
+from skytally.qa.rows import read_rows, write_rows
+
+_COPIED = {"question_id", "question_type", "question", "answer"}
+_COPIED |= {"source", "value", "about", "review"}
+_LONGEST_STEM = 80
+
+
+@dataclass
+class Coverage:
+    """Numbers of questions. `first_error` names its image."""
+
+    answered: int = 0
+    failed: int = 0
+    abstained: int = 0
+    first_error: str | None = None
+
+    def add(self, row: Answer) -> None:
+        self.answered += row.model_answer is not None
+        self.failed += row.error is not None
+        self.abstained += bool(row.abstained)
+        if row.error is not None and self.first_error is None:
+            self.first_error = f"{row.image}: {row.error.removeprefix(f'{row.image}: ')}"
+
+
+def answer_questions(
+    dataset: Path,
+    candidate: str,
+    out: Path,
+    params: Params,
+    models: Models,
+    cache: ItemCache,
+    images: Path | None = None,
+) -> Coverage:
+    """Writes a row for each pair, in order. Images are under `images`, or beside `dataset`."""
+    # All of it is read first, so that a bad line stops the run before anything is paid for.
+    image_count = sum(1 for _ in _with_questions(dataset))
+    _check_paths(dataset, image_count, out, images)
+    respond, coverage = _candidate(candidate, params, models, cache), Coverage()
+    records, ahead = tee(_with_questions(dataset))
+    responses = respond(_sheet(record, images or dataset.parent) for record in ahead)
+
+    def rows() -> Iterator[Answer]:
+        with progress_over(image_count, f"Answering with {candidate}", show=True) as progress:
+            for record in records:
+                for pair in record.vqa_pairs:
+                    coverage.add(row := _row(record, pair, candidate, next(responses)))
+                    yield row
+                progress.finish_image()
+
+    write_rows(out, rows())
+    return coverage
+
+
+def file_stem(candidate: str) -> str:
+    """Safe as a file's name, and different for different names even where case is ignored."""
+    safe = "-".join(re.findall(r"[a-z0-9]+(?:\.[0-9]+)*", candidate.lower()))[:_LONGEST_STEM]
+    return candidate if safe == candidate else f"{safe}_{digest(candidate)[:8]}"
+
+
+def _with_questions(dataset: Path) -> Iterator[ImageRecord]:
+    return (record for record in read_rows(dataset, ImageRecord) if record.vqa_pairs)
+
+
+def _check_paths(dataset: Path, image_count: int, out: Path, images: Path | None) -> None:
+    if not image_count:
+        raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
+    if os.path.isdir(out):
+        raise InputError(f"{out}: is a folder; name a file for the answers, such as answers.jsonl")
+    if os.path.exists(out) and out.samefile(dataset):
+        raise InputError(f"{out}: is the data set itself; name another file for the answers")
+    if images is not None and not os.path.isdir(images):
+        raise InputError(f"{images}: is not a folder; name the one that holds the images")
+
+
+def _candidate(name: str, params: Params, models: Models, cache: ItemCache) -> Candidate:
+    kind, _, model = (part.strip() for part in name.partition(":"))
+    if kind.lower() == "blind":
+        chat = models.chat(model or params.answer.blind_model)
+        return ChatCandidate(chat, params.answer, cache, blind=True)
+    if kind.lower() == "skytally" and not model:
+        return DetectingCandidate(params, models, cache)
+    return ChatCandidate(models.chat(name), params.answer, cache)
+
+
+def _sheet(record: ImageRecord, folder: Path) -> Sheet:
+    questions = tuple(Question(pair.question_type, pair.question) for pair in record.vqa_pairs)
+    return Sheet(record.image, partial(read_image, record.image, folder), questions)
+
+
+def _row(record: ImageRecord, pair: QAPair, candidate: str, response: Response) -> Answer:
+    given = {key: value for key, value in vars(response).items() if value is not None}
+    return Answer(
+        id=record.id,
+        image=record.image,
+        **pair.model_dump(include=_COPIED, exclude_none=True),
+        model=candidate,
+        **{**given, "model_answer": response.model_answer},
+    )

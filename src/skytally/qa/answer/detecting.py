@@ -1,0 +1,99 @@
+"""SkyTally as a candidate: it detects the classes that an image's questions name."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from skytally.cache import ItemCache, digest
+from skytally.errors import ImageError
+from skytally.imagery.sources import Source
+from skytally.labels import MAX_LABELS, Counts, by_key, is_label, label_key
+from skytally.models.backends import Models
+from skytally.params import Params
+from skytally.params.baseline import BaselineParams
+from skytally.progress import progress_over
+from skytally.qa.answer.candidates import Question, Response, Sheet
+from skytally.qa.nouns import counted, plural, singular
+from skytally.qa.question_text import subjects
+from skytally.qa.question_types import plain_type
+from skytally.recognition.finding import Scene
+from skytally.recognition.instruction import Instruction
+from skytally.recognition.matching import Matcher
+from skytally.recognition.pipeline import Pipeline
+from skytally.recognition.regions import Regions
+
+_CLASSES_NAMED = {
+    "count": range(1, MAX_LABELS),
+    "total_count": range(1, MAX_LABELS),
+    "presence": (1,),
+    "comparison": (2,),
+}
+
+
+class DetectingCandidate:
+    def __init__(self, params: Params, models: Models, cache: ItemCache) -> None:
+        self._params = params.model_copy(update={"baseline": BaselineParams()})
+        self._models, self._cache = models, cache
+
+    def __call__(self, sheets: Iterable[Sheet]) -> Iterator[Response]:
+        for sheet in sheets:
+            named = [_classes_of(question) for question in sheet.questions]
+            classes = sorted(by_key(sorted(label for one in named for label in one)).values())
+            try:
+                counts, error = self._count(sheet, classes) if classes else {}, None
+            except ImageError as failure:
+                counts, error = {}, str(failure)
+            fingerprint = self._fingerprint() if classes else None
+            for question, labels in zip(sheet.questions, named, strict=True):
+                if not labels:
+                    yield Response(abstained=True)
+                    continue
+                answer = None if error else _worded(question, labels, counts)
+                yield Response(model_answer=answer, error=error, fingerprint=fingerprint)
+
+    def _count(self, sheet: Sheet, classes: Sequence[str]) -> Counts:
+        """Under each class's key."""
+        if len(classes) > MAX_LABELS:
+            raise ImageError(f"its questions name over {MAX_LABELS} classes; ask about fewer")
+        params, models, cache = self._params, self._models, self._cache
+        picture = sheet.read()
+        source = Source(sheet.image, picture.pixels)
+        run = Pipeline(params, models, cache, progress=False)
+        counting = run.count([source], Instruction.of(classes=classes), None)
+        expected = counting.images[source.name]
+        if expected.error is not None:
+            raise ImageError(expected.error)
+        with progress_over(1, "Detecting", show=True) as progress:
+            regions = Regions(params, models, cache)
+            scene = Scene(source, picture, expected.counts, regions, progress, [])
+            found = Matcher(counting.candidates, params, models, cache)(scene).labels
+        return {label_key(label): found.count(label) for label in classes}
+
+    def _fingerprint(self) -> str:
+        used = [self._models.proposer.fingerprint, self._models.embedder.fingerprint]
+        if self._params.count.counter != "vote":
+            used.append(self._models.counter.fingerprint)
+        return digest(used, self._params.model_dump(include={"count", "propose", "embed", "match"}))
+
+
+def _classes_of(question: Question) -> tuple[str, ...]:
+    """Empty if counts can't answer the question."""
+    labels = tuple(by_key(map(singular, subjects(question.text))).values())
+    fits = len(labels) in _CLASSES_NAMED.get(plain_type(question.question_type), ())
+    return labels if fits and all(map(is_label, labels)) else ()
+
+
+def _worded(question: Question, labels: Sequence[str], counts: Counts) -> str:
+    numbers = [counts[label_key(label)] for label in labels]
+    total, kind = sum(numbers), plain_type(question.question_type)
+    verb = "is" if total == 1 else "are"
+    if kind == "comparison":
+        first, second = map(plural, labels if numbers[0] >= numbers[1] else labels[::-1])
+        if numbers[0] == numbers[1]:
+            return f"There are as many {first} as {second}."
+        return f"There are more {first} than {second}."
+    if kind == "presence" and not total:
+        return f"No, there are no {plural(labels[0])}."
+    if kind == "presence":
+        return f"Yes, there {verb} {counted(total, labels[0])}."
+    if len(labels) == 1:
+        return f"There {verb} {counted(total, labels[0])}."
+    return f"There {verb} {total} in total."
