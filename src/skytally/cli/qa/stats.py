@@ -1,7 +1,37 @@
 """The command `qa stats`."""
 
-from skytally.cli.arguments import Commands
+import argparse
+import json
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+from skytally.cli.arguments import Commands, add_command
+
+logger = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
-    pass
+    summary = "count a data set's images, pairs, words and types"
+    add = add_command(commands, "stats", summary, _stats).add_argument
+    add("dataset", type=Path, metavar="QA.jsonl", help="a data set, or its folder")
+    add("--out", type=Path, metavar="DIR", help="folder for the tables and the figure")
+    add("--json", action="store_true", help="print one JSON object in place of the tables")
+
+
+def _stats(args: argparse.Namespace) -> int:
+    from skytally.qa.folder import dataset_file
+    from skytally.qa.stats import dataset_stats
+    from skytally.reports.qa_stats_tables import stats_lines, unknown_types_warning, write_stats
+
+    stats = dataset_stats(dataset := dataset_file(args.dataset))
+    if stats.unknown_types:
+        logger.warning("%s: %s", dataset, unknown_types_warning(stats))
+    if args.out:
+        from skytally.reports.qa_stats_plot import plot_types
+
+        write_stats(stats, args.out)
+        plot_types(stats, args.out / "question-types.png")
+    for line in [json.dumps(asdict(stats))] if args.json else stats_lines(stats):
+        logger.info("%s", line)
+    return 0
