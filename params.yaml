@@ -101,29 +101,69 @@ ask:
   max_tokens: 512
   seed: 0
   attempts: 1
+  per_type: 2
+  uncountable:
+  - agricultural
+  - agriculture
+  - bare
+  - bareland
+  - barren
+  - built up
+  - cloud
+  - cropland
+  - debris
+  - equipment
+  - farmland
+  - forest
+  - grass
+  - grassland
+  - ice
+  - impervious surface
+  - land
+  - pavement
+  - rangeland
+  - road
+  - rubble
+  - sand
+  - sea
+  - smoke
+  - snow
+  - soil
+  - vegetation
+  - water
+  - wetland
+  - woodland
   geometry: true
   model:
 describe:
   temperature: 0.0
-  max_tokens: 512
+  max_tokens: 1024
   seed: 0
-  attempts: 1
+  attempts: 2
   model: smolvlm
+  max_parts: 3
+  max_tags: 5
+  max_relations: 3
+  questions_per_type: 1
 curate:
   temperature: 0.0
-  max_tokens: 512
+  max_tokens: 1024
   seed: 0
-  attempts: 1
+  attempts: 2
   model:
+  pairs_per_request: 10
+  sample: 0.1
 answer:
   temperature: 0.0
-  max_tokens: 512
+  max_tokens: 64
   seed: 0
   attempts: 1
+  caption_max_tokens: 160
   candidates:
   - smolvlm
   - blind
   - skytally
+  blind_model: smolvlm
 judge:
   temperature: 0.0
   max_tokens: 512

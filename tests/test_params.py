@@ -12,10 +12,19 @@ def test_the_params_file_and_the_laptop_profile_are_the_defaults():
     assert load_params("laptop") == Params()
 
 
-def test_the_paper_profile_is_the_gpu_profile_with_gpt_4o():
+def test_the_paper_profile_is_the_gpu_profile_with_openais_models():
     gpu, paper = load_params("gpu"), load_params("paper")
     assert (paper.count.counter, gpu.count.counter) == ("openai", "local")
-    assert paper.model_dump(exclude={"count"}) == gpu.model_dump(exclude={"count"})
+    asking = {"count", "ask", "describe", "curate", "judge"}
+    assert paper.model_dump(exclude=asking) == gpu.model_dump(exclude=asking)
+    assert (paper.describe.model, paper.judge.kind) == ("openai:gpt-4.1", "llm")
+
+
+@pytest.mark.parametrize("profile", ["gpu", "paper"])
+def test_the_laptop_profile_takes_another_back(profile, tmp_path):
+    file = tmp_path / "params.yaml"
+    file.write_text(load_params(profile).model_dump_json())
+    assert load_params("laptop", file=file) == Params()
 
 
 def test_later_sources_override_earlier_ones(tmp_path):

@@ -64,29 +64,37 @@ class ItemCache:
         self._root = f"{root}/v{FORMAT_VERSION}"
 
     def fetch(self, kind: Kind[T], key: str, compute: Callable[[], T]) -> T:
-        """The stored value, or else a fresh one, which is stored. A damaged entry is a miss."""
-        folder = f"{self._root}/{kind.folder}/{key[:2]}"
-        path = f"{folder}/{key}{kind.suffix}"
+        """The stored value, or else a fresh one, which is stored."""
+        if (value := self.look_up(kind, key)) is None:
+            self.store(kind, key, value := compute())
+        return value
+
+    def look_up(self, kind: Kind[T], key: str) -> T | None:
+        """A damaged entry is a miss. A miss makes ready for `store`."""
+        path = self._path(kind, key)
         try:
             with suppress(FileNotFoundError, ValueError, EOFError):
                 return kind.decode(self._files.cat_file(path))
             # Before the model call, so that an unusable cache costs nothing.
-            self._files.makedirs(folder, exist_ok=True)
+            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
         except OSError as error:
             raise self._unusable(error) from error
-        value = compute()
-        self._store(path, kind.encode(value))
-        return value
+        return None
 
-    def _store(self, path: str, data: bytes) -> None:
+    def store(self, kind: Kind[T], key: str, value: T) -> None:
+        """For a key that `look_up` missed."""
+        path = self._path(kind, key)
         partial = f"{path}.{uuid.uuid4().hex}.partial"
         try:
-            self._files.pipe_file(partial, data)
+            self._files.pipe_file(partial, kind.encode(value))
             self._files.mv(partial, path)
         except OSError as error:
             with suppress(OSError):
                 self._files.rm_file(partial)
             raise self._unusable(error) from error
+
+    def _path(self, kind: Kind[T], key: str) -> str:
+        return f"{self._root}/{kind.folder}/{key[:2]}/{key}{kind.suffix}"
 
     def _unusable(self, error: OSError) -> InputError:
         return InputError(

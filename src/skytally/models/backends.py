@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from skytally.errors import InputError
+from skytally.models.chat_names import LocalModel, ServedModel, read_chat_name
 from skytally.models.protocols import ChatModel, Detector, Embedder, Entailer, MaskProposer
 from skytally.params import Params, Precision
 
@@ -39,6 +40,7 @@ class Models(Protocol):
 class Backends:
     def __init__(self, params: Params) -> None:
         self._params = params
+        self._latest_local: tuple[LocalModel, ChatModel] | None = None
 
     @property
     def precision(self) -> Precision:
@@ -89,14 +91,17 @@ class Backends:
         return TransformersEntailer(self._params.judge.entailer, self._hardware.device)
 
     def chat(self, name: str) -> ChatModel:
-        place, _, model = name.partition(":")
-        if place == "openai":
+        named = read_chat_name(name)
+        if isinstance(named, ServedModel):
             from skytally.models.openai_chat import OpenAIChat
 
-            return OpenAIChat(model)
+            return OpenAIChat(named.model, named.endpoint)
         from skytally.models.local_chat import LocalChat
 
-        return LocalChat(model, self._hardware)
+        # Only the latest is kept. It loads on first use, by when the one before has been freed.
+        if self._latest_local is None or self._latest_local[0] != named:
+            self._latest_local = named, LocalChat(named.model, self._hardware, named.options)
+        return self._latest_local[1]
 
     @cached_property
     def _hardware(self) -> "Hardware":

@@ -8,35 +8,46 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import openai
-from PIL import Image
 
 from skytally.cache import digest
 from skytally.errors import ImageError, InputError, ModelError
 from skytally.imagery.reading import Picture
-from skytally.models.protocols import MAX_CHAT_SIDE, ChatRequest, Reply
+from skytally.models.chat_images import chat_image
+from skytally.models.environment import whole_number
+from skytally.models.protocols import ChatRequest, Reply
 
+_OPENAI = "OPENAI"
 _OPENAI_URL = "https://api.openai.com/v1"
+_NO_KEY = "unused"
 _MIN_SECRET_LENGTH = 8  # shorter keys are placeholders, which can also be parts of words
 _REJECTED_REQUEST = (openai.BadRequestError, openai.UnprocessableEntityError)
 _REJECTED_RUN = (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError)
 
 
 class OpenAIChat:
-    def __init__(self, model: str) -> None:
-        self._model = model
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        self._url = os.environ.get("OPENAI_BASE_URL", "").strip().rstrip("/") or _OPENAI_URL
+    def __init__(self, model: str, endpoint: str = _OPENAI) -> None:
+        """`endpoint` starts the names of the two variables that give its address and its key."""
+        self._model, self._endpoint = model, endpoint
+        self._url_variable, self._key_variable = f"{endpoint}_BASE_URL", f"{endpoint}_API_KEY"
+        self._key = os.environ.get(self._key_variable, "").strip()
+        self._url = os.environ.get(self._url_variable, "").strip().rstrip("/")
+        if not self._url and endpoint != _OPENAI:
+            raise InputError(
+                f"{self._url_variable} is not set; set it to the address of the server that has "
+                f"{model}, such as http://localhost:8000/v1"
+            )
+        self._url = self._url or _OPENAI_URL
         try:
             parts = urlsplit(self._url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError
         except ValueError:
             raise InputError(
-                "OPENAI_BASE_URL is not a URL; give one such as http://localhost:8000/v1"
+                f"{self._url_variable} is not a URL; give one such as http://localhost:8000/v1"
             ) from None
         self._server = parts.netloc.rpartition("@")[2] + parts.path
         self._takes_schemas = True
-        self.concurrency = _whole_number("SKYTALLY_CONCURRENCY", default=4, least=1)
+        self.concurrency = whole_number("SKYTALLY_CONCURRENCY", default=4, least=1)
         self.fingerprint = digest("openai", self._server, model)
 
     def generate(self, request: ChatRequest) -> Reply:
@@ -46,7 +57,7 @@ class OpenAIChat:
         except _REJECTED_RUN as error:
             raise ModelError(
                 f"{self._server} refused {self._model} ({self._describe(error)}); "
-                "check OPENAI_API_KEY, OPENAI_BASE_URL and count.model"
+                f"check {self._key_variable}, {self._url_variable} and the model's name"
             ) from None
         except openai.APITimeoutError:
             raise ImageError(
@@ -54,30 +65,39 @@ class OpenAIChat:
             ) from None
         except openai.APIConnectionError:
             raise ModelError(
-                f"{self._server} can't be reached; check OPENAI_BASE_URL and that the server is up"
+                f"{self._server} can't be reached; "
+                f"check {self._url_variable} and that the server is up"
             ) from None
         except openai.APIStatusError as error:
             raise ImageError(
-                f"{self._server} failed ({self._describe(error)}); run again to retry this image"
+                f"{self._server} failed ({self._describe(error)}); run again to retry what failed"
             ) from None
         except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
             raise ImageError(
-                f"{self._server} did not send a chat completion; check OPENAI_BASE_URL"
+                f"{self._server} did not send a chat completion; check {self._url_variable}"
             ) from None
 
     @cached_property
     def _client(self) -> openai.OpenAI:
         if not self._key and self._url == _OPENAI_URL:
             raise ModelError(
-                f"{self._model} needs a key; set OPENAI_API_KEY, or set OPENAI_BASE_URL to a "
-                "server of your own, or use --profile laptop"
+                f"{self._model} needs a key; set {self._key_variable}, or set "
+                f"{self._url_variable} to a server of your own, or choose a local model"
             )
         return openai.OpenAI(
-            api_key=self._key or "unused",
+            api_key=self._key or _NO_KEY,
             base_url=self._url,
-            max_retries=_whole_number("SKYTALLY_RETRIES", default=4, least=0),
-            timeout=_whole_number("SKYTALLY_TIMEOUT", default=120, least=1),
+            default_headers=None if self._endpoint == _OPENAI else self._own_headers(),
+            max_retries=whole_number("SKYTALLY_RETRIES", default=4, least=0),
+            timeout=whole_number("SKYTALLY_TIMEOUT", default=120, least=1),
         )
+
+    def _own_headers(self) -> dict[str, Any]:
+        """The client would send what the OPENAI_ variables say to any server."""
+        lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        names = [line.partition(":")[0].strip() for line in lines]
+        dropped = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], openai.omit)
+        return {**dropped, "Authorization": f"Bearer {self._key or _NO_KEY}"}
 
     def _complete(self, request: ChatRequest) -> Any:
         content: list[dict[str, Any]] = [{"type": "text", "text": request.prompt}]
@@ -124,14 +144,6 @@ class OpenAIChat:
 
 
 def _url(picture: Picture) -> str:
-    image, buffer = Image.fromarray(picture.pixels), io.BytesIO()
-    image.thumbnail((MAX_CHAT_SIDE, MAX_CHAT_SIDE))
-    image.save(buffer, "JPEG", quality=95, subsampling=0)
+    buffer = io.BytesIO()
+    chat_image(picture).save(buffer, "JPEG", quality=95, subsampling=0)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-
-
-def _whole_number(variable: str, default: int, least: int) -> int:
-    text = os.environ.get(variable, "").strip() or str(default)
-    if not text.isdecimal() or int(text) < least:
-        raise InputError(f"{variable} is {text!r}; set it to a whole number from {least} up")
-    return int(text)

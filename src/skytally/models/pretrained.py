@@ -1,12 +1,16 @@
 """Loading through transformers, which is imported here, on first use, because it takes seconds."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 
+from skytally.errors import ModelError
 from skytally.models.weights import Weights
+
+_OPT_IN = "SKYTALLY_TRUST_REMOTE_CODE"
 
 
 def load_model(auto_class: str, weights: Weights, device: str, dtype: torch.dtype) -> Any:
@@ -25,13 +29,29 @@ def load_processor(weights: Weights) -> Any:
     return _from_pretrained("AutoProcessor", weights)
 
 
+def load_tokenizer(weights: Weights) -> Any:
+    return _from_pretrained("AutoTokenizer", weights)
+
+
 def _from_pretrained(auto_class: str, weights: Weights, **options: object) -> Any:
+    """transformers' own code wherever it has some, so that opting in changes no other result."""
     import transformers
 
+    load = getattr(transformers, auto_class).from_pretrained
     with _quiet():
-        return getattr(transformers, auto_class).from_pretrained(
-            weights.location, revision=weights.commit, trust_remote_code=False, **options
-        )
+        try:
+            return load(
+                weights.location, revision=weights.commit, trust_remote_code=False, **options
+            )
+        except ValueError as error:
+            if "trust_remote_code" not in str(error):
+                raise
+        if os.environ.get(_OPT_IN, "").strip() != "1":
+            raise ModelError(
+                f"{weights.location}: loads only by running code that comes with it; "
+                f"read that code, and if you trust it, set {_OPT_IN}=1"
+            )
+        return load(weights.location, revision=weights.commit, trust_remote_code=True, **options)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ loading the weights.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,18 @@ class ChatModel(Protocol):
 
     def generate(self, request: ChatRequest) -> Reply:
         """Raise `ImageError` if this request failed, and `ModelError` if all others would too."""
+
+
+@runtime_checkable
+class BatchChatModel(ChatModel, Protocol):
+    @property
+    def batch_size(self) -> int: ...
+
+    def generate_batch(self, requests: Sequence[ChatRequest]) -> list[Reply]:
+        """What `generate` gives for each.
+
+        They have no schema and the same greedy sampling, and all or none have a picture.
+        """
 
 
 class MaskProposer(Protocol):

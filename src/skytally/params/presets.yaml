@@ -5,6 +5,10 @@ profile:
     propose: {backend: transformers, model: facebook/sam2.1-hiera-tiny, config: null}
     embed: {backend: transformers, model: google/siglip-base-patch16-224, checkpoint: null}
     match: {synonym_similarity: 0.93}
+    ask: {model: null}
+    describe: {model: smolvlm, max_parts: 3, max_tags: 5, max_relations: 3, questions_per_type: 1}
+    curate: {model: null}
+    judge: {kind: local}
   gpu:
     count: {counter: local, model: Qwen/Qwen2.5-VL-7B-Instruct}
     propose: &sam2-large {backend: transformers, model: facebook/sam2-hiera-large, config: null}
@@ -13,11 +17,21 @@ profile:
       model: ViT-L-14-quickgelu
       checkpoint: hf://Zilun/GeoRSCLIP/ckpt/RS5M_ViT-L-14.pt
     match: {synonym_similarity: 0.95}
+    ask: {model: null}
+    describe:
+      <<: &at-length {max_parts: 5, max_tags: 20, max_relations: 10, questions_per_type: 3}
+      model: local:Qwen/Qwen2.5-VL-7B-Instruct
+    curate: {model: local:Qwen/Qwen2.5-VL-7B-Instruct}
+    judge: {kind: local}
   paper:
     count: {counter: openai, model: gpt-4o-2024-11-20}
     propose: *sam2-large
     embed: *georsclip-large
     match: {synonym_similarity: 0.95}
+    ask: {model: openai:gpt-4.1}
+    describe: {<<: *at-length, model: openai:gpt-4.1}
+    curate: {model: openai:gpt-4.1}
+    judge: {kind: llm, model: openai:gpt-4.1}
 
 method:
   default: {}
@@ -38,6 +52,7 @@ method:
       templates: ["a satellite image of a {}"]
       solver: pulp
     evaluate: {max_detections: 100}
+    ask: {geometry: false}
 
 photo:
   count: {subject: photograph, vocabulary: everyday}
