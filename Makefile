@@ -1,18 +1,19 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Compiling every module of these packages takes minutes, and few of them are ever imported.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo ui test lint setup
 
 demo: .venv/.installed data
 	@PATH="$(CURDIR)/$(BIN):$$PATH" dvc repro
-	@echo "Open results/match/report.html"
+	@echo "Open results/match/report.html. The questions and scores are in results/qa and results/qa-score."
 
 ui: .venv/.installed
 	@$(BIN)/skytally ui
 
 test: .venv/.installed-sam2 lint
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

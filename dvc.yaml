@@ -1,4 +1,4 @@
-# The pipeline; see docs/pipeline.md. Each stage's code is src/skytally/stages/<its name>.py.
+# The pipeline; see docs/pipeline.md. Each stage's code is under its name in src/skytally/stages.
 vars:
   # So that .venv/bin/dvc works without activating the environment.
   - stage: env PATH="$PATH:.venv/bin" skytally stage
@@ -126,10 +126,169 @@ stages:
       - results/match
       - results/evaluate
     params:
-      - params.yaml:
+      - precision
+      - instruction
+      - count
+      - propose
+      - embed
+      - match
+      - baseline
+      - evaluate
+
+  qa-source:
+    desc: The gate on the labels, which writes the images, their list and their labels.
+    cmd: ${stage} qa-source
+    deps:
+      - data
+      - src/skytally/stages/qa/source.py
+      - src/skytally/qa/source
+      - src/skytally/validation/label_gate.py
+      - src/skytally/datasets
+    params:
+      - qa.path
+      - qa.format
+      - qa.max_images
+      - source
+    outs:
+      - results/qa/images
+      - results/qa/steps/images.jsonl
+      - results/qa/steps/labels.jsonl
+
+  qa-ask:
+    desc: The label track.
+    cmd: ${stage} qa-ask
+    deps:
+      - results/qa/steps/images.jsonl
+      - results/qa/steps/labels.jsonl
+      - src/skytally/stages/qa/ask.py
+      - src/skytally/qa/ask
+      - src/skytally/qa/nouns.py
+    params:
+      - precision
+      - qa.tracks
+      - ask
+    outs:
+      - results/qa/steps/label-pairs.jsonl
+
+  qa-describe:
+    desc: The description track.
+    cmd: ${stage} qa-describe
+    deps:
+      - results/qa/steps/images.jsonl
+      - src/skytally/stages/qa/describe.py
+      - src/skytally/qa/describe
+    params:
+      - precision
+      - qa.tracks
+      - describe
+    outs:
+      - results/qa/steps/descriptions.jsonl
+
+  qa-curate:
+    desc: Rule checks, screening and people's decisions.
+    cmd: ${stage} qa-curate
+    deps:
+      - results/qa/steps/images.jsonl
+      - results/qa/steps/labels.jsonl
+      - results/qa/steps/label-pairs.jsonl
+      - results/qa/steps/descriptions.jsonl
+      - review
+      - src/skytally/stages/qa/curate.py
+      - src/skytally/qa/curate
+    params:
+      - precision
+      - ask.uncountable
+      - curate
+    outs:
+      - results/qa/steps/curated.jsonl
+      - results/qa/removed.jsonl
+      - results/qa/curation.json
+
+  qa-check:
+    desc: The gate on the data set, which writes it.
+    cmd: ${stage} qa-check
+    deps:
+      - results/qa/steps/images.jsonl
+      - results/qa/steps/labels.jsonl
+      - results/qa/steps/curated.jsonl
+      - src/skytally/stages/qa/check.py
+      - src/skytally/validation/dataset_gate.py
+    outs:
+      - results/qa/qa.jsonl
+
+  qa-answer:
+    desc: Each candidate's answers.
+    cmd: ${stage} qa-answer
+    deps:
+      - results/qa/qa.jsonl
+      - results/qa/images
+      - src/skytally/stages/qa/answer.py
+      - src/skytally/qa/answer
+      - src/skytally/recognition
+    params:
+      - precision
+      - answer
+      - count
+      - propose
+      - embed
+      - match
+    outs:
+      - results/qa-answer
+
+  qa-check-answers:
+    desc: The gate on the answers, which writes the copy that is judged.
+    cmd: ${stage} qa-check-answers
+    deps:
+      - results/qa-answer
+      - src/skytally/stages/qa/check_answers.py
+      - src/skytally/validation/answer_gate.py
+    outs:
+      - results/qa-check-answers
+
+  qa-judge:
+    desc: A verdict on each answer.
+    cmd: ${stage} qa-judge
+    deps:
+      - results/qa-check-answers
+      - src/skytally/stages/qa/judge.py
+      - src/skytally/qa/judge
+    params:
+      - judge
+    outs:
+      - results/qa-judge
+
+  qa-score:
+    desc: Accuracy, caption metrics and comparisons.
+    cmd: ${stage} qa-score
+    deps:
+      - results/qa-judge
+      - src/skytally/stages/qa/score.py
+      - src/skytally/qa/score
+    params:
+      - score
+    outs:
+      - results/qa-score
+
+  qa-track:
+    desc: One MLflow run for each candidate.
+    cmd: ${stage} qa-track
+    deps:
+      - results/qa-score
+      - results/qa/curation.json
+      - src/skytally/stages/qa/track.py
+    params:
+      - qa
+      - source
+      - ask
+      - describe
+      - curate
+      - answer
+      - judge
+      - score
 
 metrics:
   - results/evaluate/metrics.json
+  - results/qa-score/metrics.json
 
 plots:
   - F1 against threshold:

@@ -23,6 +23,7 @@ def fill_project(root):
     (root / "data/images").mkdir(parents=True)
     for name in ("params.yaml", "dvc.yaml", "data.dvc", ".gitignore", ".dvcignore"):
         shutil.copy(ROOT / name, root)
+    shutil.copytree(ROOT / "review", root / "review", ignore=shutil.ignore_patterns("*.jsonl"))
     labels = {
         "images": [],
         "annotations": [],

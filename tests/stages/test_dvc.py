@@ -1,87 +1,20 @@
-"""The project's own dvc.yaml, through real DVC, Great Expectations and MLflow."""
+"""The recognition stages of dvc.yaml, through real DVC, Great Expectations and MLflow."""
 
 import json
-import os
-import shlex
 import shutil
-import subprocess
-import sys
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
-from mlflow import MlflowClient
 
 import skytally
-from tests.stages.project import ROOT, edit_annotation, fill_project, load
-
-
-@dataclass
-class Workspace:
-    home: Path
-
-    @property
-    def root(self):
-        return self.home / "project"
-
-    def run(self, *command, check=True):
-        # The item cache starts empty each time, so that only DVC can have spared a model call.
-        shutil.rmtree(self.home / "cache", ignore_errors=True)
-        (self.home / "trace").write_text("")
-        theirs = ("SKYTALLY_", "MLFLOW_", "DVC_", "GIT_")
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(theirs)} | {
-            "PATH": f"{self.home / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "SHELL": "/bin/sh",
-            "TRACE": str(self.home / "trace"),
-            "SKYTALLY_CACHE": str(self.home / "cache"),
-            "DVC_SITE_CACHE_DIR": str(self.home / "dvc-state"),
-            "GIT_CONFIG_GLOBAL": os.devnull,
-        }
-        done = subprocess.run(
-            command, cwd=self.root, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0 or not check, done.stdout + done.stderr
-        return done
-
-    def dvc(self, *arguments, check=True):
-        return self.run(sys.executable, "-m", "dvc", *arguments, check=check)
-
-    @property
-    def trace(self):
-        return (self.home / "trace").read_text().splitlines()
-
-    @property
-    def mlflow(self):
-        return MlflowClient(f"sqlite:///{self.root}/runs/mlflow.db")
-
-    @property
-    def runs(self):
-        """Newest first."""
-        experiment = self.mlflow.get_experiment_by_name("skytally")
-        return self.mlflow.search_runs([experiment.experiment_id])
+from tests.stages.project import edit_annotation, load
+from tests.stages.workspace import Workspace, new_workspace
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     """After one `dvc repro`, and a commit."""
-    space = Workspace(tmp_path_factory.mktemp("first"))
-    fill_project(space.root)
-    shutil.copytree(ROOT / "src", space.root / "src")
-    (space.root / ".dvc").mkdir()
-    for name in ("config", ".gitignore"):
-        shutil.copy(ROOT / ".dvc" / name, space.root / ".dvc")
-    command = space.home / "bin/skytally"
-    command.parent.mkdir()
-    python = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)}"
-    command.write_text(f'#!/bin/sh\n{python} -m tests.stages.faked_command "$@"\n')
-    command.chmod(0o755)
-
-    space.run("git", "init")
-    space.run("git", "config", "user.name", "Test")
-    space.run("git", "config", "user.email", "test@example.org")
-    space.run("sh", "-c", "git add . && git commit -m Start")
-    space.commit = space.run("git", "rev-parse", "HEAD").stdout.strip()
-    space.dvc("repro")
+    space = new_workspace(tmp_path_factory.mktemp("first"))
+    space.dvc("repro", "track")
     space.first_trace = space.trace
     space.run("sh", "-c", "git add . && git commit -m Run")
     return space
@@ -135,14 +68,14 @@ def test_outputs_hold_no_path_of_their_machine(first):
 
 
 def test_a_second_repro_runs_nothing(space):
-    space.dvc("repro")
+    space.dvc("repro", "track")
     assert space.trace == []
     assert len(space.runs) == 1
 
 
 def test_a_label_fix_reruns_no_model_and_shows_in_the_metrics(space):
     edit_annotation(space.root, 0, bbox=[120, 10, 10, 10])
-    space.dvc("repro")
+    space.dvc("repro", "track")
     assert space.trace == ["check", "evaluate", "track"]
 
     diff = json.loads(space.dvc("metrics", "diff", "--json").stdout)
@@ -159,7 +92,7 @@ def test_a_label_fix_reruns_no_model_and_shows_in_the_metrics(space):
 
 def test_a_new_instruction_reruns_neither_propose_nor_embed(space):
     # In a temporary copy, from which the run must still reach the project's own MLflow store.
-    space.dvc("exp", "run", "--temp", "--name", "ships", "-S", "instruction.classes=[ship]")
+    space.dvc("exp", "run", "--temp", "-n", "ships", "-S", "instruction.classes=[ship]", "track")
     assert space.trace == ["count", "match", "evaluate", "track"]
     newest = space.runs[0]
     assert (newest.info.run_name, newest.data.metrics["match.objects_assigned"]) == ("ships", 2)
@@ -168,7 +101,7 @@ def test_a_new_instruction_reruns_neither_propose_nor_embed(space):
 def test_broken_labels_stop_at_the_gate(space):
     edit_annotation(space.root, 3, bbox=[170, 30, 50, 10])
     shutil.copy(space.root / "data/images/a.png", space.root / "data/images/new.png")
-    done = space.dvc("repro", check=False)
+    done = space.dvc("repro", "track", check=False)
     assert done.returncode != 0
     assert space.trace == ["check"]
     assert "results/data-docs" in done.stderr
@@ -184,5 +117,5 @@ def test_a_remote_restores_data_and_results(space):
         shutil.rmtree(space.root / folder)
     space.dvc("pull")
     assert load(space.root / "results/match/objects.json") == objects
-    space.dvc("repro")
+    space.dvc("repro", "track")
     assert space.trace == []

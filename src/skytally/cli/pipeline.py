@@ -7,7 +7,11 @@ from importlib import import_module
 from skytally.cli.arguments import Commands, add_command
 from skytally.params import load_params
 
-STAGES = ("check", "count", "propose", "embed", "match", "evaluate", "track")
+STAGES = (
+    *("check", "count", "propose", "embed", "match", "evaluate", "track"),
+    *("qa-source", "qa-ask", "qa-describe", "qa-curate", "qa-check"),
+    *("qa-answer", "qa-check-answers", "qa-judge", "qa-score", "qa-track"),
+)
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +29,8 @@ def register(commands: Commands) -> None:
 def _stage(args: argparse.Namespace) -> int:
     from skytally.stages.layout import PARAMS
 
-    import_module(f"skytally.stages.{args.name}").run(load_params(file=PARAMS))
+    module = args.name.replace("qa-", "qa.").replace("-", "_")
+    import_module(f"skytally.stages.{module}").run(load_params(file=PARAMS))
     return 0
 
 

@@ -1,12 +1,9 @@
 """The gate. No later stage starts unless it has written the image list and the labels."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from skytally.errors import InputError
 from skytally.params import Params
-from skytally.stages.layout import DATA, DATA_DOCS, RESULTS, content_digest
+from skytally.stages.layout import DATA, DATA_DOCS, RESULTS, content_digest, tracked_input
 from skytally.validation.benchmark_gate import check_data
 
 
@@ -23,12 +20,5 @@ def run(params: Params) -> None:
 
 
 def _digests(paths: Sequence[str]) -> str:
-    for path in paths:
-        if not Path(os.path.abspath(path)).is_relative_to(DATA.absolute()):
-            raise InputError(
-                f"{path}: DVC would not see it change; move it under {DATA}/, and name it there"
-            )
-        if not os.path.exists(path):
-            raise InputError(f"{path}: no such file or folder; correct its name in params.yaml")
     # DVC warns of an empty file.
-    return "".join(f"{content_digest(Path(path))}\n" for path in paths) or "none\n"
+    return "".join(f"{content_digest(tracked_input(path))}\n" for path in paths) or "none\n"

@@ -45,6 +45,17 @@ def checked_images() -> list[Source]:
     return [Source(image["name"], DATA / "images" / image["name"]) for image in listed]
 
 
+def tracked_input(path: str) -> Path:
+    """A file or folder that a setting names."""
+    if not Path(os.path.abspath(path)).is_relative_to(DATA.absolute()):
+        raise InputError(
+            f"{path}: DVC would not see it change; move it under {DATA}/, and name it there"
+        )
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such file or folder; correct its name in {PARAMS}")
+    return Path(path)
+
+
 def produced(path: Path) -> Path:
     if not path.exists():
         raise InputError(f"{path}: an earlier stage has not written it; run `dvc repro`")

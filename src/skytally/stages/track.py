@@ -4,20 +4,18 @@ import json
 import logging
 import os
 import shutil
-import subprocess
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from skytally.datasets.benchmark import load_benchmark
 from skytally.errors import SkyTallyError
-from skytally.files import read_json, read_yaml
+from skytally.files import read_json
 from skytally.params import QA_SECTIONS, Params
 from skytally.reports.timing import plot_times
 from skytally.stages import layout
 from skytally.stages.bookkeeping import MODEL_STAGES, models_of, times_of
 from skytally.stages.match import Statistics
+from skytally.stages.provenance import as_settings, data_hash, flattened, git_tags
 from skytally.tracking.outbox import Outbox, Run
 from skytally.tracking.store import send_all
 
@@ -29,8 +27,8 @@ logger = logging.getLogger(__name__)
 def run(params: Params) -> None:
     statistics = layout.read_record(layout.STATISTICS, Statistics)
     times = {stage: known for stage in MODEL_STAGES if (known := times_of(stage))}
-    metrics = dict(_flattened(read_json(layout.produced(layout.METRICS))))
-    metrics |= dict(_flattened(statistics.totals, "match."))
+    metrics = dict(flattened(read_json(layout.produced(layout.METRICS))))
+    metrics |= dict(flattened(statistics.totals, "match."))
     metrics |= {f"seconds.{stage}": one.seconds for stage, one in times.items()}
     if "match" in times:
         metrics["seconds.solver"] = times["match"].solver_seconds
@@ -38,9 +36,9 @@ def run(params: Params) -> None:
     benchmark = load_benchmark(layout.BENCHMARK).name
     record = Run(
         name=os.environ.get("DVC_EXP_NAME") or _name(benchmark, params),
-        params=_settings(params) | {"data.benchmark": benchmark, "data.hash": _data_hash()},
+        params=_settings(params) | {"data.benchmark": benchmark, "data.hash": data_hash()},
         metrics=metrics,
-        tags=_git_tags(),
+        tags=git_tags(),
     )
     with Outbox(layout.runs_folder()).adding(record) as artifacts:
         _copy_results(artifacts)
@@ -68,33 +66,7 @@ def _settings(params: Params) -> dict[str, str]:
     for used in map(models_of, MODEL_STAGES):
         values["precision"] = used.precision or values["precision"]
         values.setdefault("fingerprint", {}).update(used.fingerprints)
-    return {
-        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for key, value in _flattened(values)
-    }
-
-
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _data_hash() -> str:
-    """DVC's own, by which `dvc checkout` finds that version of the data."""
-    return str(read_yaml(Path("data.dvc"))["outs"][0]["md5"])
-
-
-def _git_tags() -> dict[str, str]:
-    def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.strip()
-
-    commit = os.environ.get("DVC_EXP_BASELINE_REV") or git("rev-parse", "--verify", "-q", "HEAD")
-    changed = git("status", "--porcelain", "--", "src", "dvc.yaml")
-    tags = {"mlflow.source.git.commit": commit, "code_changed": str(bool(changed)).lower()}
-    return tags if commit else {}
+    return as_settings(values)
 
 
 def _copy_results(artifacts: Path) -> None:
