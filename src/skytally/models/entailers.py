@@ -9,7 +9,7 @@ import torch
 
 from skytally.cache import digest
 from skytally.models.hardware import Hardware
-from skytally.models.pretrained import load_model, load_processor
+from skytally.models.pretrained import load_model, load_tokenizer
 from skytally.models.protocols import Vectors
 from skytally.models.weights import Weights, loading
 
@@ -39,7 +39,7 @@ class TransformersEntailer:
 
     def _chances(self, pairs: list[tuple[str, str]]) -> Vectors:
         model, tokenizer, columns = self._loaded
-        premises, hypotheses = map(list, zip(*pairs, strict=True))
+        premises, hypotheses = (list(map(_whole, texts)) for texts in zip(*pairs, strict=True))
         inputs = tokenizer(
             premises,
             hypotheses,
@@ -66,4 +66,9 @@ class TransformersEntailer:
             columns = {name.lower(): index for index, name in model.config.id2label.items()}
             if set(columns) != set(_CLASSES):
                 raise ValueError(f"its classes are not {', '.join(_CLASSES)}")
-            return model, load_processor(self._weights), [columns[name] for name in _CLASSES]
+            return model, load_tokenizer(self._weights), [columns[name] for name in _CLASSES]
+
+
+def _whole(text: str) -> str:
+    """Tokenizers refuse half a surrogate pair, with which a cut-off reply may end."""
+    return text.encode(errors="replace").decode()

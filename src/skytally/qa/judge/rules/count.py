@@ -168,7 +168,8 @@ def _settled(found: Sequence[Mention]) -> Counts:
         # A list may have been cut off, so its sum is the least that the answer would have been.
         return (found[0].span,) if len(found) == 1 else (Span(_sum(found).low, math.inf),)
     first = next((one for one in prose if isinstance(one.about, Named)), prose[0])
-    first = prose[0] if prose[0].sentence < first.sentence else first
+    if prose[0].sentence < first.sentence or first.after_and:
+        first = prose[0]
     beside = [one for one in prose[prose.index(first) + 1 :] if one.sentence == first.sentence]
     later = [one for one in prose if one.sentence > first.sentence and one.about == first.about]
     count = first.span

@@ -1,0 +1,30 @@
+"""Asking an `Entailer` through the item cache."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from skytally.cache import ItemCache, digest, json_kind
+from skytally.models.protocols import Entailer
+
+Pair = tuple[str, str]
+"""A premise and a hypothesis."""
+
+
+class Chances(NamedTuple):
+    entailment: float
+    neutral: float
+    contradiction: float
+
+
+_ENTAILMENTS = json_kind("entailments", Chances)
+
+
+def cached_chances(model: Entailer, pairs: Iterable[Pair], cache: ItemCache) -> dict[Pair, Chances]:
+    """The pairs that the cache lacks go to the model in one call, each once."""
+    keys = {pair: digest(pair, model.fingerprint) for pair in pairs}
+    known = {pair: hit for pair, key in keys.items() if (hit := cache.look_up(_ENTAILMENTS, key))}
+    if missing := [pair for pair in keys if pair not in known]:
+        for pair, row in zip(missing, model.entail(missing), strict=True):
+            known[pair] = Chances(*row.tolist())
+            cache.store(_ENTAILMENTS, keys[pair], known[pair])
+    return known

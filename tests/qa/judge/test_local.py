@@ -1,0 +1,63 @@
+import pytest
+
+from skytally.cache import ItemCache
+from skytally.params.qa.judge import JudgeParams
+from skytally.qa.judge import judge_answers
+from skytally.qa.judge.chances import Chances
+from skytally.qa.judge.support import Claim, weigh
+from skytally.qa.records import Answer
+from tests.fakes import FakeModels
+from tests.qa.judge.answers import load, row, save
+
+WHERE = {"question_type": "spatial", "question": "Where is the pond?", "answer": "At the top left."}
+CHOICE = {"question_type": "quantity", "question": "Is it mostly green?", "answer": "No, grey."}
+YES, MAYBE, NO = Chances(1, 0, 0), Chances(0, 1, 0), Chances(0, 0, 1)
+
+
+def verdicts(folder, rows, models):
+    source, out = save(folder / "in.jsonl", rows), folder / "out.jsonl"
+    judge_answers(source, out, JudgeParams(), models, ItemCache())
+    return [one["verdict"] for one in load(out)]
+
+
+def test_what_needs_no_model_asks_none(tmp_path):
+    rows = [
+        row("3"),
+        row("Yes.", **CHOICE),
+        row("Error: timed out", **WHERE),
+        row("Top left", **WHERE | {"answer": ""}),
+        row("A pond.", question_type="caption"),
+    ]
+    expected = ["correct", "wrong", "unscored", "unscored", "unscored"]
+    assert verdicts(tmp_path, rows, FakeModels(entailer=None)) == expected
+
+
+def test_the_rest_is_entailed_in_order_and_each_pair_once(tmp_path):
+    rows = [row("Top left", **WHERE), row("3"), row("Top right", **WHERE), row("Several.")] * 40
+    models = FakeModels()
+    for _ in range(2):
+        assert verdicts(tmp_path, rows, models) == ["correct", "correct", "wrong", "wrong"] * 40
+        assert len(models.entailer.pairs) == 6
+
+    models.entailer.fingerprint = "another"
+    verdicts(tmp_path, rows, models)
+    assert len(models.entailer.pairs) == 12
+
+
+@pytest.mark.parametrize(
+    ("answer", "to_truth", "from_truth", "verdict"),
+    [
+        (row("North-west.", **WHERE), YES, MAYBE, "correct"),
+        (row("Up high.", **WHERE), MAYBE, YES, "correct"),
+        (row("Left, top.", **WHERE), MAYBE, MAYBE, "correct"),
+        (row("By a road.", **WHERE), MAYBE, MAYBE, "wrong"),
+        (row("Not at the top left.", **WHERE), NO, NO, "wrong"),
+        (row("The pond is in the image.", **WHERE), MAYBE, YES, "wrong"),
+        (row("Lots of ships."), MAYBE, YES, "wrong"),
+        (row("A trio of ships."), YES, YES, "correct"),
+    ],
+)
+def test_support(answer, to_truth, from_truth, verdict):
+    claim = Claim.of(Answer(**answer))
+    chances = dict(zip(claim.pairs, (to_truth, from_truth), strict=True))
+    assert weigh(claim, chances).verdict == verdict
