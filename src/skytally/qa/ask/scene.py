@@ -33,10 +33,9 @@ class Scene:
     def footprints(self) -> dict[str, Footprint]:
         """Of the classes that are more than a speck."""
         return {
-            label: footprint
-            for label, footprint in sorted(self.facts.footprints.items())
-            if label in self.counts
-            and (footprint.pixels is None or footprint.pixels >= _FEWEST_PIXELS)
+            one.label: one
+            for one in self.facts.footprints
+            if one.label in self.counts and (one.pixels is None or one.pixels >= _FEWEST_PIXELS)
         }
 
     @cached_property

@@ -10,6 +10,7 @@ MARKED, EMPTY = "#", "."
 class Footprint(Row):
     """Where a class lies."""
 
+    label: str
     cells: tuple[str, ...]
     """The rows of a `GRID` by `GRID` map, `MARKED` where the class reaches into a cell."""
     pixels: int | None
@@ -22,7 +23,7 @@ class ImageFacts(StoredRow):
     """Of every class of the data set."""
     size_wh: tuple[int, int]
     no_data_pixels: int = 0
-    footprints: dict[str, Footprint]
+    footprints: tuple[Footprint, ...]
     """Of the classes that can be seen."""
     unsure: tuple[str, ...] = ()
     """Classes with a crowd region, or that can be seen though their count is 0."""

@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 from skytally.datasets.class_maps import NO_DATA, ClassMap, MaskFormat
 from skytally.datasets.labelled import LabelledImage
 from skytally.errors import ImageError
-from skytally.instances import Instances
+from skytally.instances import Instances, Rle
 from skytally.params.qa.source import SourceParams
 from skytally.qa.source.counting import count_boxes, count_ids, count_parts
 from skytally.qa.source.facts import EMPTY, GRID, MARKED, Footprint, ImageFacts
@@ -53,9 +53,10 @@ class MaskLabels:
                 counts = count_ids(self.found.instances, mask, tiles)
             elif label in self.form.land_cover:
                 # One forest can fill many tiles, and is in each of them.
-                whole = (Tile(0, 0, *tile.size_wh) for tile in tiles)
-                parts = zip(tiles, whole, strict=True)
-                counts = [count_parts(tile.of(mask), [own], params)[0] for tile, own in parts]
+                counts = [
+                    count_parts(one.of(mask), [Tile(0, 0, *one.size_wh)], params)[0]
+                    for one in tiles
+                ]
             else:
                 counts = count_parts(mask, tiles, params)
             yield _Layer(label, counts, mask)
@@ -94,17 +95,20 @@ def _facts(
     classes: Sequence[str], layers: Iterator[_Layer], tiles: Mapping[str, Tile]
 ) -> Iterator[ImageFacts]:
     counts = {id: dict.fromkeys(classes, 0) for id in tiles}
-    footprints: dict[str, dict[str, Footprint]] = {id: {} for id in tiles}
+    footprints: dict[str, list[Footprint]] = {id: [] for id in tiles}
     for layer in layers:
         for (id, tile), count in zip(tiles.items(), layer.counts, strict=True):
             counts[id][layer.label] = count
             if pixels := int(np.count_nonzero(mask := tile.of(layer.mask))):
                 area = None if layer.only_boxes else pixels
-                footprints[id][layer.label] = Footprint(cells=_cells(mask), pixels=area)
+                footprints[id].append(Footprint(label=layer.label, cells=_cells(mask), pixels=area))
     for id, tile in tiles.items():
-        unsure = tuple(sorted(label for label in footprints[id] if not counts[id][label]))
         yield ImageFacts(
-            id=id, counts=counts[id], size_wh=tile.size_wh, footprints=footprints[id], unsure=unsure
+            id=id,
+            counts=counts[id],
+            size_wh=tile.size_wh,
+            footprints=tuple(footprints[id]),
+            unsure=tuple(sorted(one.label for one in footprints[id] if not counts[id][one.label])),
         )
 
 
@@ -122,10 +126,19 @@ def _overlap(objects: Instances, tile: Tile) -> NDArray[np.bool_]:
 
 def _painted(objects: Instances, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
     if objects.masks:
-        return np.asarray(coco_mask.decode(coco_mask.merge(list(objects.masks))), bool)
+        return np.asarray(coco_mask.decode(_union(objects.masks)), bool)
     mask = np.zeros(size_wh[::-1], bool)
     starts, sizes = np.hsplit(objects.boxes_xywh, 2)
     corners = np.hstack([np.floor(starts), np.ceil(starts + sizes)]).clip(0).astype(int)
     for box in corners.tolist():
         Tile(*box).of(mask)[:] = True
     return mask
+
+
+def _union(masks: Sequence[Rle]) -> Rle:
+    """By halves, since merging them one after another takes quadratic time."""
+    if len(masks) == 1:
+        return masks[0]
+    middle = len(masks) // 2
+    union: Rle = coco_mask.merge([_union(masks[:middle]), _union(masks[middle:])])
+    return union

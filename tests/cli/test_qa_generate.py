@@ -1,0 +1,86 @@
+import json
+from collections import Counter
+
+import pytest
+import rasterio
+from rasterio import features
+
+from skytally.cli.main import main
+from tests.masked import whu
+
+RIGHT_VALUES = {
+    ("whu", "whu"): {
+        id: {"building": count} if count else {}
+        for id, count in {"0": 0, "1": 5, "val_0": 1, "val_1": 3, "2_102": 36, "2_1133": 77}.items()
+    },
+    ("isaid", "isaid"): {
+        "P0004": {"large vehicle": 92, "small vehicle": 24},
+        "P0005": {"large vehicle": 99, "small vehicle": 32},
+    },
+    ("dota", "dota"): {
+        "P0706": {"ship": 531, "harbor": 5},
+        "P1888": {"large-vehicle": 50, "small-vehicle": 14},
+    },
+    ("dior", "voc"): {"00001": {"golffield": 1}},
+}
+
+
+def generated(source, format, out, *options):
+    assert (
+        main(["qa", "generate", str(source), "--format", format, "--out", str(out), *options]) == 0
+    )
+    records = [json.loads(line) for line in (out / "qa.jsonl").read_text().splitlines()]
+    assert all((out / one["image"]).is_file() and one["vqa_pairs"] for one in records)
+    return {one["id"]: +Counter(one["counts"]) for one in records}
+
+
+@pytest.mark.parametrize(("folder", "format"), RIGHT_VALUES)
+def test_published_samples_give_their_counts(test_data, tmp_path, folder, format):
+    counts = generated(test_data / "labels" / folder, format, tmp_path / "out")
+    assert counts == RIGHT_VALUES[folder, format]
+
+
+def test_loveda_has_the_classes_of_its_masks(test_data, tmp_path):
+    counts = generated(test_data / "labels/loveda", "loveda", tmp_path / "out")
+    assert {id: set(one) for id, one in counts.items()} == {
+        "0": {"building", "road", "water", "agriculture"},
+        "1": {"building", "road", "water", "forest", "agriculture"},
+        "2": {"water", "forest", "agriculture"},
+    }
+
+
+def test_inria_has_as_many_buildings_in_tiles_as_whole(test_data, tmp_path):
+    with rasterio.open(test_data / "labels/inria/train/gt/aerial_sample.tif") as raster:
+        mask = raster.read(1)
+    right = Counter(building=len(list(features.shapes(mask, mask > 0, connectivity=8))))
+    source = test_data / "labels/inria", "inria", tmp_path / "out"
+    assert generated(*source) == {"aerial_sample": right}
+    tiles = generated(*source, "--set", "source.tile_size=512")
+    assert len(tiles) == 4
+    assert sum(tiles.values(), Counter()) == right
+
+
+def test_a_rerun_writes_the_same_bytes_and_options_narrow_the_set(tmp_path):
+    root = whu(tmp_path / "whu", {"train/a": 2, "val/b": 1, "val/c": 1})
+    files = []
+    for _ in range(2):
+        counts = generated(root, "WHU", root / "out", "--split", "val", "--max-images", "1")
+        files.append((root / "out/qa.jsonl").read_bytes())
+    assert counts in ({"b": {"building": 1}}, {"c": {"building": 1}})
+    assert files[0] == files[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--format", "none"], "add --tracks descriptions"),
+        (["--format", "isaid"], "no masks here"),
+        (["--format", "loveda"], "unknown class id 255"),
+        (["--format", "whu", "--labels", "nowhere"], "nowhere: no such file"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, capsys, options, said):
+    root = whu(tmp_path / "whu", {"train/a": 2})
+    assert main(["qa", "generate", str(root), "--out", str(tmp_path / "out"), *options]) != 0
+    [line] = capsys.readouterr().err.splitlines()
+    assert said in line
