@@ -47,7 +47,7 @@ def test_a_sound_set_is_written_and_a_later_change_to_it_is_found(tmp_path, capl
 def test_each_fault_is_named_and_no_older_set_stays(tmp_path):
     twice = described("What floats?", "Ships.")
     records = [
-        record("a", twice, described("Why?", "<b>So</b>.", "<script>riddle"), split="train"),
+        record("a", twice, described("Why?", "<b>So</b>.", "<script>\ud83d"), split="train"),
         record("b", twice, described("Where?", "Error: 429 Too Many Requests"), split="Val"),
         record("c", computed("count", 4, "ship", image="c")),
         record("d"),
@@ -71,7 +71,7 @@ def test_each_fault_is_named_and_no_older_set_stays(tmp_path):
         "is in the splits train and val",
         "has 5 for ship, where the labels have 3",
         "shares its id with another pair",
-        "has the unknown type '<script>riddle'",
+        "has the unknown type '<script>",
         "has an answer that is an error message",
         "has the value 4, where the counts give 3",
     ):

@@ -166,4 +166,10 @@ def _is_yes(pair: QAPair) -> bool | None:
 
 
 def _frame(rows: list[Row], columns: tuple[str, ...]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=[ROW, *columns], dtype=object)
+    names = [ROW, *columns]
+    return pd.DataFrame({name: [_cell(row.get(name)) for row in rows] for name in names})
+
+
+def _cell(value: object) -> object:
+    """JSON can hold half of an emoji, and pandas can't."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

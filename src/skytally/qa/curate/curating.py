@@ -34,7 +34,8 @@ def curate(
     removed, queue = list[ImageRecord](), list[ImageRecord]()
 
     def kept_of(screened: Screened) -> ImageRecord:
-        record, kept, out, queued = screened.record, [], [], []
+        record = screened.record
+        kept, out, queued = list[QAPair](), list[QAPair](), list[QAPair]()
         report.add_image(screened)
         for pair in record.vqa_pairs:
             final, sampled = decided(pair, made.get(key_of(pair))), _is_sampled(pair, params.curate)

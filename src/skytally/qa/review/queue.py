@@ -34,6 +34,7 @@ class ReviewQueue:
         self.items = sorted(items, key=lambda item: not item.pair.flags)
         self.root, self.path = folder.root, decisions
         self._lock = threading.Lock()
+        self._lines: dict[Key, str] = {}
         self._read()
 
     def first_undecided(self, start: int = 0) -> int:
