@@ -69,7 +69,8 @@ def test_an_image_is_stored_once_as_it_is(export, images, tmp_path):
 def test_large_sets_are_cut_into_shards_and_stale_ones_go(export, load, tmp_path, monkeypatch):
     monkeypatch.setattr("skytally.qa.export.parquet.GROUP_BYTES", 1)
     monkeypatch.setattr("skytally.qa.export.parquet.SHARD_BYTES", 1)
-    assert export({}, {}, {}, {"split": " "}) == export({}, {}, {}) == 0
+    assert export({}, {}, {}, {"split": " "}) == 0
+    assert export({}, {}, {}) == 0
     shards = sorted(path.name for path in (tmp_path / "out/data").iterdir())
     assert shards == [f"train-0000{number}.parquet" for number in range(3)]
     assert list(load()["train"]["id"]) == ["0", "1", "2"]
@@ -120,5 +121,12 @@ def test_a_failure_leaves_the_earlier_export(export, changes, cause, tmp_path, c
 def test_a_folder_with_other_files_is_left_alone(export, tmp_path, capsys):
     (tmp_path / "README.md").write_text("mine")
     assert export({}, out=tmp_path) == 2
-    assert "has other files than an export's" in capsys.readouterr().err
+    assert "has other files" in capsys.readouterr().err
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_an_edited_card_is_not_replaced(export, tmp_path):
+    assert export({}) == 0
+    card = tmp_path / "out/README.md"
+    card.write_text(edited := card.read_text().replace("license: other", "license: cc0-1.0"))
+    assert (export({}), card.read_text()) == (2, edited)

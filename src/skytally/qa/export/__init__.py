@@ -6,7 +6,7 @@ from pathlib import Path
 from skytally.errors import ImageError, InputError
 from skytally.files import prepare_folder, replacing
 from skytally.progress import progress_over
-from skytally.qa.export.card import CARD, data_card, is_our_card
+from skytally.qa.export.card import CARD, data_card, is_unedited_card
 from skytally.qa.export.contents import Contents, survey
 from skytally.qa.export.parquet import DATA, as_row, write_shards
 from skytally.qa.records import ImageRecord
@@ -43,8 +43,8 @@ def export_dataset(dataset: Path, out: Path, images: Path | None = None) -> Cont
 
 def _check_free(out: Path) -> None:
     # A clone of a new repository on the Hub has only hidden files.
-    if any(out.glob("[!.]*")) and not is_our_card(out / CARD):
-        raise InputError(f"{out}: has other files than an export's; name a new or empty folder")
+    if any(out.glob("[!.]*")) and not is_unedited_card(out / CARD):
+        raise InputError(f"{out}: has other files, or an edited card; name a new or empty folder")
 
 
 def _write_splits(dataset: Path, images: Path, contents: Contents, folder: Path) -> None:
