@@ -90,10 +90,8 @@ def _worded(question: Question, labels: Sequence[str], counts: Counts) -> str:
         if numbers[0] == numbers[1]:
             return f"There are as many {first} as {second}."
         return f"There are more {first} than {second}."
-    if kind == "presence" and not total:
-        return f"No, there are no {plural(labels[0])}."
     if kind == "presence":
-        return f"Yes, there {verb} {counted(total, labels[0])}."
+        return "Yes." if total else "No."  # with no number, since the class may be water
     if len(labels) == 1:
         return f"There {verb} {counted(total, labels[0])}."
     return f"There {verb} {total} in total."
