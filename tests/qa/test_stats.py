@@ -85,6 +85,12 @@ def test_a_file_saved_on_windows_gives_the_same(dataset, capsys):
     assert stats_of(dataset, capsys) == clean
 
 
+def test_an_accent_is_the_same_however_it_is_encoded(dataset, capsys):
+    pairs = [pair("object", "Caf\u00e9s?", "Cafe\u0301s.")]
+    dataset.write_text(json.dumps(ROWS[2] | {"vqa_pairs": pairs}))
+    assert stats_of(dataset, capsys)["overall"]["vocabulary"] == 1
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

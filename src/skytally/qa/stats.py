@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from skytally.errors import InputError
 from skytally.qa.question_types import CATEGORIES, category_of
@@ -120,7 +121,8 @@ class _Tally:
             self.pairs[category] += 1
             self.question_words[category] += len(pair.question.split())
             self.answer_words[category] += len(pair.answer.split())
-            self.vocabulary.update(_WORD.findall(f"{pair.question} {pair.answer}".casefold()))
+            text = normalize("NFC", f"{pair.question} {pair.answer}".casefold())
+            self.vocabulary.update(_WORD.findall(text))
             if category == OTHER:
                 self.unknown_types[pair.question_type] += 1
             elif category == "captions":
