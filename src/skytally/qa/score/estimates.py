@@ -35,7 +35,7 @@ def model_scores(ledger: Ledger, params: ScoreParams) -> ModelScores:
         if one.values
     }
     counts = {
-        name: Counter(one.gaps, scored=len(one.values)) for name, one in ledger.samples.items()
+        name: one.gaps + Counter(scored=len(one.values)) for name, one in ledger.samples.items()
     }
     if categories := [counts[name] for name in AVERAGED if name in counts]:
         counts["average"] = sum(categories, Counter[str]())
