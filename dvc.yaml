@@ -143,6 +143,7 @@ stages:
       - src/skytally/stages/qa/source.py
       - src/skytally/qa/source
       - src/skytally/validation/label_gate.py
+      - src/skytally/validation/label_checks.py
       - src/skytally/datasets
     params:
       - qa.path
@@ -192,6 +193,7 @@ stages:
       - results/qa/steps/labels.jsonl
       - results/qa/steps/label-pairs.jsonl
       - results/qa/steps/descriptions.jsonl
+      - results/qa/images
       - review
       - src/skytally/stages/qa/curate.py
       - src/skytally/qa/curate
@@ -201,6 +203,7 @@ stages:
       - curate
     outs:
       - results/qa/steps/curated.jsonl
+      - results/qa/steps/review-queue.jsonl
       - results/qa/removed.jsonl
       - results/qa/curation.json
 
@@ -211,8 +214,11 @@ stages:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
       - results/qa/steps/curated.jsonl
+      - results/qa/images
       - src/skytally/stages/qa/check.py
       - src/skytally/validation/dataset_gate.py
+      - src/skytally/validation/dataset_checks.py
+      - src/skytally/validation/dataset_tables.py
     outs:
       - results/qa/qa.jsonl
 

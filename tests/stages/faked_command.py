@@ -4,10 +4,12 @@ import os
 import sys
 
 from skytally.models import backends
+from skytally.params import load_params
 from tests.fakes import FakeModels
 
 if __name__ == "__main__":
     models = FakeModels()
+    models.chat = backends.Backends(load_params()).chat  # for the stand-in server
     backends.Backends = lambda params: models
     from skytally.cli.main import main
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from skytally.params import load_params, save_params
 from tests.fakes import scene
 
 ROOT = Path(__file__).parents[2]
@@ -49,6 +50,11 @@ def edit_annotation(root, index, **changes):
     labels = load(root / "data/labels.json")
     labels["annotations"][index] |= changes
     (root / "data/labels.json").write_text(json.dumps(labels))
+
+
+def set_params(root, overrides):
+    file = root / "params.yaml"
+    save_params(load_params(file=file, overrides=overrides), file)
 
 
 def load(path):

@@ -64,3 +64,9 @@ def test_a_misread_file_stops_and_leaves_the_last_copy(tmp_path, rows, message):
         check(tmp_path, rows)
     assert (tmp_path / "out.jsonl").read_text() == "before"
     assert not list(tmp_path.glob(".*"))
+
+
+def test_half_an_emoji_is_text_like_any_other(tmp_path, caplog):
+    rows = [row(question_type="count \ud83d"), row("Error: failed \ud83d")]
+    assert len(check(tmp_path, rows)) == 2
+    assert any("\\ud83d" in message for message in caplog.messages)

@@ -46,7 +46,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         "--method",
         type=str.lower,
         choices=METHODS,
-        help="`paper` is InstructSAM as published; the default is faster and more accurate",
+        help="`paper` is the published algorithm and settings; the default is our best",
     )
     add("--photo", action="store_true", help="the images are ordinary photographs")
     add(

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 import skytally
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
-from skytally.files import replacing
+from skytally.params import save_params
 from skytally.tokens import total_tokens
 
 logger = logging.getLogger(__name__)
@@ -97,12 +97,10 @@ def _propose(args: argparse.Namespace) -> int:
 
 
 def _print_params(args: argparse.Namespace) -> int:
-    values = settings(args).model_dump(mode="json")
     if args.out is None:
-        YAML().dump(values, sys.stdout)
+        YAML().dump(settings(args).model_dump(mode="json"), sys.stdout)
     else:
-        with replacing(args.out) as partial:
-            YAML().dump(values, partial)
+        save_params(settings(args), args.out)
     return 0
 
 

@@ -77,7 +77,7 @@ def classified(
 
 def first_of(mask: NDArray[np.bool_]) -> tuple[int, int]:
     """Its row and column."""
-    return divmod(int(mask.argmax()), mask.shape[1])
+    return divmod(int(mask.argmax()), int(mask.shape[1]))
 
 
 def _read(path: Path, through_palette: bool) -> NDArray[Any]:

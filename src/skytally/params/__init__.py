@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ValidationError
+from ruamel.yaml import YAML
 
 from skytally.errors import InputError
-from skytally.files import describe_invalid, read_packaged_yaml, read_yaml
+from skytally.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
 from skytally.params.baseline import BaselineParams
 from skytally.params.evaluate import EvaluateParams
 from skytally.params.instruction import InstructionParams
@@ -78,6 +79,11 @@ def load_params(
         section, _, name = key.partition(".")
         _merge(values, {section: {name: value} if name else value})
     return _validated(values, "parameters")
+
+
+def save_params(params: Params, path: Path) -> None:
+    with replacing(path) as partial:
+        YAML().dump(params.model_dump(mode="json"), partial)
 
 
 def _preset(presets: dict[str, Any], kind: str, name: str) -> Any:

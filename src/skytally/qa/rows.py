@@ -35,7 +35,7 @@ def read_rows(path: Path, shape: type[R]) -> Iterator[R]:
 
 
 def as_row(content: dict[str, Any], shape: type[R], place: str) -> R:
-    if content.get("format_version", 1) != 1:
+    if isinstance(version := content.get("format_version"), int) and version > 1:
         raise InputError(f"{place}: is from a later SkyTally; upgrade to read it")
     try:
         return shape.model_validate(content)

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import great_expectations.expectations as gxe
-import pandas as pd
 
 from skytally.qa.answer_rows import read_answers
 from skytally.qa.error_text import is_error_text
 from skytally.qa.question_types import CATEGORIES, category_of
 from skytally.qa.records import Answer
 from skytally.qa.rows import write_rows
-from skytally.validation.gate import Check, Table, run_gate
+from skytally.validation.gate import Check, Table, frame, run_gate
 
 _QUOTED = 60
 _ANSWER_KEYS = {"model_answer", "error", "abstained"}
@@ -48,7 +47,7 @@ def _gated(source: Path, docs: Path) -> Iterator[Answer]:
     for place, answer in read_answers(source):
         facts.append(_facts(place, answer))
         yield answer
-    rows = pd.DataFrame(facts, columns=list(_Facts._fields))
+    rows = frame([one._asdict() for one in facts], _Facts._fields)
     run_gate([Table("the file", source, rows, _checks() if facts else [_has_rows()])], docs)
 
 

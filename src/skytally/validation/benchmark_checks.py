@@ -2,24 +2,7 @@
 
 from collections.abc import Sequence
 
-from great_expectations.expectations.core.expect_column_pair_values_to_be_equal import (
-    ExpectColumnPairValuesToBeEqual,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_between import (
-    ExpectColumnValuesToBeBetween,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_in_set import (
-    ExpectColumnValuesToBeInSet,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_null import (
-    ExpectColumnValuesToBeNull,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_unique import (
-    ExpectColumnValuesToBeUnique,
-)
-from great_expectations.expectations.core.expect_column_values_to_not_be_null import (
-    ExpectColumnValuesToNotBeNull,
-)
+import great_expectations.expectations as gxe
 
 from skytally.validation.benchmark_tables import NOTHING
 from skytally.validation.gate import Check
@@ -29,16 +12,16 @@ MAX_PIXELS_OUTSIDE = 1
 
 
 def file_checks() -> list[Check]:
-    opens = ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
+    opens = gxe.ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
     return [Check(opens, "fails to open ({read_error})", "replace or remove it")]
 
 
 def image_checks() -> list[Check]:
-    exists = ExpectColumnValuesToNotBeNull(
+    exists = gxe.ExpectColumnValuesToNotBeNull(
         column="file", description="Every labelled image has a file."
     )
-    once = ExpectColumnValuesToBeUnique(column="file", description="No file is listed twice.")
-    size = ExpectColumnPairValuesToBeEqual(
+    once = gxe.ExpectColumnValuesToBeUnique(column="file", description="No file is listed twice.")
+    size = gxe.ExpectColumnPairValuesToBeEqual(
         column_A="labelled_size",
         column_B="file_size",
         ignore_row_if="either_value_is_missing",
@@ -57,44 +40,44 @@ def image_checks() -> list[Check]:
 
 
 def category_checks() -> list[Check]:
-    named = ExpectColumnValuesToNotBeNull(column="name", description="Each has a name.")
+    named = gxe.ExpectColumnValuesToNotBeNull(column="name", description="Each has a name.")
     return [*_id_checks("category"), Check(named, "has no name", "give it one")]
 
 
 def annotation_checks(
     category_ids: Sequence[str], classes: Sequence[str], has_masks: bool
 ) -> list[Check]:
-    image = ExpectColumnPairValuesToBeEqual(
+    image = gxe.ExpectColumnPairValuesToBeEqual(
         column_A="image_id",
         column_B="listed_image_id",
         description="Each belongs to an image that the labels list.",
     )
-    category = ExpectColumnValuesToBeInSet(
+    category = gxe.ExpectColumnValuesToBeInSet(
         column="category_id",
         value_set=[id for id in category_ids if id != NOTHING],
         description="Each belongs to a category that the labels list.",
     )
-    known = ExpectColumnValuesToBeInSet(
+    known = gxe.ExpectColumnValuesToBeInSet(
         column="class", value_set=list(classes), description="Each class is the benchmark's."
     )
-    readable = ExpectColumnValuesToBeNull(
+    readable = gxe.ExpectColumnValuesToBeNull(
         column="shape_error", description="Each box can be read, and each mask fits its image."
     )
-    area = ExpectColumnValuesToBeBetween(
+    area = gxe.ExpectColumnValuesToBeBetween(
         column="shorter_side", min_value=0, strict_min=True, description="Each box has an area."
     )
-    inside = ExpectColumnValuesToBeBetween(
+    inside = gxe.ExpectColumnValuesToBeBetween(
         column="pixels_outside",
         max_value=MAX_PIXELS_OUTSIDE,
         description=f"Each box lies inside its image, to within {MAX_PIXELS_OUTSIDE} pixel.",
     )
-    in_pixels = ExpectColumnValuesToBeInSet(
+    in_pixels = gxe.ExpectColumnValuesToBeInSet(
         column="is_fractions", value_set=[False], description="Each box is in pixels."
     )
-    filled = ExpectColumnValuesToBeBetween(
+    filled = gxe.ExpectColumnValuesToBeBetween(
         column="mask_area", min_value=1, description="No mask is empty (a warning only)."
     )
-    alike = ExpectColumnValuesToBeInSet(
+    alike = gxe.ExpectColumnValuesToBeInSet(
         column="has_mask",
         value_set=[has_masks],
         description="Either all objects have masks, or none has (a warning only).",
@@ -117,8 +100,8 @@ def annotation_checks(
 
 
 def _id_checks(kind: str) -> list[Check]:
-    given = ExpectColumnValuesToNotBeNull(column="id", description=f"Each {kind} has an id.")
-    unique = ExpectColumnValuesToBeUnique(column="id", description="No id stands twice.")
+    given = gxe.ExpectColumnValuesToNotBeNull(column="id", description=f"Each {kind} has an id.")
+    unique = gxe.ExpectColumnValuesToBeUnique(column="id", description="No id stands twice.")
     return [
         Check(given, "has no id", "give it one"),
         Check(unique, "shares its id with another", "give each an id of its own"),

@@ -1,21 +1,7 @@
 """What the data set's gate expects of each table."""
 
+import great_expectations.expectations as gxe
 import pandas as pd
-from great_expectations.expectations.core.expect_column_max_to_be_between import (
-    ExpectColumnMaxToBeBetween,
-)
-from great_expectations.expectations.core.expect_column_mean_to_be_between import (
-    ExpectColumnMeanToBeBetween,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_null import (
-    ExpectColumnValuesToBeNull,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_unique import (
-    ExpectColumnValuesToBeUnique,
-)
-from great_expectations.expectations.core.expect_column_values_to_not_be_null import (
-    ExpectColumnValuesToNotBeNull,
-)
 
 from skytally.qa.question_types import CATEGORIES
 from skytally.validation.gate import Check
@@ -28,7 +14,7 @@ _AGAIN = "correct the line, or generate the set again"
 
 def image_checks(images: pd.DataFrame, with_files: bool, with_labels: bool) -> list[Check]:
     schema = _none("schema_fault", "Every line has the layout of a data set.")
-    once = ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
+    once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
     present = _none("missing_file", "Every image has a file.")
     apart = _none("splits", "No image's content is in two splits.")
     counts = _none("wrong_counts", "Every image's counts are those of its labels.")
@@ -51,8 +37,8 @@ def image_checks(images: pd.DataFrame, with_files: bool, with_labels: bool) -> l
 
 
 def pair_checks() -> list[Check]:
-    once = ExpectColumnValuesToBeUnique(column="id", description="No two pairs share an id.")
-    known = ExpectColumnValuesToNotBeNull(column="category", description="Every type is known.")
+    once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two pairs share an id.")
+    known = gxe.ExpectColumnValuesToNotBeNull(column="category", description="Every type is known.")
     text = _none("text_fault", "No question or answer is empty, or an error message.")
     value = _none("wrong_value", "Every typed value follows from its image's counts.")
     return [
@@ -65,7 +51,7 @@ def pair_checks() -> list[Check]:
 
 def balance_checks(presence: pd.DataFrame) -> list[Check]:
     """It fails only where other questions about the same images could have been half and half."""
-    even = ExpectColumnMeanToBeBetween(
+    even = gxe.ExpectColumnMeanToBeBetween(
         column="yes",
         min_value=LEAST_YES,
         max_value=MOST_YES,
@@ -87,11 +73,13 @@ def balance_checks(presence: pd.DataFrame) -> list[Check]:
 
 
 def _has_pairs(images: pd.DataFrame) -> Check:
-    some = ExpectColumnMaxToBeBetween(column="pairs", min_value=1, description="There are pairs.")
+    some = gxe.ExpectColumnMaxToBeBetween(
+        column="pairs", min_value=1, description="There are pairs."
+    )
     remedy = "check that the lines have `vqa_pairs`, and that curation did not remove them all"
     errors = (f"the first one's description failed: {one}" for one in images["error"].dropna())
     return Check(some, "have no pairs", next(errors, remedy))
 
 
-def _none(column: str, description: str) -> ExpectColumnValuesToBeNull:
-    return ExpectColumnValuesToBeNull(column=column, description=description)
+def _none(column: str, description: str) -> gxe.ExpectColumnValuesToBeNull:
+    return gxe.ExpectColumnValuesToBeNull(column=column, description=description)

@@ -20,7 +20,7 @@ from skytally.qa.curate.rules import why_no_text
 from skytally.qa.question_types import LABEL_TYPES, category_of, plain_type
 from skytally.qa.records import TIE, ImageRecord, QAPair, Value
 from skytally.qa.rows import read_objects
-from skytally.validation.gate import ROW
+from skytally.validation.gate import ROW, frame
 
 _IMAGE_COLUMNS = ("schema_fault", "id", "pairs", "error", "missing_file", "wrong_counts", "splits")
 _PAIR_COLUMNS = ("id", "type", "category", "text_fault", "wrong_value")
@@ -62,7 +62,7 @@ def read_tables(path: Path, evidence: Evidence) -> DatasetTables:
         presence.extend(_presence_rows(record))
     _mark_shared(images, evidence.hashes)
     return DatasetTables(
-        _frame(images, _IMAGE_COLUMNS), _frame(pairs, _PAIR_COLUMNS), pd.DataFrame(presence)
+        frame(images, _IMAGE_COLUMNS), frame(pairs, _PAIR_COLUMNS), pd.DataFrame(presence)
     )
 
 
@@ -163,13 +163,3 @@ def _is_yes(pair: QAPair) -> bool | None:
         return pair.value
     opening = _YES_OR_NO.match(pair.answer)
     return opening[1].lower() == "yes" if opening else None
-
-
-def _frame(rows: list[Row], columns: tuple[str, ...]) -> pd.DataFrame:
-    names = [ROW, *columns]
-    return pd.DataFrame({name: [_cell(row.get(name)) for row in rows] for name in names})
-
-
-def _cell(value: object) -> object:
-    """JSON can hold half of an emoji, and pandas can't."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +49,18 @@ class Table:
     place: object
     rows: pd.DataFrame
     checks: Sequence[Check]
+
+
+def frame(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> pd.DataFrame:
+    cells = {
+        name: [_cell(row.get(name)) for row in rows] for name in dict.fromkeys([ROW, *columns])
+    }
+    return pd.DataFrame(cells)
+
+
+def _cell(value: object) -> object:
+    """JSON and file names can hold half of an emoji, and pandas can't."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def run_gate(tables: Sequence[Table], docs: Path) -> None:

@@ -1,40 +1,28 @@
 """What the gate on the labels expects of each table."""
 
-from great_expectations.expectations.core.expect_column_pair_values_to_be_equal import (
-    ExpectColumnPairValuesToBeEqual,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_in_set import (
-    ExpectColumnValuesToBeInSet,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_null import (
-    ExpectColumnValuesToBeNull,
-)
-from great_expectations.expectations.core.expect_column_values_to_be_unique import (
-    ExpectColumnValuesToBeUnique,
-)
-from great_expectations.expectations.core.expect_column_values_to_not_be_null import (
-    ExpectColumnValuesToNotBeNull,
-)
+import great_expectations.expectations as gxe
 
 from skytally.validation.gate import Check
 
 
 def image_checks() -> list[Check]:
-    exists = ExpectColumnValuesToNotBeNull(column="file", description="Every mask has its image.")
-    opens = ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
-    valid = ExpectColumnValuesToBeNull(
+    exists = gxe.ExpectColumnValuesToNotBeNull(
+        column="file", description="Every mask has its image."
+    )
+    opens = gxe.ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
+    valid = gxe.ExpectColumnValuesToBeNull(
         column="label_error", description="All labels open, and keep to their format."
     )
-    size = ExpectColumnPairValuesToBeEqual(
+    size = gxe.ExpectColumnPairValuesToBeEqual(
         column_A="labelled_size",
         column_B="file_size",
         ignore_row_if="either_value_is_missing",
         description="The labels have the size of their image.",
     )
-    one_split = ExpectColumnValuesToBeNull(
+    one_split = gxe.ExpectColumnValuesToBeNull(
         column="copy_in_another_split", description="No picture is in two splits."
     )
-    has_mask = ExpectColumnValuesToBeInSet(
+    has_mask = gxe.ExpectColumnValuesToBeInSet(
         column="lacks_mask", value_set=[False], description="In a folder, all have masks or none."
     )
     return [
@@ -56,12 +44,12 @@ def image_checks() -> list[Check]:
 
 
 def id_checks() -> list[Check]:
-    once = ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
+    once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
     return [Check(once, "shares the id {id} with another image", "rename one")]
 
 
 def class_checks() -> list[Check]:
-    named = ExpectColumnValuesToBeInSet(
+    named = gxe.ExpectColumnValuesToBeInSet(
         column="is_a_name", value_set=[True], description="Every class has a short, printable name."
     )
     return [Check(named, "has no name that a question could use", "rename it")]

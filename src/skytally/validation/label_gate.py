@@ -16,7 +16,7 @@ from skytally.qa.source.listing import list_images
 from skytally.qa.source.output import publish, source_files, waiting_folder
 from skytally.qa.source.preparing import Prepared, prepare
 from skytally.validation import label_checks as checks
-from skytally.validation.gate import ROW, Table, run_gate
+from skytally.validation.gate import ROW, Table, frame, run_gate
 
 logger = logging.getLogger(__name__)
 
@@ -65,19 +65,19 @@ def _image_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
                 "lacks_mask": one.source.lacks_mask,
             }
         )
-    return pd.DataFrame(rows)
+    return frame(rows, list(rows[0]))
 
 
 def _id_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
     """Ids become the names of files, which on some systems ignore case."""
-    rows = [(one.source.name, folded(image.id)) for one in prepared for image in one.listed]
-    return pd.DataFrame(rows, columns=[ROW, "id"])
+    rows = [{ROW: one.source.name, "id": folded(i.id)} for one in prepared for i in one.listed]
+    return frame(rows, ["id"])
 
 
 def _class_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
     classes = sorted({label for one in prepared for row in one.facts for label in row.counts})
-    rows = [(f"the class {label!r:.60}", is_label(label)) for label in classes]
-    return pd.DataFrame(rows, columns=[ROW, "is_a_name"])
+    rows = [{ROW: f"the class {label!r:.60}", "is_a_name": is_label(label)} for label in classes]
+    return frame(rows, ["is_a_name"])
 
 
 def _size(size_wh: tuple[int, int] | None) -> str | None:

@@ -29,7 +29,7 @@ def how_many(name, count, answer):
         ("There is not a single ship.", 0),
         ("There are 2 roads and no ships.", 0),
         (
-            "There are no ships in the image. It shows a field with one pond and two areas of trees.",
+            "There are no ships in the image. It shows a field, one pond and two woods.",
             0,
         ),
         ("7", 7),

@@ -26,7 +26,7 @@ def count_ids(
     order = np.lexsort((-areas, objects))
     _, largest = np.unique(objects[order], return_index=True)
     large_enough = np.add.reduceat(areas[order], largest) >= min_area
-    return np.bincount(places[order][largest][large_enough], minlength=len(tiles)).tolist()
+    return [int(n) for n in np.bincount(places[order][largest][large_enough], minlength=len(tiles))]
 
 
 def count_boxes(boxes_xywh: NDArray[np.float64], tiles: Sequence[Tile]) -> list[int]:

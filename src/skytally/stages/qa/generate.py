@@ -31,6 +31,8 @@ def generate(
         raise InputError(f"{decisions}: no such file; check the path")
     models, cache, failed = Backends(params), ItemCache(), {}
     check_labels(origin, params.source, folder)
+    # The images are new now, so an earlier set must not outlive a failure below.
+    folder.dataset.unlink(missing_ok=True)
     if "labels" in tracks:
         ask_from_labels(folder, params.ask, models, cache)
     else:

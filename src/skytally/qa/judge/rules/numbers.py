@@ -91,7 +91,7 @@ def _range(words: tuple[str, ...]) -> tuple[Span, int] | None:
     low, end = first[0], between + first[1]
     links = ("and", "to", "-") if between else ("to", "or", "-")
     if words[end : end + 1] and words[end] in links and (second := _number(words[end + 1 :])):
-        return Span(*sorted((low, second[0]))), end + 1 + second[1]
+        return Span(min(low, second[0]), max(low, second[0])), end + 1 + second[1]
     if between:
         return None
     if words[end : end + 2] == ("or", "more"):
