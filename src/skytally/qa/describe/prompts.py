@@ -8,13 +8,11 @@ _JSON = "Reply with one JSON object and no other text."
 
 
 def caption_prompt(params: DescribeParams) -> str:
+    # Short, and a question: a small model answers longer orders by repeating them.
     return (
-        "Describe this aerial or satellite image. Mention only what is clearly visible, and don't "
-        "guess at the place, the date or a purpose. Give amounts in words such as few or most, "
-        "never as numbers or percentages.\n"
-        f'{_JSON} Its "overview" is one sentence on the whole scene. Its "parts" is a list of up '
-        f"to {params.max_parts} sentences, each on one part of the scene: what is there, what it "
-        "looks like, and where in the image it lies."
+        "What does this aerial image show? Mention only what is visible, with amounts in words and "
+        'no numbers. Reply in JSON: "overview" is one sentence on the whole scene, and "parts" has '
+        f"up to {params.max_parts} sentences, each on what one part looks like and where it lies."
     )
 
 
