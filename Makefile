@@ -1,9 +1,12 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
-# Compiling every module of these packages takes minutes, and few of them are ever imported.
+# pip compiles on one core, so that is done afterwards, on all.
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo ui test lint setup
+PREFECT_PORT ?= 4200
+MLFLOW_PORT ?= 5000
+
+.PHONY: demo ui up down test lint setup
 
 demo: .venv/.installed data
 	@PATH="$(CURDIR)/$(BIN):$$PATH" dvc repro
@@ -11,6 +14,12 @@ demo: .venv/.installed data
 
 ui: .venv/.installed
 	@$(BIN)/skytally ui
+
+up: .venv/.installed data
+	@$(BIN)/python -m flows.services up --prefect-port $(PREFECT_PORT) --mlflow-port $(MLFLOW_PORT)
+
+down:
+	@$(BIN)/python -m flows.services down
 
 test: .venv/.installed-sam2 lint
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -25,7 +34,8 @@ setup: .venv/.installed-sam2
 .venv/.installed: pyproject.toml constraints.txt
 	@echo "Installing into .venv, which takes a few minutes the first time"
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable ".[dev,open-clip,pipeline,qa]"
+	$(INSTALL) --editable ".[dev,flows,open-clip]"
+	@$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
 	@touch $@
 
 # sam2 comes as source, and an isolated build would install a second torch just to compile a CUDA

@@ -6,6 +6,7 @@ vars:
 stages:
   check:
     desc: The Great Expectations gate, which writes the image list and the labels.
+    meta: {gate: true}
     cmd: ${stage} check
     deps:
       - data
@@ -137,6 +138,7 @@ stages:
 
   qa-source:
     desc: The gate on the labels, which writes the images, their list and their labels.
+    meta: {gate: true}
     cmd: ${stage} qa-source
     deps:
       - data
@@ -209,6 +211,7 @@ stages:
 
   qa-check:
     desc: The gate on the data set, which writes it.
+    meta: {gate: true}
     cmd: ${stage} qa-check
     deps:
       - results/qa/steps/images.jsonl
@@ -221,6 +224,19 @@ stages:
       - src/skytally/validation/dataset_tables.py
     outs:
       - results/qa/qa.jsonl
+
+  qa-track-dataset:
+    desc: One MLflow run for the data set.
+    cmd: ${stage} qa-track-dataset
+    deps:
+      - results/qa/qa.jsonl
+      - results/qa/curation.json
+    params:
+      - qa
+      - source
+      - ask
+      - describe
+      - curate
 
   qa-answer:
     desc: Each candidate's answers.
@@ -243,6 +259,7 @@ stages:
 
   qa-check-answers:
     desc: The gate on the answers, which writes the copy that is judged.
+    meta: {gate: true}
     cmd: ${stage} qa-check-answers
     deps:
       - results/qa-answer

@@ -27,7 +27,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After-Ms", "1")
+        self.send_header(*self.server.retry_after)
         self.end_headers()
         self.wfile.write(data)
 
@@ -40,6 +40,7 @@ def serving():
     """Set `answer` to a function from a request's body to `completion(...)` or `failure(...)`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.requests, running.headers, running.answer = [], [], lambda body: completion()
+        running.retry_after = ("Retry-After-Ms", "1")
         running.url = f"http://127.0.0.1:{running.server_port}/v1"
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -13,6 +13,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # tests import MLflow before SkyTally does
+os.environ["DO_NOT_TRACK"] = "1"  # and Prefect
 
 _DATA = os.environ.get("SKYTALLY_TEST_DATA")
 

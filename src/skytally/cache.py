@@ -6,7 +6,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Generic, NamedTuple, TypeVar
 
 import fsspec
@@ -15,7 +15,9 @@ import platformdirs
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from skytally.errors import InputError
+from skytally.errors import ImageError, InputError
+from skytally.storage import storage_errors
+from skytally.usage import note_usage
 
 FORMAT_VERSION = 1
 
@@ -29,6 +31,9 @@ class Kind(NamedTuple, Generic[T]):
     suffix: str
     encode: Callable[[T], bytes]
     decode: Callable[[bytes], T]
+
+    def entry(self, key: str) -> str:
+        return f"{self.folder}/{key[:2]}/{key}{self.suffix}"
 
 
 def json_kind(folder: str, shape: type[T]) -> Kind[T]:
@@ -53,51 +58,83 @@ def digest(*parts: object) -> str:
 class ItemCache:
     """Entries in a folder or at any fsspec URL: by default, where `SKYTALLY_CACHE` says."""
 
+    computes = True
+
     def __init__(self, location: str | None = None) -> None:
         location = location or os.environ.get("SKYTALLY_CACHE")
+        location = location or platformdirs.user_cache_dir("skytally")
         try:
-            self._files, root = fsspec.url_to_fs(
-                location or platformdirs.user_cache_dir("skytally")
-            )
+            self.files, root = fsspec.url_to_fs(location)
         except (ImportError, ValueError) as error:
             raise InputError(f"SKYTALLY_CACHE can't be opened: {error}") from error
-        self._root = f"{root}/v{FORMAT_VERSION}"
+        self.location: str = location if "://" in location else root
+        """The same place, from any current folder."""
+        self.root = f"{root}/v{FORMAT_VERSION}"
 
     def fetch(self, kind: Kind[T], key: str, compute: Callable[[], T]) -> T:
         """The stored value, or else a fresh one, which is stored."""
         if (value := self.look_up(kind, key)) is None:
+            self.prepare(kind, key)
             self.store(kind, key, value := compute())
         return value
 
     def look_up(self, kind: Kind[T], key: str) -> T | None:
-        """A damaged entry is a miss. A miss makes ready for `store`."""
-        path = self._path(kind, key)
-        try:
-            with suppress(FileNotFoundError, ValueError, EOFError):
-                return kind.decode(self._files.cat_file(path))
-            # Before the model call, so that an unusable cache costs nothing.
-            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
-        except OSError as error:
-            raise self._unusable(error) from error
+        """A damaged entry is a miss."""
+        data = self.read(kind.entry(key))
+        with suppress(ValueError, EOFError):
+            return None if data is None else kind.decode(data)
         return None
 
+    def prepare(self, kind: Kind[T], key: str) -> None:
+        """Before the model call, so that an unusable cache costs nothing."""
+        with self.errors():
+            self._make_folder_of(kind.entry(key))
+
     def store(self, kind: Kind[T], key: str, value: T) -> None:
-        """For a key that `look_up` missed."""
-        path = self._path(kind, key)
-        partial = f"{path}.{uuid.uuid4().hex}.partial"
-        try:
-            self._files.pipe_file(partial, kind.encode(value))
-            self._files.mv(partial, path)
-        except OSError as error:
-            with suppress(OSError):
-                self._files.rm_file(partial)
-            raise self._unusable(error) from error
+        self.write(kind.entry(key), kind.encode(value))
+        note_usage(kind.folder)
 
-    def _path(self, kind: Kind[T], key: str) -> str:
-        return f"{self._root}/{kind.folder}/{key[:2]}/{key}{kind.suffix}"
+    def read(self, entry: str) -> bytes | None:
+        with self.errors(), suppress(FileNotFoundError):
+            return bytes(self.files.cat_file(f"{self.root}/{entry}"))
+        return None
 
-    def _unusable(self, error: OSError) -> InputError:
-        return InputError(
-            f"{self._root}: the cache can't be used ({error.strerror or error}); "
-            "make room, or set SKYTALLY_CACHE to another place"
-        )
+    def write(self, entry: str, data: bytes) -> None:
+        path = f"{self.root}/{entry}"
+        with self.errors():
+            if self.files.async_impl:  # an object store, which shows an object whole or not at all
+                self.files.pipe_file(path, data)
+                return
+            self._make_folder_of(entry)
+            partial = f"{path}.{uuid.uuid4().hex}.partial"
+            try:
+                self.files.pipe_file(partial, data)
+                self.files.mv(partial, path)
+            finally:
+                with suppress(OSError):
+                    self.files.rm_file(partial)
+
+    def errors(self) -> AbstractContextManager[None]:
+        remedy = "make room or reach it, or set SKYTALLY_CACHE to another place"
+        return storage_errors(self.location, "the cache can't be used", remedy)
+
+    def _make_folder_of(self, entry: str) -> None:
+        self.files.makedirs(f"{self.root}/{entry.rpartition('/')[0]}", exist_ok=True)
+
+
+class DryCache(ItemCache):
+    """Lets no model be called. It notes the entries asked for, and a missing one fails."""
+
+    computes = False
+
+    def __init__(self, location: str | None = None) -> None:
+        super().__init__(location)
+        self.found, self.missed = set[str](), set[str]()
+
+    def look_up(self, kind: Kind[T], key: str) -> T | None:
+        value = super().look_up(kind, key)
+        (self.missed if value is None else self.found).add(kind.entry(key))
+        return value
+
+    def prepare(self, kind: Kind[T], key: str) -> None:
+        raise ImageError("not in the cache")

@@ -1,5 +1,8 @@
 """The errors that SkyTally raises on purpose. Each message is one line: place, cause and remedy."""
 
+RUN_STOPPED, TRY_LATER = 2, 75
+"""The exit status after an error, and that of a stage after a `StorageError`."""
+
 
 class SkyTallyError(Exception):
     """The root of all our errors. Unless it is an `ImageError`, it stops a run."""
@@ -10,6 +13,10 @@ class SkyTallyError(Exception):
 
 class InputError(SkyTallyError):
     """An argument, a setting or a file that the whole run depends on can't be used."""
+
+
+class StorageError(InputError):
+    """A disk, a bucket or MLflow is full or away, so that the same run may succeed later."""
 
 
 class ModelError(SkyTallyError):

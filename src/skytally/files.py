@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from skytally.errors import InputError
+from skytally.errors import InputError, StorageError
 
 MAX_SMALL_FILE_BYTES = 1 << 20
 MAX_DATA_FILE_BYTES = 1 << 30
@@ -81,7 +81,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     except OSError as error:
-        raise InputError(
+        raise StorageError(
             f"{path}: can't be written ({error.strerror}); make room or choose another place"
         ) from error
     finally:

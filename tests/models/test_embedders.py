@@ -120,3 +120,19 @@ def test_open_clip_refuses_what_does_not_fit(small_architecture, tmp_path):
         )
         with pytest.raises(ModelError, match=cause):
             OpenClipEmbedder(params, CPU).embed_texts(TEXTS)
+
+
+def test_a_device_that_runs_out_of_memory_gives_the_same_vectors(random_clip, crops, monkeypatch):
+    undisturbed = TransformersEmbedder(random_clip, CPU).embed_images(crops)
+    encode, sizes = transformers.CLIPModel.get_image_features, []
+
+    def with_room_for_two(model, pixel_values):
+        sizes.append(len(pixel_values))
+        if len(pixel_values) > 2:
+            raise torch.OutOfMemoryError
+        return encode(model, pixel_values)
+
+    monkeypatch.setattr(transformers.CLIPModel, "get_image_features", with_room_for_two)
+    vectors = TransformersEmbedder(random_clip, CPU).embed_images(crops)
+    assert sizes == [4, 2, 2, 1]
+    assert vectors == pytest.approx(undisturbed, abs=1e-6)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
+from skytally.errors import RUN_STOPPED
 from skytally.files import parse_yaml
 from skytally.params import METHODS, PROFILES, Params, load_params
 
-SOME_INPUTS_FAILED, RUN_STOPPED, INTERRUPTED = 1, 2, 130
+SOME_INPUTS_FAILED, INTERRUPTED = 1, 130
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 Run = Callable[[argparse.Namespace], int]

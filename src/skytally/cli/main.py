@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from skytally.cli import data, evaluation, pipeline, qa, recognition
-from skytally.cli.arguments import INTERRUPTED, RUN_STOPPED, Parser
+from skytally.cli import cache, data, evaluation, pipeline, qa, recognition
+from skytally.cli.arguments import INTERRUPTED, Parser
 from skytally.cli.console import logging_to_console
 from skytally.cli.process import tune_process
-from skytally.errors import SkyTallyError
+from skytally.errors import RUN_STOPPED, SkyTallyError
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +42,6 @@ def _parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"skytally {version('skytally')}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (recognition, evaluation, qa, data, pipeline):
+    for group in (recognition, evaluation, qa, data, pipeline, cache):
         group.register(commands)
     return parser

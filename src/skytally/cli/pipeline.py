@@ -1,15 +1,17 @@
-"""The commands `stage`, `log` and `ui`, which run in the root of a DVC project."""
+"""The commands `stage`, `restore`, `log` and `ui`, which run in the root of a DVC project."""
 
 import argparse
 import logging
 from importlib import import_module
+from pathlib import Path
 
 from skytally.cli.arguments import Commands, add_command
+from skytally.errors import TRY_LATER, InputError, StorageError
 from skytally.params import load_params
 
 STAGES = (
     *("check", "count", "propose", "embed", "match", "evaluate", "track"),
-    *("qa-source", "qa-ask", "qa-describe", "qa-curate", "qa-check"),
+    *("qa-source", "qa-ask", "qa-describe", "qa-curate", "qa-check", "qa-track-dataset"),
     *("qa-answer", "qa-check-answers", "qa-judge", "qa-score", "qa-track"),
 )
 
@@ -19,6 +21,11 @@ logger = logging.getLogger(__name__)
 def register(commands: Commands) -> None:
     stage = add_command(commands, "stage", "run one stage of dvc.yaml, as `dvc repro` does", _stage)
     stage.add_argument("name", choices=STAGES)
+
+    summary = "list the runs that flows have kept, or fetch one"
+    add = add_command(commands, "restore", summary, _restore).add_argument
+    add("flow_run", nargs="?", metavar="RUN", help="a flow run's id, or a flow's name for its last")
+    add("--to", type=Path, metavar="DIR", help="a new folder for its data and results")
 
     add_command(commands, "log", "log the runs that MLflow could not take earlier", _log)
 
@@ -30,7 +37,25 @@ def _stage(args: argparse.Namespace) -> int:
     from skytally.stages.layout import PARAMS
 
     module = args.name.replace("qa-", "qa.").replace("-", "_")
-    import_module(f"skytally.stages.{module}").run(load_params(file=PARAMS))
+    try:
+        import_module(f"skytally.stages.{module}").run(load_params(file=PARAMS))
+    except StorageError as error:
+        logger.error("%s", error)
+        return TRY_LATER
+    return 0
+
+
+def _restore(args: argparse.Namespace) -> int:
+    from skytally.scheduling.keeping import kept_runs, restore
+    from skytally.stages.layout import project_root
+
+    if args.flow_run is None:
+        for line in kept_runs(project_root()) or ["No run has been kept."]:
+            logger.info("%s", line)
+    elif args.to is None:
+        raise InputError("restore needs a place; add --to DIR, a new folder")
+    else:
+        logger.info("Restored %s to %s", restore(project_root(), args.flow_run, args.to), args.to)
     return 0
 
 

@@ -17,6 +17,7 @@ Input = str | os.PathLike[str] | NDArray[Any]
 Inputs = Input | Iterable[Input] | Mapping[str, Input]
 
 _SUFFIXES = PHOTO_SUFFIXES + RASTER_SUFFIXES
+_SIDECAR_SUFFIXES = (".aux.xml", ".msk", ".ovr", ".prj", ".wld", ".tfw", ".jgw", ".pgw", ".j2w")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,20 @@ def find_sources(inputs: Inputs) -> list[Source]:
     return sources
 
 
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
+
+
+def is_sidecar_name(name: str) -> bool:
+    """Of a file that GDAL reads beside an image, such as its world file."""
+    return name.lower().endswith(_SIDECAR_SUFFIXES)
+
+
+def sidecars_of(image: Path) -> list[Path]:
+    names = [f"{start}{end}" for start in (image.name, image.stem) for end in _SIDECAR_SUFFIXES]
+    return [path for name in names if (path := image.with_name(name)).is_file()]
+
+
 def _content(one: Input) -> Path | NDArray[Any]:
     return one if isinstance(one, np.ndarray) else Path(one)
 
@@ -58,7 +73,7 @@ def _images_in(content: Path | NDArray[Any]) -> list[Path | NDArray[Any]]:
         entries = sorted(path for path in content.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise InputError(f"{content}: {error.strerror}; check the folder") from error
-    images = [path for path in entries if path.suffix.lower() in _SUFFIXES and not path.is_dir()]
+    images = [path for path in entries if is_image_name(path.name) and not path.is_dir()]
     if not images:
         raise InputError(
             f"{content}: no images in this folder, and its subfolders are not searched; "

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from skytally.errors import InputError
+from skytally.models.allowance import Allowance
 from skytally.models.chat_names import LocalModel, ServedModel, read_chat_name
 from skytally.models.protocols import ChatModel, Detector, Embedder, Entailer, MaskProposer
 from skytally.params import Params, Precision
@@ -58,7 +59,7 @@ class Backends:
         if params.counter == "openai":
             from skytally.models.openai_chat import OpenAIChat
 
-            return OpenAIChat(params.model)
+            return OpenAIChat(params.model, allowance=self._allowance)
         from skytally.models.local_chat import LocalChat
 
         return LocalChat(params.model, self._hardware)
@@ -95,13 +96,17 @@ class Backends:
         if isinstance(named, ServedModel):
             from skytally.models.openai_chat import OpenAIChat
 
-            return OpenAIChat(named.model, named.endpoint)
+            return OpenAIChat(named.model, named.endpoint, self._allowance)
         from skytally.models.local_chat import LocalChat
 
         # Only the latest is kept. It loads on first use, by when the one before has been freed.
         if self._latest_local is None or self._latest_local[0] != named:
             self._latest_local = named, LocalChat(named.model, self._hardware, named.options)
         return self._latest_local[1]
+
+    @cached_property
+    def _allowance(self) -> Allowance:
+        return Allowance()
 
     @cached_property
     def _hardware(self) -> "Hardware":

@@ -59,7 +59,7 @@ def batched_ahead(
 ) -> Iterator[T]:
     """The same items, with their replies already in the cache if the model can batch them."""
     remaining = iter(items)
-    if isinstance(model, BatchChatModel):
+    if isinstance(model, BatchChatModel) and cache.computes:
         while window := list(islice(remaining, _BATCHES_AHEAD * model.batch_size)):
             _fill(model, filter(None, map(request_of, window)), cache)
             yield from window
@@ -72,6 +72,7 @@ def _fill(model: BatchChatModel, requests: Iterable[ChatRequest], cache: ItemCac
         # A sampled reply would depend on the rest of its batch, which its key doesn't cover.
         greedy = request.sampling.temperature == 0 and request.schema is None
         if greedy and cache.look_up(_REPLIES, key := _key(model, request)) is None:
+            cache.prepare(_REPLIES, key)
             alike[request.sampling, request.picture is None][key] = request
     for group in alike.values():
         waiting = iter(group.items())

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 import torch
 from PIL import Image
@@ -14,6 +13,7 @@ from torch.nn import functional
 from skytally.cache import digest
 from skytally.errors import ModelError
 from skytally.imagery.reading import Pixels
+from skytally.models.batching import in_batches
 from skytally.models.hardware import Hardware
 from skytally.models.pretrained import load_model, load_processor
 from skytally.models.protocols import Vectors
@@ -42,7 +42,7 @@ class _TwoTowerEmbedder(ABC):
         size = self._hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_CROP)
         images = map(Image.fromarray, crops)
         with torch.inference_mode(), self._hardware.autocast():
-            batches = [encode(batch) for batch in iter(lambda: list(islice(images, size)), [])]
+            batches = list(in_batches(encode, images, size))
         return _unit(torch.cat(batches))
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from skytally.cache import digest
+from skytally.models.batching import in_batches
 from skytally.models.hardware import Hardware
 from skytally.models.pretrained import load_model, load_tokenizer
 from skytally.models.protocols import Vectors
@@ -32,9 +33,8 @@ class TransformersEntailer:
         # Pairs of like length need little padding.
         order = sorted(range(len(pairs)), key=lambda index: sum(map(len, pairs[index])))
         size = self._hardware.batch_size(on_cpu=8, bytes_each=_BYTES_PER_PAIR)
-        for start in range(0, len(order), size):
-            batch = order[start : start + size]
-            chances[batch] = self._chances([pairs[index] for index in batch])
+        if batches := list(in_batches(self._chances, (pairs[index] for index in order), size)):
+            chances[order] = np.concatenate(batches)
         return chances
 
     def _chances(self, pairs: list[tuple[str, str]]) -> Vectors:

@@ -4,6 +4,8 @@ import os
 
 from skytally.errors import InputError
 
+STOP_ON_OUTAGE = "SKYTALLY_STOP_ON_OUTAGE"
+
 
 def whole_number(variable: str, default: int, least: int) -> int:
     text = os.environ.get(variable, "").strip() or str(default)

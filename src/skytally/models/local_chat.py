@@ -11,6 +11,7 @@ import torch
 from skytally.cache import digest
 from skytally.errors import ImageError, ModelError
 from skytally.imagery.reading import Picture
+from skytally.models.batching import in_batches
 from skytally.models.constraints import Constraint
 from skytally.models.environment import whole_number
 from skytally.models.hardware import Hardware
@@ -47,22 +48,22 @@ class LocalChat:
         return self.generate_batch([request])[0]
 
     def generate_batch(self, requests: Sequence[ChatRequest]) -> list[Reply]:
+        replies = list(in_batches(self._replies, requests, self.batch_size))
+        if len(replies[0]) < min(len(requests), self.batch_size):
+            self.batch_size = len(replies[0])
+        return [reply for batch in replies for reply in batch]
+
+    def _replies(self, requests: Sequence[ChatRequest]) -> list[Reply]:
         pictures = [request.picture for request in requests if request.picture is not None]
         if pictures and not self._sees:
             raise ModelError(
                 f"{self._weights.location}: reads only text, and can't be shown an image; "
                 "choose a vision-language model, such as smolvlm"
             )
-        try:
-            inputs = self._inputs([request.prompt for request in requests], pictures)
-            lengths = inputs["attention_mask"].sum(dim=1).tolist()
-            self._check_room(max(lengths), requests[0].sampling.max_tokens)
-            rows = self._write(inputs, pictures, requests[0])
-        except torch.OutOfMemoryError:
-            raise ModelError(
-                f"{self._weights.location}: ran out of memory; "
-                "lower SKYTALLY_BATCH_SIZE, or choose a smaller model"
-            ) from None
+        inputs = self._inputs([request.prompt for request in requests], pictures)
+        lengths = inputs["attention_mask"].sum(dim=1).tolist()
+        self._check_room(max(lengths), requests[0].sampling.max_tokens)
+        rows = self._write(inputs, pictures, requests[0])
         return [self._reply(row, length) for row, length in zip(rows, lengths, strict=True)]
 
     def _inputs(self, prompts: Sequence[str], pictures: Sequence[Picture]) -> Any:

@@ -12,8 +12,9 @@ import openai
 from skytally.cache import digest
 from skytally.errors import ImageError, InputError, ModelError
 from skytally.imagery.reading import Picture
+from skytally.models.allowance import Allowance
 from skytally.models.chat_images import chat_image
-from skytally.models.environment import whole_number
+from skytally.models.environment import STOP_ON_OUTAGE, whole_number
 from skytally.models.protocols import ChatRequest, Reply
 
 _OPENAI = "OPENAI"
@@ -25,9 +26,12 @@ _REJECTED_RUN = (openai.AuthenticationError, openai.PermissionDeniedError, opena
 
 
 class OpenAIChat:
-    def __init__(self, model: str, endpoint: str = _OPENAI) -> None:
+    def __init__(
+        self, model: str, endpoint: str = _OPENAI, allowance: Allowance | None = None
+    ) -> None:
         """`endpoint` starts the names of the two variables that give its address and its key."""
-        self._model, self._endpoint = model, endpoint
+        self._model, self._endpoint, self._allowance = model, endpoint, allowance or Allowance()
+        self._outage = ModelError if whole_number(STOP_ON_OUTAGE, 0, least=0) else ImageError
         self._url_variable, self._key_variable = f"{endpoint}_BASE_URL", f"{endpoint}_API_KEY"
         self._key = os.environ.get(self._key_variable, "").strip()
         self._url = os.environ.get(self._url_variable, "").strip().rstrip("/")
@@ -51,6 +55,14 @@ class OpenAIChat:
         self.fingerprint = digest("openai", self._server, model)
 
     def generate(self, request: ChatRequest) -> Reply:
+        self._allowance.check_budget()
+        reply = self._generate(request)
+        # A server that reports no tokens is taken to have written all that it may.
+        written = reply.output_tokens or request.sampling.max_tokens
+        self._allowance.spend((reply.input_tokens or 0) + written)
+        return reply
+
+    def _generate(self, request: ChatRequest) -> Reply:
         # Errors are raised `from None` because the client's own can quote the key.
         try:
             return self._read(self._complete(request))
@@ -60,7 +72,7 @@ class OpenAIChat:
                 f"check {self._key_variable}, {self._url_variable} and the model's name"
             ) from None
         except openai.APITimeoutError:
-            raise ImageError(
+            raise self._outage(
                 f"{self._server} did not answer in time; run again, or raise SKYTALLY_TIMEOUT"
             ) from None
         except openai.APIConnectionError:
@@ -69,7 +81,8 @@ class OpenAIChat:
                 f"check {self._url_variable} and that the server is up"
             ) from None
         except openai.APIStatusError as error:
-            raise ImageError(
+            passing = error.status_code in (408, 409, 429) or error.status_code >= 500
+            raise (self._outage if passing else ImageError)(
                 f"{self._server} failed ({self._describe(error)}); run again to retry what failed"
             ) from None
         except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
@@ -84,7 +97,10 @@ class OpenAIChat:
                 f"{self._model} needs a key; set {self._key_variable}, or set "
                 f"{self._url_variable} to a server of your own, or choose a local model"
             )
+        # As a hook, so that the client's retries wait their turn too.
+        paced = {"request": [lambda _: self._allowance.wait_for_turn()]}
         return openai.OpenAI(
+            http_client=openai.DefaultHttpxClient(event_hooks=paced),
             api_key=self._key or _NO_KEY,
             base_url=self._url,
             default_headers=None if self._endpoint == _OPENAI else self._own_headers(),

@@ -26,7 +26,7 @@ class Asked:
 
 def run(params: Params) -> None:
     sources, benchmark = layout.checked_images(), load_benchmark(layout.produced(layout.BENCHMARK))
-    instruction = _instruction(params, benchmark)
+    instruction = instruction_of(params, benchmark)
     scope = whole_scope(benchmark, instruction)
     # What later stages would refuse is refused here, before SAM2's hours are spent.
     check_baseline(params, instruction)
@@ -42,7 +42,7 @@ def run(params: Params) -> None:
         layout.write_record(layout.COUNTS, Asked(instruction, counting))
 
 
-def _instruction(params: Params, benchmark: Benchmark) -> Instruction:
+def instruction_of(params: Params, benchmark: Benchmark) -> Instruction:
     asked = params.instruction
     classes = asked.classes or benchmark.classes
     if asked.setting == "open-vocabulary" and not classes:

@@ -34,15 +34,20 @@ METRICS = RESULTS / "evaluate/metrics.json"
 T = TypeVar("T")
 
 
+def project_root() -> Path:
+    """The real project, also when an experiment or a flow runs in a copy."""
+    return Path(os.environ.get("SKYTALLY_PROJECT") or os.environ.get("DVC_ROOT", ".")).resolve()
+
+
 def runs_folder() -> Path:
-    """What DVC must not own. It is in the real project, also when an experiment runs in a copy."""
-    return Path(os.environ.get("DVC_ROOT", "."), "runs").resolve()
+    """What DVC must not own."""
+    return (project_root() / "runs").resolve()
 
 
-def checked_images() -> list[Source]:
+def checked_images(root: Path = Path()) -> list[Source]:
     """The images that the gate let through."""
-    listed = read_json(produced(IMAGE_LIST))["images"]
-    return [Source(image["name"], DATA / "images" / image["name"]) for image in listed]
+    listed = read_json(produced(root / IMAGE_LIST))["images"]
+    return [Source(image["name"], root / DATA / "images" / image["name"]) for image in listed]
 
 
 def tracked_input(path: str) -> Path:

@@ -9,6 +9,8 @@ from typing import Any
 
 from skytally.files import read_yaml
 
+FLOW_TAGS = "SKYTALLY_FLOW_TAGS"
+
 
 def as_settings(values: Mapping[str, Any]) -> dict[str, str]:
     return {
@@ -30,9 +32,15 @@ def data_hash() -> str:
     return str(read_yaml(Path("data.dvc"))["outs"][0]["md5"])
 
 
-def git_tags() -> dict[str, str]:
+def run_tags() -> dict[str, str]:
+    """The commit, and those of the flow that runs this stage."""
+    return _git_tags() | dict(json.loads(os.environ.get(FLOW_TAGS, "{}")))
+
+
+def _git_tags() -> dict[str, str]:
     def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.strip()
+        command = ["git", "-C", os.environ.get("SKYTALLY_PROJECT", "."), *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
     commit = os.environ.get("DVC_EXP_BASELINE_REV") or git("rev-parse", "--verify", "-q", "HEAD")
     changed = git("status", "--porcelain", "--", "src", "dvc.yaml")

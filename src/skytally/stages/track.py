@@ -8,16 +8,15 @@ from collections import Counter
 from pathlib import Path
 
 from skytally.datasets.benchmark import load_benchmark
-from skytally.errors import SkyTallyError
 from skytally.files import read_json
 from skytally.params import QA_SECTIONS, Params
 from skytally.reports.timing import plot_times
 from skytally.stages import layout
 from skytally.stages.bookkeeping import MODEL_STAGES, models_of, times_of
 from skytally.stages.match import Statistics
-from skytally.stages.provenance import as_settings, data_hash, flattened, git_tags
+from skytally.stages.provenance import as_settings, data_hash, flattened, run_tags
 from skytally.tracking.outbox import Outbox, Run
-from skytally.tracking.store import send_all
+from skytally.tracking.store import send_or_warn
 
 MAX_OVERLAYS = 100
 
@@ -38,17 +37,14 @@ def run(params: Params) -> None:
         name=os.environ.get("DVC_EXP_NAME") or _name(benchmark, params),
         params=_settings(params) | {"data.benchmark": benchmark, "data.hash": data_hash()},
         metrics=metrics,
-        tags=git_tags(),
+        tags=run_tags(),
     )
     with Outbox(layout.runs_folder()).adding(record) as artifacts:
         _copy_results(artifacts)
         if len(times) == len(MODEL_STAGES):
             seconds = sum((Counter(one.images) for one in times.values()), Counter[str]())
             plot_times(statistics.objects_by_image, seconds, artifacts / "plots/time.png")
-    try:
-        send_all(layout.runs_folder())
-    except SkyTallyError as error:
-        logger.warning("%s", error)
+    send_or_warn(layout.runs_folder())
     logger.info("Open %s", layout.REPORT)
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from skytally.errors import InputError
+from skytally.errors import InputError, StorageError
 from skytally.files import read_json
 
 
@@ -38,7 +38,7 @@ class Outbox:
             (partial / "run.json").write_text(run.model_dump_json(), encoding="utf-8")
             partial.rename(self.folder / f"{run.time_ms}-{run.id}")
         except OSError as error:
-            raise InputError(
+            raise StorageError(
                 f"{self.folder}: the run can't be kept ({error}); make room, and run again"
             ) from error
         finally:

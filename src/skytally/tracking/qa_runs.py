@@ -1,21 +1,18 @@
 """Each model's scores as one MLflow run."""
 
-import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from skytally.errors import InputError, SkyTallyError
+from skytally.errors import InputError
 from skytally.files import read_json
 from skytally.qa.score.result import FILES, RECORD, ModelScores, Scores, metrics_of
 from skytally.tracking.outbox import Outbox, Run
-from skytally.tracking.store import send_all
+from skytally.tracking.store import send_or_warn
 
 _LONGEST_NAME = 200  # MLflow's column holds 250 characters
-
-logger = logging.getLogger(__name__)
 
 
 def log_scores(
@@ -36,10 +33,7 @@ def log_scores(
         with Outbox(runs).adding(run) as folder:
             for file in (*(out / own for own in FILES), *artifacts):
                 shutil.copyfile(file, folder / file.name)
-    try:
-        send_all(runs)
-    except SkyTallyError as error:
-        logger.warning("%s", error)
+    send_or_warn(runs)
 
 
 def _read_scores(path: Path) -> Scores:

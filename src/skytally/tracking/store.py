@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from skytally.errors import InputError
+from skytally.errors import InputError, SkyTallyError
+from skytally.storage import storage_errors, without_passwords
 from skytally.tracking.outbox import Outbox, Run, read_run
 
 if TYPE_CHECKING:
@@ -37,9 +37,8 @@ def tracking_uri(runs: Path) -> str:
     return f"{_SQLITE}{runs.parent / uri.removeprefix(_SQLITE)}" if uri.startswith(_SQLITE) else uri
 
 
-def without_passwords(text: str) -> str:
-    """A URI can hold one before its host, or in its query."""
-    return re.sub(r"\?\S*=\S*", "", re.sub(r"://\S*@", "://", text))
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "skytally"
 
 
 def prepare_mlflow() -> None:
@@ -55,22 +54,24 @@ def send_all(runs: Path) -> int:
     if not outbox.waiting():
         return 0
     prepare_mlflow()
+    remedy = f"it is kept in {outbox.folder}, so run `skytally log` when MLflow is back"
     # Queued experiments can finish together.
     with FileLock(outbox.folder / ".lock"):
         waiting = outbox.waiting()
         for folder in waiting:
             run = read_run(folder)
-            try:
+            with storage_errors(uri, "MLflow did not take the run", remedy):
                 _send(run, folder / "artifacts", uri, runs)
-            except Exception as error:  # each kind of store and artifact back end has its own
-                cause = without_passwords(" ".join(str(error).split()))[:160]
-                raise InputError(
-                    f"{without_passwords(uri)}: MLflow did not take the run ({cause}); it is "
-                    f"kept in {outbox.folder}, so run `skytally log` when MLflow is back"
-                ) from None
             shutil.rmtree(folder)
             logger.info("Logged %r to %s", run.name, without_passwords(uri))
     return len(waiting)
+
+
+def send_or_warn(runs: Path) -> None:
+    try:
+        send_all(runs)
+    except SkyTallyError as error:
+        logger.warning("%s", error)
 
 
 def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
@@ -96,7 +97,7 @@ def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
 
 
 def _experiment(client: "MlflowClient", artifacts: Path | None) -> str:
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "skytally"
+    name = experiment_name()
     if existing := client.get_experiment_by_name(name):
         if existing.lifecycle_stage == "deleted":  # MLflow keeps its name, and takes no run in it
             client.restore_experiment(existing.experiment_id)

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from skytally.imagery.reading import Pixels
 from skytally.instances import Instances, Rle, encode_mask
+from skytally.models.batching import halved
 from skytally.models.hardware import Hardware
 from skytally.models.sam2.candidates import Candidate, CropPrompter
 from skytally.models.sam2.geometry import INPUT_SIZE, Crop, crops_of, point_grid
@@ -71,9 +72,13 @@ def _candidates(
         pyramid = Pyramid(*(level.float() for level in model.encode(inputs)))
     prompter = CropPrompter(model.weights, pyramid, crop, image, params)
     points = point_grid(params.points_per_side).to(hardware.device)
-    batches = points.split(hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_PROMPT))
-    with _workers(hardware) as pool:
-        return [candidate for batch in pool.map(prompter, batches) for candidate in batch]
+    size = hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_PROMPT)
+    while True:
+        try:
+            with _workers(hardware) as pool:
+                return [one for batch in pool.map(prompter, points.split(size)) for one in batch]
+        except torch.OutOfMemoryError:
+            size = halved(size)
 
 
 def _survivors(

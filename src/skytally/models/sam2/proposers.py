@@ -12,6 +12,7 @@ from torch import Tensor
 from skytally.cache import digest
 from skytally.imagery.reading import Pixels
 from skytally.instances import Instances
+from skytally.models.batching import out_of_memory
 from skytally.models.hardware import Hardware
 from skytally.models.protocols import OnProgress
 from skytally.models.sam2.generator import Sam2, generate
@@ -31,7 +32,10 @@ class _Sam2Proposer(ABC):
         self.fingerprint = digest(identity, settings, hardware.precision, _GENERATOR_VERSION)
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
-        return generate(self.model, pixels, self._params, self._hardware, on_progress)
+        try:
+            return generate(self.model, pixels, self._params, self._hardware, on_progress)
+        except torch.OutOfMemoryError:
+            raise out_of_memory() from None
 
     @cached_property
     def model(self) -> Sam2:

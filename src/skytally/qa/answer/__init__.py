@@ -55,7 +55,7 @@ def answer_questions(
     # All of it is read first, so that a bad line stops the run before anything is paid for.
     image_count = sum(1 for _ in _with_questions(dataset))
     _check_paths(dataset, image_count, out, images)
-    respond, coverage = _candidate(candidate, params, models, cache), Coverage()
+    respond, coverage = candidate_named(candidate, params, models, cache), Coverage()
     records, ahead = tee(_with_questions(dataset))
     responses = respond(_sheet(record, images or dataset.parent) for record in ahead)
 
@@ -92,14 +92,22 @@ def _check_paths(dataset: Path, image_count: int, out: Path, images: Path | None
         raise InputError(f"{images}: is not a folder; name the one that holds the images")
 
 
-def _candidate(name: str, params: Params, models: Models, cache: ItemCache) -> Candidate:
-    kind, _, model = (part.strip() for part in name.partition(":"))
-    if kind.lower() == "blind":
-        chat = models.chat(model or params.answer.blind_model)
-        return ChatCandidate(chat, params.answer, cache, blind=True)
-    if kind.lower() == "skytally" and not model:
+def candidate_named(name: str, params: Params, models: Models, cache: ItemCache) -> Candidate:
+    if (model := chat_model_of(name, params)) is None:
         return DetectingCandidate(params, models, cache)
-    return ChatCandidate(models.chat(name), params.answer, cache)
+    return ChatCandidate(models.chat(model), params.answer, cache, is_blind(name))
+
+
+def chat_model_of(candidate: str, params: Params) -> str | None:
+    """`None` for SkyTally itself."""
+    kind, _, model = (part.strip() for part in candidate.partition(":"))
+    if is_blind(candidate):
+        return model or params.answer.blind_model
+    return None if kind.lower() == "skytally" and not model else candidate
+
+
+def is_blind(candidate: str) -> bool:
+    return candidate.partition(":")[0].strip().lower() == "blind"
 
 
 def _sheet(record: ImageRecord, folder: Path) -> Sheet:

@@ -24,6 +24,7 @@ def cached_chances(model: Entailer, pairs: Iterable[Pair], cache: ItemCache) -> 
     keys = {pair: digest(pair, model.fingerprint) for pair in pairs}
     known = {pair: hit for pair, key in keys.items() if (hit := cache.look_up(_ENTAILMENTS, key))}
     if missing := [pair for pair in keys if pair not in known]:
+        cache.prepare(_ENTAILMENTS, keys[missing[0]])
         for pair, row in zip(missing, model.entail(missing), strict=True):
             known[pair] = Chances(*row.tolist())
             cache.store(_ENTAILMENTS, keys[pair], known[pair])

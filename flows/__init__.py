@@ -1,0 +1,1 @@
+"""SkyTally's Prefect flows, and the services that run them on one machine."""

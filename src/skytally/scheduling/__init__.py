@@ -1,0 +1,1 @@
+"""What the flows in `flows/` do, with no Prefect in it."""

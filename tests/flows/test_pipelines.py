@@ -1,0 +1,221 @@
+"""The flows, with a real Prefect server, DVC, Dask, MLflow and S3 server."""
+
+import csv
+import json
+import re
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+from PIL import Image
+from prefect import get_client
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFilter
+from prefect.client.schemas.sorting import TaskRunSort
+from prefect.logging.handlers import APILogHandler
+from prefect.testing.utilities import prefect_test_harness
+
+import skytally
+from flows import tasks
+from flows.pipelines import qa_benchmark, qa_dataset, recognition
+from skytally.cli.main import main
+from skytally.tracking.ui import server_command
+from tests.chat_server import completion
+from tests.fakes import scene
+from tests.qa.test_describe import answering
+from tests.scheduling.bucket import object_store
+from tests.scheduling.team import dask_cluster, files_in, free_port, listening, new_team
+from tests.stages.project import load
+
+DROP = "s3://team/drop"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def prefect_server():
+    with pytest.MonkeyPatch.context() as monkeypatch, prefect_test_harness(120):
+        monkeypatch.setattr(tasks, "RETRY_DELAYS", [0.1, 0.1])
+        yield
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch):
+    return new_team(tmp_path / "team").enter(monkeypatch)
+
+
+class Ran:
+    def __init__(self, flow, **parameters):
+        parameters["overrides"] = {"precision": "fp32", **parameters.get("overrides", {})}
+        self.state = flow(**parameters, return_state=True)
+        self.id = self.state.state_details.flow_run_id
+        self.mine = {"any_": [self.id]}
+        with get_client(sync_client=True) as client:
+            found = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id=self.mine))
+        (artifact,) = [one for one in found if one.type == "markdown"]
+        self.page = artifact.data
+        self.workspace = Path(self.page.rpartition("Workspace: ")[2].strip().replace("\\", ""))
+
+    def succeeded(self):
+        assert self.state.is_completed(), self.state.message
+        return self
+
+    def tasks(self, last):
+        """Each one's number of tries. The server hears of tasks a little later."""
+        for _ in range(100):
+            with get_client(sync_client=True) as client:
+                found = client.read_task_runs(
+                    flow_run_filter=FlowRunFilter(id=self.mine),
+                    sort=TaskRunSort.EXPECTED_START_TIME_ASC,
+                )
+            if any(task.name == last and task.state.is_final() for task in found):
+                break
+            time.sleep(0.2)
+        return {task.name: task.run_count for task in found}
+
+    @property
+    def log(self):
+        APILogHandler().flush()
+        with get_client(sync_client=True) as client:
+            return "\n".join(
+                one.message for one in client.read_logs(LogFilter(flow_run_id=self.mine))
+            )
+
+    def logged(self, team):
+        mlflow = MlflowClient(f"sqlite:///{team.project}/runs/mlflow.db")
+        return [mlflow.get_run(one) for one in re.findall(r"/runs/([0-9a-f]{32})", self.page)]
+
+
+def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_path, monkeypatch):
+    settings = (team.project / "params.yaml").read_bytes()
+    with (team.project / ".dvc/config").open("a") as config:
+        config.write("    remote = store\n['remote \"store\"']\n    url = s3://team/dvc\n")
+    team.add_images(6)
+    skytally.detect(
+        team.source / "images",
+        classes="car, ship, tree",
+        params=skytally.load_params(overrides={"match.vote_threshold": 0.4}),
+        out=tmp_path / "detected",
+    )
+    monkeypatch.setenv("SKYTALLY_CACHE", "s3://team/cache")
+    night = {"source": DROP, "overrides": {"match.vote_threshold": 0.4}}
+
+    with object_store(monkeypatch) as store:
+        store.files.put(f"{team.source}/", "team/drop/", recursive=True)
+        with dask_cluster(2, LATENCY="0.3") as cluster:
+            first = Ran(recognition, dask_scheduler=cluster.scheduler_address, **night).succeeded()
+            workers = {worker.pid for worker in cluster.workers.values()}
+        assert sorted(process for process, _ in team.calls("load")) == sorted(workers)
+        for kind in ("propose", "embed"):
+            assert len(team.calls(kind)) == 8
+            assert {process for process, _ in team.calls(kind)} <= workers
+        results = files_in(first.workspace / "results/match")
+        assert files_in(tmp_path / "detected").items() <= results.items()
+        assert list(first.tasks("mlflow")) == [
+            *("sync", "check", "count", "propose", "embed", "match", "evaluate", "track"),
+            *("keep", "mlflow"),
+        ]
+        assert re.search(r"Device: (cpu|cuda)", first.log)
+        assert "a.png: 2 car, 1 ship" in first.log
+        assert "| check | gate passed |" in first.page
+        assert "| box_f1 | 100 |" in first.page
+        (baseline,) = first.logged(team)
+        assert str(first.id) in baseline.data.tags["mlflow.note.content"]
+        assert baseline.data.params["match.vote_threshold"] == "0.4"
+        assert (team.project / "params.yaml").read_bytes() == settings
+
+        team.forget_calls()
+        same = Ran(recognition, baseline=baseline.info.run_id, **night).succeeded()
+        assert same.page.count("unchanged") == 6
+        assert "Within the margins" in same.page
+        assert same.logged(team)[0].info.run_id == baseline.info.run_id
+
+        Image.fromarray(scene("blue", "blue", "blue")).save(tmp_path / "late.png")
+        store.files.put(str(tmp_path / "late.png"), "team/drop/tuesday/late.png")
+        labels = load(team.source / "labels.json")
+        labels["annotations"][0]["bbox"] = [120, 10, 10, 10]
+        store.files.pipe("team/drop/labels.json", json.dumps(labels).encode())
+        worse = Ran(recognition, baseline=baseline.info.run_id, **night)
+        assert (len(team.calls("propose")), len(team.calls("embed"))) == (1, 1)
+        assert worse.state.is_failed()
+        assert "box_f1 went from 100 to 83.3" in worse.state.message
+        counts = Path(worse.logged(team)[0].info.artifact_uri.removeprefix("file://"), "counts.csv")
+        assert ["tuesday__late.png", "ship", "3", "ok"] in csv.reader(counts.read_text().split())
+
+        shutil.rmtree(team.project / ".dvc/cache")
+        assert main(["restore", str(first.id), "--to", str(tmp_path / "restored")]) == 0
+        assert files_in(tmp_path / "restored/results/match") == results
+        assert files_in(tmp_path / "restored/data") == files_in(team.source)
+
+
+def test_a_failed_gate_fails_the_flow_with_its_reason_and_is_not_retried(team):
+    (team.source / "images/<b>[x](y).png").write_text("no image")
+    ran = Ran(recognition, source=str(team.source))
+    assert ran.state.is_failed()
+    assert "<b>[x](y).png" in ran.state.message
+    assert ran.tasks("check") == {"sync": 1, "check": 1}
+    assert "| check | gate failed |" in ran.page
+    assert r"\<b\>\[x\](y).png" in ran.page
+    assert team.calls("propose") == []
+
+
+def test_a_killed_stage_is_retried_and_a_run_waits_for_mlflow(team, monkeypatch):
+    monkeypatch.setenv("DIE_AT", "2")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    port = free_port()
+    server = server_command(team.project / "runs", port)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    away = Ran(recognition, source=str(team.source))
+    assert away.state.is_failed()
+    assert "MLflow did not take the run" in away.state.message
+    tries = away.tasks("mlflow")
+    assert (tries["propose"], tries["keep"], tries["mlflow"]) == (2, 1, 3)
+
+    with listening(port, *server):
+        back = Ran(recognition, source=str(team.source)).succeeded()
+    (logged,) = back.logged(team)
+    assert logged.data.tags["prefect.flow_run_id"] == str(away.id)
+    assert f"http://127.0.0.1:{port}/#/experiments/" in back.page
+    assert len(team.calls("propose")) == 3
+
+
+def test_the_question_flows_share_their_replies_and_take_turns_at_the_api(team, server):
+    describing = answering()
+    server.answer = lambda body: describing(body) if "response_format" in body else completion("No")
+    settings = {"describe.model": "openai:seer", "answer.candidates": ["openai:seer", "skytally"]}
+    night = {"source": str(team.source), "overrides": settings | {"judge.kind": "rules"}}
+
+    dry = Ran(qa_dataset, dry_run=True, **night).succeeded()
+    assert "| qa-describe | about 6 | yes |" in dry.page
+    assert server.requests == []
+
+    seen_with_a_slot, reply, client = [], server.answer, get_client(sync_client=True)
+
+    def answer(body):
+        limit = client.read_global_concurrency_limit_by_name(tasks.PAID_API_LIMIT)
+        seen_with_a_slot.append((limit.limit, limit.active_slots))
+        return reply(body)
+
+    server.answer = answer
+    made = Ran(qa_dataset, **night).succeeded()
+    # Both images get one caption, so the two steps that build on it are asked once.
+    assert len(server.requests) == 4
+    assert made.logged(team)[0].data.metrics["images"] == 2
+    assert made.page.count("gate passed") == 2
+
+    dry = Ran(qa_benchmark, dry_run=True, **night).succeeded()
+    scored = Ran(qa_benchmark, **night).succeeded()
+    assert "| qa-describe | 0 | yes |" in dry.page
+    # The two further calls are SkyTally's own, for the masks of two images.
+    assert f"| qa-answer | about {len(server.requests) - 4 + 2} | yes |" in dry.page
+    assert {run.data.params["model"] for run in scored.logged(team)} == {"openai:seer", "skytally"}
+    assert set(seen_with_a_slot) == {(1, 1)}
+
+
+def test_a_stage_that_outlasts_its_time_is_stopped(team, monkeypatch):
+    command = team.home / "bin/skytally"
+    command.write_text(f"#!/bin/sh\necho $$ > {team.home}/number\nexec sleep 600\n")
+    ran = Ran(recognition, source=str(team.source), timeout_hours=6 / 3600)
+    assert ran.state.is_failed()
+    assert "timed out" in ran.state.message
+    state = Path("/proc", (team.home / "number").read_text().strip(), "stat")
+    assert not state.exists() or state.read_text().split()[2] == "Z"
