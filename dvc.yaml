@@ -17,6 +17,7 @@ stages:
     params:
       - instruction.counts
       - baseline
+      - scene
     outs:
       - results/check
 
@@ -34,6 +35,7 @@ stages:
       - src/skytally/labels.py
     params:
       - precision
+      - scene
       - instruction
       - count
       - baseline.method
@@ -51,6 +53,7 @@ stages:
       - src/skytally/models/sam2
     params:
       - precision
+      - scene
       - propose
       - baseline.method
     outs:
@@ -67,6 +70,7 @@ stages:
       - src/skytally/models/embedders.py
     params:
       - precision
+      - scene
       - embed
       - baseline.method
     outs:
@@ -85,10 +89,12 @@ stages:
       - src/skytally/recognition
       - src/skytally/evaluation/baselines
       - src/skytally/models/detectors.py
+      - src/skytally/imagery
       - src/skytally/datasets/objects.py
       - src/skytally/reports
     params:
       - precision
+      - scene
       - count
       - propose
       - embed
@@ -114,6 +120,7 @@ stages:
       - src/skytally/reports
     params:
       - precision
+      - scene
       - embed
       - evaluate
     outs:
@@ -128,6 +135,7 @@ stages:
       - results/evaluate
     params:
       - precision
+      - scene
       - instruction
       - count
       - propose

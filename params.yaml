@@ -6,6 +6,17 @@ instruction:
   rules: []
   benchmark_rules: true
   counts:
+scene:
+  bands:
+  stretch:
+  - 0.1
+  - 99.9
+  crs:
+  max_pixels: 10000000000
+  tile_size:
+  overlap: 0.25
+  min_size:
+  max_size:
 count:
   counter: vote
   model:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from prefect import Task, get_client, get_run_logger
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 PAID_API_LIMIT = "skytally-paid-api"
 RETRY_DELAYS = [2.0, 20.0, 120.0]
-_SPREAD_STAGES = ("count", "propose", "embed", "qa-describe", "qa-answer")
+_SPREAD_STAGES = ("count", "propose", "embed", "match", "qa-describe", "qa-answer")
 
 logger = logging.getLogger("skytally.flows")
 
@@ -49,15 +49,12 @@ def as_task(name: str, step: Callable[[], None], timeout_hours: float, retry: bo
 def run_stage(run: FlowRun, stage: Stage, dask_scheduler: str | None) -> None:
     if not run.is_due(stage):
         return
-    if calls_paid_api(stage.name, run.params):
-        # One process at a time calls the API, so its own limits are those of all workers.
-        with _turn_at_the_api():
-            run.run(stage)
-        return
     if dask_scheduler and stage.name in _SPREAD_STAGES:
         with _cluster(dask_scheduler) as client:
             run.spread(stage, client)
-    run.run(stage)
+    # One process at a time calls the API, so its own limits are those of all workers.
+    with _turn_at_the_api() if calls_paid_api(stage.name, run.params) else nullcontext():
+        run.run(stage)
 
 
 @contextmanager
@@ -104,7 +101,9 @@ def _turn_at_the_api() -> Iterator[None]:
 def _cluster(address: str) -> Iterator["Client"]:
     from prefect_dask.task_runners import DaskTaskRunner
 
+    from skytally.scheduling.spreading import UNREACHABLE
+
     with ExitStack() as stack:
-        with storage_errors(address, "the Dask scheduler can't be reached", "check that it is up"):
+        with storage_errors(address, *UNREACHABLE):
             client = stack.enter_context(DaskTaskRunner(address=address)).client
         yield client

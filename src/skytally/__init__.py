@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from skytally.errors import InputError, ModelError, SkyTallyError
 
 if TYPE_CHECKING:
-    from skytally.api import detect, propose
+    from skytally.api import detect, export, propose
     from skytally.evaluation.api import compare, evaluate
     from skytally.evaluation.result import Comparison, Evaluation
     from skytally.instances import Instances
@@ -29,6 +29,7 @@ __all__ = [
     "compare",
     "detect",
     "evaluate",
+    "export",
     "load_params",
     "propose",
 ]
@@ -36,6 +37,7 @@ __all__ = [
 # Imported on first use, so that the command starts at once.
 _MODULES = {
     "detect": "api",
+    "export": "api",
     "propose": "api",
     "compare": "evaluation.api",
     "evaluate": "evaluation.api",

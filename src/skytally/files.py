@@ -73,9 +73,9 @@ def describe_invalid(error: ValidationError) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is complete."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{suffix}")
     prepare_folder(path.parent)
     try:
         yield partial

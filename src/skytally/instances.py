@@ -30,7 +30,7 @@ class Instances:
     """
 
     boxes_xywh: NDArray[np.float64]
-    masks: tuple[Rle, ...]
+    masks: Sequence[Rle]
     labels: tuple[str, ...]
     scores: NDArray[np.float64]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 from tqdm import tqdm
@@ -14,11 +15,19 @@ _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 class Progress:
     def __init__(self, bar: "tqdm[Any]", title: str) -> None:
         self._bar, self._title, self._finished = bar, title, 0
+        self._start, self._length = 0.0, 1.0
         self._describe()
 
     def part(self, start: float, end: float) -> OnProgress:
         """For a step that takes the current image from one share of its work to another."""
-        return lambda share: self._move_to(self._finished + start + share * (end - start))
+        base, length = self._finished + self._start, self._length
+        return lambda share: self._move_to(base + length * (start + share * (end - start)))
+
+    def step(self, number: int, steps: int) -> "Progress":
+        """For one of an image's tiles."""
+        step = copy(self)
+        step._start, step._length = number / steps, 1 / steps
+        return step
 
     def finish_image(self) -> None:
         self._finished += 1

@@ -3,10 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
+from skytally.imagery.picture import Window
 from skytally.instances import Instances
 from skytally.labels import Counts
 from skytally.params import Params
+
+TileStatus = Literal["done", "empty", "outside", "failed"]
+
+
+class Searched(NamedTuple):
+    """What came of one tile. `scale` is over 1 in a coarser pass."""
+
+    window: Window
+    scale: int
+    status: TileStatus
+    error: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +36,15 @@ class ImageResult:
     """What the counter said, which can be more than there were masks for."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    tiles: tuple[Searched, ...] = ()
+    """Empty for an image that was seen whole."""
+    area_wkt: str | None = None
+    """The area of interest, in pixels."""
+
+    @property
+    def gaps(self) -> tuple[Window, ...]:
+        """The tiles that failed, as (x, y, width, height). Objects there may be missing."""
+        return tuple(tile.window for tile in self.tiles if tile.status == "failed")
 
     @property
     def counts(self) -> Counts | None:
@@ -46,6 +68,16 @@ class Result:
     @property
     def failures(self) -> tuple[ImageResult, ...]:
         return tuple(image for image in self.images if image.error is not None)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no image failed, and no tile."""
+        return not any(image.error is not None or image.gaps for image in self.images)
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes asked for, and then any others that were found."""
+        return [*dict.fromkeys([*self.images[0].classes, *self.totals])]
 
     @property
     def totals(self) -> Counts:

@@ -109,6 +109,7 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
             assert len(team.calls(kind)) == 8
             assert {process for process, _ in team.calls(kind)} <= workers
         results = files_in(first.workspace / "results/match")
+        (tmp_path / "detected/sources.json").unlink()
         assert files_in(tmp_path / "detected").items() <= results.items()
         assert list(first.tasks("mlflow")) == [
             *("sync", "check", "count", "propose", "embed", "match", "evaluate", "track"),

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from skytally.cache import ItemCache
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.cached_chat import cached_reply
 from skytally.models.protocols import ChatRequest, Sampling
 from tests.fakes import ScriptedChat, scene

@@ -9,7 +9,7 @@ import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from skytally import ModelError
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.hardware import Hardware
 from skytally.models.local_chat import LocalChat
 from skytally.models.protocols import ChatRequest, Sampling

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.hardware import Hardware
 from skytally.models.local_chat import LocalChat
 from skytally.models.protocols import ChatRequest, Sampling

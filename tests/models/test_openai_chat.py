@@ -6,7 +6,7 @@ import pytest
 
 import skytally
 from skytally.errors import ImageError, InputError, ModelError
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.openai_chat import OpenAIChat
 from skytally.models.protocols import ChatRequest, Reply, Sampling
 from tests.chat_server import KEY, completion, failure

@@ -1,11 +1,12 @@
 """moto's S3 server on loopback, which can be away for a while and keeps its objects."""
 
-from contextlib import contextmanager
+import sys
+from contextlib import ExitStack, contextmanager
 
 import fsspec
 from moto.server import ThreadedMotoServer
 
-from tests.scheduling.team import free_port
+from tests.scheduling.team import free_port, listening
 
 
 class ObjectStore:
@@ -40,9 +41,20 @@ class ObjectStore:
             self.start()
 
 
+class ObjectStoreProcess(ObjectStore):
+    def start(self):
+        self._running, place = ExitStack(), ["-H", "127.0.0.1", "-p", str(self.port)]
+        self._running.enter_context(
+            listening(self.port, [sys.executable, "-m", "moto.server", *place])
+        )
+
+    def stop(self):
+        self._running.close()
+
+
 @contextmanager
-def object_store(monkeypatch):
-    store = ObjectStore()
+def object_store(monkeypatch, own_process=False):
+    store = ObjectStoreProcess() if own_process else ObjectStore()
     for name, value in store.variables.items():
         monkeypatch.setenv(name, value)
     fsspec.get_filesystem_class("s3").clear_instance_cache()

@@ -1,4 +1,4 @@
-"""The commands `detect`, `propose` and `params`."""
+"""The commands `detect`, `export`, `propose` and `params`."""
 
 import argparse
 import logging
@@ -9,8 +9,11 @@ from ruamel.yaml import YAML
 
 import skytally
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
-from skytally.params import save_params
+from skytally.exports import FORMATS, TRAINING_TILE
+from skytally.params import Params, save_params
 from skytally.tokens import total_tokens
+
+_BANDS = "three band numbers for red, green and blue, as in 3,2,1; or one for grey"
 
 logger = logging.getLogger(__name__)
 
@@ -18,12 +21,25 @@ logger = logging.getLogger(__name__)
 def register(commands: Commands) -> None:
     summary = "count, box and mask the objects that you ask for"
     detect = add_command(commands, "detect", summary, _detect)
-    _add_inputs(detect, "DIR", "folder for objects.json, counts.csv and report.html")
+    _add_inputs(detect, "DIR", "folder for the objects, counts, report and GIS layers")
     _add_instruction(detect)
+    _add_scene(detect)
+    _add_exports(detect)
     add_settings(detect)
+
+    summary = "write a result again, with your corrections and in further formats"
+    export = add_command(commands, "export", summary, _export)
+    add = export.add_argument
+    add("folder", type=Path, metavar="RESULT", help="a folder that `detect` wrote")
+    add("--out", required=True, type=Path, metavar="DIR", help="another folder")
+    add("--corrections", type=Path, metavar="FILE", help="(default: RESULT/corrections.json)")
+    add("--images", nargs="+", metavar="INPUT", help="where the images are, if they have moved")
+    add("--tile-size", type=int, default=TRAINING_TILE, metavar="PIXELS", help="of a training set")
+    _add_exports(export)
 
     propose = add_command(commands, "propose", "mask whatever stands out, with no labels", _propose)
     _add_inputs(propose, "FILE", "the proposals file to write, as JSON")
+    propose.add_argument("--bands", help=_BANDS)
     add_settings(propose)
 
     summary = "print the settings that these options give, as YAML"
@@ -33,7 +49,7 @@ def register(commands: Commands) -> None:
 
 
 def _add_inputs(parser: argparse.ArgumentParser, out: str, out_help: str) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="an image or a folder of images")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="an image, its URL, or a folder")
     parser.add_argument("--out", required=True, type=Path, metavar=out, help=out_help)
     parser.add_argument("--quiet", action="store_true", help="print only warnings and errors")
 
@@ -64,6 +80,57 @@ def _add_instruction(parser: argparse.ArgumentParser) -> None:
     add("--proposals", type=Path, metavar="FILE", help="use these masks in place of SAM2's")
 
 
+def _add_scene(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("large and georeferenced images").add_argument
+    add("--bands", help=_BANDS)
+    add("--aoi", type=Path, metavar="FILE", help="search only within these polygons")
+    add("--min-size", type=float, metavar="METRES", help="leave out shorter objects")
+    add("--max-size", type=float, metavar="METRES", help="leave out longer objects")
+    add("--tile-size", type=int, metavar="PIXELS", help="(default: by the ground resolution)")
+    add("--dask-scheduler", metavar="ADDRESS", help="share the tiles among this cluster's workers")
+
+
+def _add_exports(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("further results").add_argument
+    add("--zones", type=Path, metavar="FILE", help="also count in each of these polygons")
+    add(
+        "--zone-field", metavar="NAME", help="the field that names them (default: name, zone or id)"
+    )
+    add(
+        "--format",
+        action="append",
+        default=[],
+        metavar="|".join(FORMATS),
+        help="also write a class raster, or a training set; may be repeated",
+    )
+
+
+def _export(args: argparse.Namespace) -> int:
+    result = skytally.export(
+        args.folder,
+        out=args.out,
+        corrections=args.corrections,
+        formats=args.format,
+        tile_size=args.tile_size,
+        zones=args.zones,
+        zone_field=args.zone_field,
+        images=args.images,
+    )
+    logger.info("%d objects. Open %s", sum(result.totals.values()), args.out / "report.html")
+    return 0
+
+
+def _with_scene_options(args: argparse.Namespace) -> Params:
+    given = {
+        name: getattr(args, name, None) for name in ("bands", "min_size", "max_size", "tile_size")
+    }
+    args.set = [
+        *args.set,
+        *[(f"scene.{name}", value) for name, value in given.items() if value is not None],
+    ]
+    return settings(args)
+
+
 def _detect(args: argparse.Namespace) -> int:
     result = skytally.detect(
         args.inputs,
@@ -75,7 +142,12 @@ def _detect(args: argparse.Namespace) -> int:
         rules=args.rule,
         counts=args.counts,
         proposals=args.proposals,
-        params=settings(args),
+        aoi=args.aoi,
+        zones=args.zones,
+        zone_field=args.zone_field,
+        formats=args.format,
+        dask_scheduler=args.dask_scheduler,
+        params=_with_scene_options(args),
         out=args.out,
         progress=not args.quiet,
     )
@@ -84,12 +156,12 @@ def _detect(args: argparse.Namespace) -> int:
             "Tokens, cached replies included: %d in, %d out.", tokens["input"], tokens["output"]
         )
     logger.info("%s Open %s", _coverage(result), args.out / "report.html")
-    return SOME_INPUTS_FAILED if result.failures else 0
+    return 0 if result.is_complete else SOME_INPUTS_FAILED
 
 
 def _propose(args: argparse.Namespace) -> int:
     result = skytally.propose(
-        args.inputs, params=settings(args), out=args.out, progress=not args.quiet
+        args.inputs, params=_with_scene_options(args), out=args.out, progress=not args.quiet
     )
     if len(result.failures) < len(result.images):
         logger.info("%s Wrote %s", _coverage(result), args.out)
@@ -105,4 +177,6 @@ def _print_params(args: argparse.Namespace) -> int:
 
 
 def _coverage(result: "skytally.Result") -> str:
-    return f"{len(result.images) - len(result.failures)} of {len(result.images)} images done."
+    done = f"{len(result.images) - len(result.failures)} of {len(result.images)} images done"
+    gaps = sum(len(image.gaps) for image in result.images if image.error is None)
+    return f"{done}, with {gaps} failed tiles." if gaps else f"{done}."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from skytally.errors import ImageError
-from skytally.imagery.reading import MAX_PIXELS
+from skytally.imagery.raster import MAX_PIXELS
 
 BACKGROUND, NO_DATA, _UNKNOWN = -1, -2, -3
 

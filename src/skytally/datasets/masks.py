@@ -59,6 +59,14 @@ def checked_masks(
     return tuple(Rle(size=[height, width], counts=text) for text in texts)
 
 
+def run_lengths(mask: Rle) -> NDArray[np.int64]:
+    """By turns outside and inside it, down the columns. Raises `ValueError` if it is damaged."""
+    runs, _ = _decoded([mask["counts"]])
+    if runs.min() < 0 or runs.sum() != mask["size"][0] * mask["size"][1]:
+        raise ValueError(_DAMAGED)
+    return runs
+
+
 def _text(segmentation: Segmentation, width: int, height: int) -> str:
     if isinstance(segmentation, list):
         return _filled(segmentation, width, height)

@@ -2,7 +2,7 @@
 
 from PIL import Image
 
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.protocols import MAX_CHAT_SIDE
 
 

@@ -15,7 +15,7 @@ from torchvision import ops  # type: ignore[import-untyped]
 from skytally.cache import digest
 from skytally.errors import ImageError, ModelError
 from skytally.files import read_json
-from skytally.imagery.reading import Pixels
+from skytally.imagery.picture import Pixels
 from skytally.instances import Instances
 from skytally.labels import spoken
 from skytally.models.pretrained import load_config, load_model, load_processor

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from skytally.cache import digest
 from skytally.errors import ModelError
-from skytally.imagery.reading import Pixels
+from skytally.imagery.picture import Pixels
 from skytally.models.batching import in_batches
 from skytally.models.hardware import Hardware
 from skytally.models.pretrained import load_model, load_processor

@@ -10,7 +10,7 @@ import torch
 
 from skytally.cache import digest
 from skytally.errors import ImageError, ModelError
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.batching import in_batches
 from skytally.models.constraints import Constraint
 from skytally.models.environment import whole_number

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.chat_images import chat_image
 
 # For models with no chat template. BLIP-2 was evaluated with this form.

@@ -11,7 +11,7 @@ import openai
 
 from skytally.cache import digest
 from skytally.errors import ImageError, InputError, ModelError
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.allowance import Allowance
 from skytally.models.chat_images import chat_image
 from skytally.models.environment import STOP_ON_OUTAGE, whole_number

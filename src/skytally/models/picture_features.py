@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 
 ARCHITECTURES = {"gemma3", "idefics3", "internvl", "llava", "ovis2", "qwen2_5_vl"}
 """Those whose features are known to line up, picture by picture, in `pooler_output`."""

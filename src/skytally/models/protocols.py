@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import ImageError
-from skytally.imagery.reading import Picture, Pixels
+from skytally.imagery.picture import Picture, Pixels
 from skytally.instances import Instances
 
 Vectors = NDArray[np.float32]

@@ -22,6 +22,7 @@ from skytally.params.qa.pipeline import QAParams
 from skytally.params.qa.score import ScoreParams
 from skytally.params.qa.source import SourceParams
 from skytally.params.recognition import CountParams, EmbedParams, MatchParams, ProposeParams
+from skytally.params.scene import SceneParams
 from skytally.params.section import Section
 
 PROFILES = ("laptop", "gpu", "paper")
@@ -36,6 +37,7 @@ class Params(Section):
 
     precision: Literal["auto"] | Precision = "auto"
     instruction: InstructionParams = InstructionParams()
+    scene: SceneParams = SceneParams()
     count: CountParams = CountParams()
     propose: ProposeParams = ProposeParams()
     embed: EmbedParams = EmbedParams()
@@ -79,6 +81,11 @@ def load_params(
         section, _, name = key.partition(".")
         _merge(values, {section: {name: value} if name else value})
     return _validated(values, "parameters")
+
+
+def scene_params(params: Params) -> SceneParams:
+    """A baseline sees each image whole."""
+    return params.scene.untiled if params.baseline.method else params.scene
 
 
 def save_params(params: Params, path: Path) -> None:

@@ -37,6 +37,7 @@ method:
   default: {}
   paper:
     precision: fp32
+    scene: {tile_size: 8000}  # each image is seen whole
     count: {temperature: 0.01, top_p: 1}
     propose:
       points_per_side: 24

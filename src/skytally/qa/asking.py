@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from skytally.cache import ItemCache
 from skytally.errors import ImageError
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.cached_chat import cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply, Sampling
 from skytally.params.qa import ChatParams

@@ -4,7 +4,8 @@ import os
 from pathlib import Path, PurePosixPath
 
 from skytally.errors import ImageError
-from skytally.imagery.reading import Picture, read_picture
+from skytally.imagery.picture import Picture
+from skytally.imagery.reading import read_picture
 
 
 def read_image(image: str, folder: Path) -> Picture:

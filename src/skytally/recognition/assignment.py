@@ -6,12 +6,14 @@ gets a label, and no label more than its count.
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import ImageError
+
+_LARGEST_MATRIX = 20_000_000
 
 
 class Assignment(NamedTuple):
@@ -29,6 +31,8 @@ def assign(
     if not capped.any():
         return Assignment(np.empty(0, np.intp), np.empty(0, np.intp))
     solve = _as_binary_program if solver == "pulp" else _as_linear_assignment
+    if len(similarity) * capped.sum() > _LARGEST_MATRIX:
+        solve = _as_linear_program
     return solve(1 - similarity, capped)
 
 
@@ -39,6 +43,27 @@ def _as_linear_assignment(cost: NDArray[np.float64], counts: NDArray[np.intp]) -
     label_of_object = np.repeat(np.arange(len(counts)), counts)
     masks, objects = linear_sum_assignment(cost[:, label_of_object])
     return Assignment(masks, label_of_object[objects])
+
+
+def _as_linear_program(cost: NDArray[np.float64], counts: NDArray[np.intp]) -> Assignment:
+    """For a whole scene, with a variable for each mask and label. Its vertices are all binary."""
+    from scipy import optimize, sparse
+
+    masks, labels = cost.shape
+    of_a_mask = sparse.kron(sparse.eye(masks), np.ones((1, labels)))
+    of_a_label = sparse.kron(np.ones((1, masks)), sparse.eye(labels))
+    rows: Any = sparse.vstack([of_a_mask, of_a_label])
+    # Every pair gains something, so as many are made as the counts allow.
+    solved = optimize.linprog(
+        (cost - cost.max() - 1).ravel(),
+        A_ub=rows,
+        b_ub=np.append(np.ones(masks), counts).tolist(),
+        bounds=(0, 1),
+        method="highs-ipm",
+    )
+    if not solved.success or solved.x is None:
+        raise ImageError(f"the solver failed ({solved.message}); give counts for smaller scenes")
+    return Assignment(*np.nonzero(np.reshape(solved.x, cost.shape) > 0.5))
 
 
 def _as_binary_program(cost: NDArray[np.float64], counts: NDArray[np.intp]) -> Assignment:

@@ -10,6 +10,7 @@ from skytally.cache import ItemCache
 from skytally.datasets.counts import GivenCounts
 from skytally.errors import ImageError
 from skytally.imagery.sources import Source
+from skytally.imagery.tiling import Tile
 from skytally.labels import Counts, by_key, label_key
 from skytally.models.cached_chat import ask_each, cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply
@@ -50,20 +51,22 @@ def ask_model(
 
     def ask(source: Source) -> tuple[Counted, float]:
         start = time.perf_counter()
-        return _ask_about(source, instruction, params, model, cache), time.perf_counter() - start
+        counted = ask_about(source, instruction, params, model, cache)
+        return counted, time.perf_counter() - start
 
     return ask_each(model, ask, sources)
 
 
-def _ask_about(
+def ask_about(
     source: Source,
     instruction: Instruction,
     params: CountParams,
     model: ChatModel,
     cache: ItemCache,
 ) -> Counted:
-    prompt, schema = build_prompt(instruction, params), reply_schema(instruction, params)
     try:
+        instruction = instruction.at_resolution(source.raster.resolution)
+        prompt, schema = build_prompt(instruction, params), reply_schema(instruction, params)
         request = ChatRequest(prompt, source.read(), schema, sampling_of(params))
         reply = cached_reply(model, request, cache)
     except ImageError as error:
@@ -73,6 +76,14 @@ def _ask_about(
     except ValueError as error:
         cause = why_unusable(reply, error, params.seed)
         return Counted(error=f"the counter's {cause}", reply=reply)
+
+
+def tile_instruction(instruction: Instruction, source: Source, tile: Tile) -> Instruction:
+    resolution = source.raster.resolution
+    instruction = instruction.at_resolution(resolution and resolution * tile.scale)
+    if not tile.least:
+        return instruction
+    return instruction.also(f"Count only objects over {tile.least // tile.scale} pixels long.")
 
 
 def look_up(

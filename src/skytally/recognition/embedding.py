@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.cache import ItemCache, array_kind, digest
-from skytally.imagery.reading import Picture, Pixels
+from skytally.imagery.picture import Picture, Pixels
 from skytally.labels import spoken
 from skytally.models.protocols import Embedder, OnProgress, Vectors
 from skytally.params.recognition import EmbedParams

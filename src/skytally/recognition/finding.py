@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from skytally.imagery.reading import Picture
+import numpy as np
+from numpy.typing import NDArray
+
+from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
 from skytally.instances import Instances
 from skytally.labels import Counts
@@ -26,17 +29,29 @@ class Scene:
     progress: Progress
     replies: list[Reply]
     """A finder adds what a language model says, whose tokens count even if the image fails."""
+    admit: Callable[[Instances], NDArray[np.intp]] | None = None
+    """Which masks take part, if not all."""
 
     @cached_property
     def masks(self) -> Instances:
-        on_progress = self.progress.part(0, SHARE_OF_PROPOSING)
-        return self.regions.masks(self.source, self.picture, on_progress)
+        return self._proposed.select(self._admitted)
 
     @cached_property
     def crops(self) -> Vectors:
         """One embedding for each of `masks`, of which there must be some."""
         on_progress = self.progress.part(SHARE_OF_PROPOSING, 1)
-        return self.regions.crops(self.source, self.picture, self.masks, on_progress)
+        # Of all masks, so that the cache's entry does not depend on what is admitted.
+        crops = self.regions.crops(self.source, self.picture, self._proposed, on_progress)
+        return crops[self._admitted]
+
+    @cached_property
+    def _proposed(self) -> Instances:
+        on_progress = self.progress.part(0, SHARE_OF_PROPOSING)
+        return self.regions.masks(self.source, self.picture, on_progress)
+
+    @cached_property
+    def _admitted(self) -> NDArray[np.intp]:
+        return self.admit(self._proposed) if self.admit else np.arange(len(self._proposed))
 
 
 Finder = Callable[[Scene], Instances]

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from pydantic import TypeAdapter, ValidationError
+
 from skytally.errors import InputError
 from skytally.files import MAX_SMALL_FILE_BYTES, read_bytes
 from skytally.labels import MAX_LABEL_LENGTH, MAX_LABELS, by_key, is_label, label_key
@@ -79,8 +81,24 @@ class Instruction:
             "prompt-file": "what the prompt file asks for",
         }[self.setting] + "".join(f" ({rule})" for rule in self.rules)
 
+    def also(self, rule: str) -> Self:
+        """With one more rule, unless it is a prompt file, which is sent as it is."""
+        return self if self.setting == "prompt-file" else replace(self, rules=(*self.rules, rule))
+
+    def at_resolution(self, metres: float | None) -> Self:
+        if metres is None:
+            return self
+        return self.also(f"One pixel of this image is {metres:.3g} m on the ground.")
+
     def respelled(self, label: str) -> str:
         return self.spellings.get(label_key(label), label)
+
+    @classmethod
+    def of_record(cls, record: Any) -> Self:
+        try:
+            return TypeAdapter(cls).validate_python(record)
+        except ValidationError as error:
+            raise InputError("the result's instruction is damaged; run `detect` again") from error
 
     def as_record(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key != "spellings"}

@@ -46,16 +46,30 @@ class Matcher:
             return cosines(crops, self._embed(labels))
         return np.exp(self._log_probabilities(crops, labels, self._objects))
 
+    def fit(self, masks: Instances, crops: Vectors, labels: Sequence[str]) -> Scores:
+        """What `choose` maximises, as (masks, labels)."""
+        if self._params.scoring == "cosine":
+            return self.scores(crops, labels)
+        # The counts say that the objects are there, so other objects' names would only mislead.
+        fit = self._log_probabilities(crops, labels, objects=())
+        return fit + self._params.solidity * log_solidity(masks)
+
+    def choose(self, fit: Scores, masks: Instances, counts: Sequence[int]) -> Assignment:
+        chosen = self._assign(fit, counts)
+        by_sizes = self._params.like_sizes and self._params.scoring != "cosine"
+        for _ in range(_SIZE_ROUNDS if by_sizes else 0):
+            gaps = size_gaps(masks, chosen, len(counts))
+            chosen = self._assign(fit - self._params.like_sizes * gaps, counts)
+        return chosen
+
     def _match(self, masks: Instances, crops: Vectors, counts: Counts | None) -> Instances:
         """The objects, likeliest first."""
         params = self._params
         labels = self._candidates if counts is None else list(counts)
         scores = self.scores(crops, labels)
         by_cosine = params.scoring == "cosine"
-        if counts is not None and by_cosine:
-            chosen = self._assign(scores, list(counts.values()))
-        elif counts is not None:
-            chosen = self._assign_with_shapes(masks, crops, counts)
+        if counts is not None:
+            chosen = self.choose(self.fit(masks, crops, labels), masks, list(counts.values()))
         elif not by_cosine:
             chosen = vote(scores, masks, params.vote_threshold)
         else:
@@ -70,17 +84,6 @@ class Matcher:
             scores=scores[chosen.masks, chosen.labels].round(6),
         )
         return objects.select(np.argsort(-objects.scores, kind="stable"))
-
-    def _assign_with_shapes(self, masks: Instances, crops: Vectors, counts: Counts) -> Assignment:
-        # The counts say that the objects are there, so other objects' names would only mislead.
-        fit = self._log_probabilities(crops, list(counts), objects=())
-        fit += self._params.solidity * log_solidity(masks)
-        numbers = list(counts.values())
-        chosen = self._assign(fit, numbers)
-        for _ in range(_SIZE_ROUNDS if self._params.like_sizes else 0):
-            gaps = size_gaps(masks, chosen, len(numbers))
-            chosen = self._assign(fit - self._params.like_sizes * gaps, numbers)
-        return chosen
 
     def _assign(self, similarity: Scores, counts: Sequence[int]) -> Assignment:
         start = time.perf_counter()

@@ -5,22 +5,41 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from skytally.cache import ItemCache
 from skytally.datasets.counts import GivenCounts
 from skytally.errors import ImageError
 from skytally.imagery.sources import Source
+from skytally.imagery.tiling import Tile
+from skytally.instances import Instances
+from skytally.labels import by_key, label_key
 from skytally.models.backends import Models, UsedModels
 from skytally.models.protocols import Reply
 from skytally.params import Params
 from skytally.progress import Progress, progress_over
-from skytally.recognition.counting import Counted, Counting, ask_model, look_up, with_one_spelling
+from skytally.recognition.counting import (
+    Counted,
+    Counting,
+    ask_about,
+    ask_model,
+    look_up,
+    tile_instruction,
+    with_one_spelling,
+)
 from skytally.recognition.finding import Finder, Scene
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.limits import Limits
+from skytally.recognition.matching import Matcher
 from skytally.recognition.regions import Regions
+from skytally.recognition.tiled import TiledSearch
 from skytally.recognition.vote import candidate_labels
-from skytally.results import ImageResult, Result
+from skytally.results import ImageResult, Result, Searched
 from skytally.tokens import total_tokens
+
+if TYPE_CHECKING:
+    from skytally.imagery.areas import Areas
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +52,7 @@ class Pipeline:
         self._progress = progress
         self.seconds: defaultdict[str, float] = defaultdict(float)
         """Spent on each image."""
+        self._spellings: dict[str, str] = {}
 
     def count(
         self, sources: Sequence[Source], instruction: Instruction, given: GivenCounts | None
@@ -50,9 +70,12 @@ class Pipeline:
         elif params.counter == "vote":
             candidates = candidate_labels(instruction, params.vocabulary)
         else:
-            answers = ask_model(sources, instruction, params, self.models.counter, self.cache)
-            with progress_over(len(sources), "Counting", self._progress) as progress:
-                for index, (one, seconds) in enumerate(answers):
+            # A scene is counted tile by tile, as it is searched.
+            whole = {index: one for index, one in enumerate(sources) if not one.is_tiled}
+            model = self.models.counter
+            answers = ask_model([*whole.values()], instruction, params, model, self.cache)
+            with progress_over(len(whole), "Counting", self._progress) as progress:
+                for index, (one, seconds) in zip(whole, answers, strict=True):
                     counted[index] = one
                     self.seconds[sources[index].name] += seconds
                     progress.finish_image()
@@ -82,24 +105,43 @@ class Pipeline:
         counting: Counting,
         finder: Finder,
         regions: Regions,
+        aoi: "Areas | None" = None,
     ) -> Result:
         images = []
+        self._spellings = by_key(k for one in counting.images.values() for k in one.counts or ())
         for source, progress in self.each(sources, "Detecting"):
             one = counting.images[source.name]
             image = ImageResult(
                 name=source.name, classes=instruction.categories, expected=one.counts
             )
-            replies = [one.reply] if one.reply else []
+            replies, searched = [one.reply] if one.reply else [], list[Searched]()
             try:
-                picture = source.read()
-                image = replace(image, size_wh=picture.size_wh)
+                image = replace(image, size_wh=source.raster.size_wh)
+                limits = Limits(source.raster, aoi)
+                if limits.area is not None:
+                    image = replace(image, area_wkt=limits.area.wkt)
                 if one.error is not None:
                     raise ImageError(one.error)
-                objects = finder(Scene(source, picture, one.counts, regions, progress, replies))
-                image = replace(image, objects=objects)
+                if source.is_tiled and isinstance(finder, Matcher):
+                    asks = one.counts is None and self.params.count.counter != "vote"
+                    objects = TiledSearch(
+                        source=source,
+                        limits=limits,
+                        matcher=finder,
+                        regions=Regions(self.params, self.models, self.cache),
+                        progress=progress,
+                        counter=partial(self._count_tile, instruction, source) if asks else None,
+                        counts=one.counts,
+                        replies=replies,
+                        searched=searched,
+                    ).objects()
+                else:
+                    scene = Scene(source, source.read(), one.counts, regions, progress, replies)
+                    objects = _in_whole(scene, finder, limits)
+                image = replace(image, objects=objects, tiles=tuple(searched))
                 self._announce(image, source)
             except ImageError as error:
-                image = _failed(image, source, error)
+                image = _failed(replace(image, tiles=tuple(searched)), source, error)
             images.append(_with_tokens(image, replies))
         return self._result(images)
 
@@ -112,6 +154,17 @@ class Pipeline:
                 self.seconds[source.name] += time.perf_counter() - start
                 progress.finish_image()
 
+    def _count_tile(
+        self, instruction: Instruction, source: Source, part: Source, tile: Tile
+    ) -> Counted:
+        asked = tile_instruction(instruction, source, tile)
+        counted = ask_about(part, asked, self.params.count, self.models.counter, self.cache)
+        spellings = self._spellings
+        counts = {
+            spellings.setdefault(label_key(k), k): n for k, n in (counted.counts or {}).items()
+        }
+        return counted if counted.counts is None else replace(counted, counts=counts)
+
     def _result(self, images: list[ImageResult]) -> Result:
         fingerprints = dict(sorted(self.models.fingerprints.items()))
         resolved = {"precision": self.models.precision} if fingerprints else {}
@@ -122,6 +175,12 @@ class Pipeline:
         counts = image.counts or {}
         found = ", ".join(f"{count} {label}" for label, count in counts.items() if count)
         logger.info("%s: %s", image.name, found or "nothing found")
+        if failed := [tile for tile in image.tiles if tile.status == "failed"]:
+            logger.error(
+                "%s: %d of %d tiles failed, so objects may be missing. The first, at %d, %d: %s",
+                *(source.place, len(failed), len(image.tiles), *failed[0].window[:2]),
+                failed[0].error,
+            )
         expected, placed = sum((image.expected or {}).values()), sum(counts.values())
         if placed < expected and self.params.baseline.method is None:
             logger.warning(
@@ -130,6 +189,15 @@ class Pipeline:
                 expected,
                 placed,
             )
+
+
+def _in_whole(scene: Scene, finder: Finder, limits: Limits) -> Instances:
+    if not limits.reach(whole := Tile(scene.source.raster.extent)):
+        return Instances.empty()
+    admit = partial(limits.admit, tile=whole)
+    # A model counted all that it saw, so then all masks must share its counts.
+    objects = finder(scene if scene.replies else replace(scene, admit=admit))
+    return objects.select(admit(objects))
 
 
 def _failed(image: ImageResult, source: Source, error: ImageError) -> ImageResult:

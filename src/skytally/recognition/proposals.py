@@ -1,10 +1,13 @@
 """Section 4.2: masks of whatever stands out in an image, with no regard to the instruction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pycocotools import mask as coco_mask
 
 from skytally.cache import ItemCache, digest, json_kind
-from skytally.imagery.reading import Picture
-from skytally.instances import Instances, Rle
+from skytally.imagery.picture import Picture
+from skytally.instances import Instances, Rle, encode_mask
 from skytally.models.protocols import MaskProposer, OnProgress
 
 
@@ -26,6 +29,19 @@ def propose_masks(
 
     stored = cache.fetch(_MASKS, digest(picture.digest, proposer.fingerprint), compute)
     return Instances.from_masks(stored.masks, stored.scores)
+
+
+def on_data(objects: Instances, picture: Picture) -> Instances:
+    """Less those that lie mostly on nodata, and less the parts of the others that do."""
+    if picture.valid is None or not objects.masks:
+        return objects
+    valid = encode_mask(picture.valid)
+    parts = [coco_mask.merge([mask, valid], intersect=True) for mask in objects.masks]
+    masks = [Rle(size=one["size"], counts=one["counts"].decode("ascii")) for one in parts]
+    trimmed = replace(Instances.from_masks(masks, objects.scores.tolist()), labels=objects.labels)
+    return trimmed.select(
+        np.flatnonzero(2 * coco_mask.area(masks) > coco_mask.area([*objects.masks]))
+    )
 
 
 def best_proposals(proposals: Instances, limit: int) -> Instances:

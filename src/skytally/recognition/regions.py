@@ -4,14 +4,14 @@ import logging
 
 from skytally.cache import ItemCache
 from skytally.datasets.proposals import GivenProposals
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
 from skytally.instances import Instances
 from skytally.models.backends import Models
 from skytally.models.protocols import OnProgress, Vectors
 from skytally.params import Params
 from skytally.recognition.embedding import crop_windows, embed_crops
-from skytally.recognition.proposals import best_proposals, propose_masks
+from skytally.recognition.proposals import best_proposals, on_data, propose_masks
 
 _LARGEST_WHOLE_VIEW = 2048
 
@@ -33,11 +33,12 @@ class Regions:
             if max(picture.size_wh) > _LARGEST_WHOLE_VIEW:
                 logger.warning(
                     "%s: SAM2 sees its %dx%d pixels shrunk, and will miss small objects; "
-                    "cut it into tiles of about 1000 pixels if they matter",
+                    "`detect` with its own method and a smaller --tile-size would find them",
                     source.place,
                     *picture.size_wh,
                 )
             masks = propose_masks(picture, self._models.proposer, self._cache, on_progress)
+        masks = on_data(masks, picture)
         limit = self._params.propose.max_masks
         if limit is None or len(masks) <= limit:
             return masks

@@ -12,7 +12,8 @@ from skytally.errors import ImageError
 from skytally.evaluation.matching import ERRORS, box_outcomes, proposed
 from skytally.evaluation.scenes import Scene
 from skytally.files import replacing
-from skytally.imagery.reading import PHOTO_SUFFIXES, RASTER_SUFFIXES, Picture, read_picture
+from skytally.imagery.picture import Picture
+from skytally.imagery.reading import PHOTO_SUFFIXES, RASTER_SUFFIXES, read_picture
 from skytally.instances import Instances
 from skytally.params.evaluate import EvaluateParams
 from skytally.reports.overlay import draw_overlay, largest_first

@@ -3,9 +3,10 @@
 import colorsys
 from collections.abc import Iterable, Mapping
 
-from PIL import Image, ImageColor, ImageDraw, ImageFilter
+from PIL import Image, ImageColor, ImageDraw, ImageFilter, ImageOps
 
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
+from skytally.imagery.silhouettes import Silhouette
 from skytally.instances import Instances
 
 _SMALLEST_SIDE, _LARGEST_SIDE = 900, 2048
@@ -28,7 +29,10 @@ def largest_first(objects: Instances) -> list[int]:
     return sorted(range(len(objects)), key=lambda index: -areas[index])
 
 
-def draw_overlay(picture: Picture, objects: Instances, colours: Mapping[str, str]) -> Image.Image:
+def draw_overlay(
+    picture: Picture, objects: Instances, colours: Mapping[str, str], shrunk: int = 1
+) -> Image.Image:
+    """Each of the picture's pixels stands for `shrunk` of the objects' a side."""
     longest = max(picture.size_wh)
     scale = min(max(longest, _SMALLEST_SIDE), _LARGEST_SIDE) / longest
     width, height = (max(1, round(side * scale)) for side in picture.size_wh)
@@ -36,13 +40,14 @@ def draw_overlay(picture: Picture, objects: Instances, colours: Mapping[str, str
     for index in largest_first(objects):
         colour = ImageColor.getrgb(colours[objects.labels[index]])
         if not objects.masks:
-            x, y, across, down = (objects.boxes_xywh[index] * scale).tolist()
+            x, y, across, down = (objects.boxes_xywh[index] * scale / shrunk).tolist()
             ImageDraw.Draw(canvas).rectangle((x, y, x + across, y + down), outline=colour, width=2)
             continue
-        mask = Image.fromarray(objects.mask(index)).resize(canvas.size).convert("L")
-        if box := mask.getbbox():
-            around = (box[0] - 2, box[1] - 2, box[2] + 2, box[3] + 2)
-            canvas.paste(colour, around, _fill_and_outline(mask.crop(around)))
+        shape = Silhouette.of(objects, index)
+        left, top, right, bottom = (round(edge * scale / shrunk) for edge in shape.box.xyxy)
+        size = (max(1, right - left), max(1, bottom - top))
+        mask = Image.fromarray(shape.dense(shape.box, shrunk)).resize(size).convert("L")
+        canvas.paste(colour, (left - 2, top - 2), _fill_and_outline(ImageOps.expand(mask, 2)))
     return canvas
 
 

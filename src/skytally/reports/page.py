@@ -1,55 +1,60 @@
 """`report.html`, and the overlays in a folder beside it."""
 
-import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple
 
 from skytally.errors import ImageError
+from skytally.exports import stem_of
 from skytally.files import replacing
 from skytally.imagery.sources import Source
-from skytally.reports.overlay import draw_overlay, label_colours, largest_first
+from skytally.instances import Instances
+from skytally.reports.overlay import draw_overlay, label_colours
+from skytally.reports.pyramid import Pyramid
 from skytally.reports.templates import render
-from skytally.results import ImageResult, Result
+from skytally.reports.viewer import FOLDER, write_viewer
+from skytally.results import Result
 
 _FOLDER = "overlays"
 _SUFFIX = ".overlay.jpg"
 
 
+class _Shown(NamedTuple):
+    overlay: str
+    reading: str
+    pictures: list[tuple[int, int, int]]
+    side: int
+
+
 def write_report(result: Result, asked: str, sources: Sequence[Source], path: Path) -> None:
-    totals = result.totals
+    totals, folder = result.totals, path.parent
     colours = label_colours(sorted(totals, key=lambda label: -totals[label]))
-    overlays = [
-        _write_overlay(image, source, number, colours, path.parent)
+    for stale in (*(folder / _FOLDER).glob(f"*{_SUFFIX}"), *(folder / FOLDER).glob("*-*-*-*.jpg")):
+        stale.unlink(missing_ok=True)
+    shown = [
+        None if image.objects is None else _show(image.objects, source, number, colours, folder)
         for number, (image, source) in enumerate(zip(result.images, sources, strict=True), 1)
     ]
-    page = render(
-        "report.html.jinja",
-        result=result,
-        asked=asked,
-        colours=colours,
-        overlays=overlays,
-        largest_first=largest_first,
-    )
+    pyramids = [{"pictures": one.pictures, "side": one.side} if one else None for one in shown]
+    write_viewer(result, pyramids, colours, folder)
+    page = render("report.html.jinja", result=result, asked=asked, colours=colours, shown=shown)
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8")
-    current = {path.parent / overlay for overlay in overlays if overlay}
-    for stale in set((path.parent / _FOLDER).glob(f"*{_SUFFIX}")) - current:
-        stale.unlink(missing_ok=True)
 
 
-def _write_overlay(
-    image: ImageResult, source: Source, number: int, colours: Mapping[str, str], folder: Path
-) -> str | None:
-    if image.objects is None:
-        return None
+def _show(
+    objects: Instances, source: Source, number: int, colours: Mapping[str, str], folder: Path
+) -> _Shown | None:
     try:
-        picture = source.read()
+        pyramid = Pyramid(source.raster, objects)
+        pictures = pyramid.write(folder / FOLDER, number)
+        reading = source.raster.rendering
     except ImageError:
         return None  # it was moved or changed during the run, which leaves its result intact
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", PurePosixPath(image.name).stem)[:80]
-    name = f"{_FOLDER}/{number:04d}-{stem}{_SUFFIX}"
+    if resolution := source.raster.resolution:
+        reading += f". {resolution:.3g} m a pixel"
+    name = f"{_FOLDER}/{stem_of(number, source.name)}{_SUFFIX}"
     with replacing(folder / name) as partial:
-        draw_overlay(picture, image.objects, colours).save(
-            partial, "JPEG", quality=88, subsampling=0
-        )
-    return name
+        overlay = draw_overlay(pyramid.overview, objects, colours, pyramid.coarsest)
+        overlay.save(partial, "JPEG", quality=88, subsampling=0)
+    return _Shown(name, reading, pictures, pyramid.side)

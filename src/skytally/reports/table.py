@@ -24,7 +24,8 @@ def _rows(image: ImageResult) -> Iterator[tuple[str, int | None, str]]:
     if image.counts is None:
         yield from ((label, None, "failed") for label in image.classes or [""])
     else:
-        yield from ((label, count, "ok") for label, count in (image.counts or {"": 0}).items())
+        status = "partial" if image.gaps else "ok"
+        yield from ((label, count, status) for label, count in (image.counts or {"": 0}).items())
 
 
 def as_text(cell: str) -> str:

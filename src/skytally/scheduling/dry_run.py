@@ -50,20 +50,27 @@ def forecast(stages: Sequence[str], root: Path, params: Params) -> dict[str, For
 def _recognition(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
     models = backends.Backends(params)
     for stage in ("count", "propose", "embed"):
-        cache = DryCache()
-        for job in jobs_of(stage, root, params):
-            with suppress(ImageError):
-                job.work(job.source, params, models, cache)
-        yield stage, Forecast(len(cache.missed))
+        yield stage, Forecast(len(_tried(stage, root, params, models).missed))
+    cache = _tried("match", root, params, models)
+    # A tile that has no masks yet will need their embeddings too.
+    later = sum(entry.startswith("masks/") for entry in cache.missed)
     if params.baseline.method in ("detector", "named-detector", "vlm-boxes", "lae-label"):
-        yield "match", Forecast(len(checked_images(root)), exact=False)
+        yield "match", Forecast(len(checked_images(params, root)), exact=False)
     elif params.baseline.uses_crops:
-        embed = LabelEmbeddings(params.match.templates, models.embedder, cache := DryCache())
+        embed = LabelEmbeddings(params.match.templates, models.embedder, cache)
         asked = instruction_in(root, params).categories
         for word in (*asked, *params.match.background, *known_objects(params.count.vocabulary)):
             with suppress(ImageError):
                 embed([word])
-        yield "match", Forecast(len(cache.missed), exact=bool(asked) and not cache.missed)
+        yield "match", Forecast(len(cache.missed) + later, exact=bool(asked) and not cache.missed)
+
+
+def _tried(stage: str, root: Path, params: Params, models: backends.Models) -> DryCache:
+    cache = DryCache()
+    for job in jobs_of(stage, root, params):
+        with suppress(ImageError):
+            job.work(job.source, params, models, cache)
+    return cache
 
 
 def _questions(

@@ -1,7 +1,6 @@
-"""A stage's model calls, image by image, as work that any machine can do."""
+"""Each stage's model calls, image by image."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,32 +16,26 @@ from skytally.qa.describe.steps import described
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows
-from skytally.recognition.counting import ask_model
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.regions import Regions
-from skytally.scheduling.paid import candidate_is_paid
+from skytally.scheduling.paid import calls_paid_api, candidate_is_paid
+from skytally.scheduling.work import Job, count, find_masks, region_jobs, tile_count_jobs
 from skytally.stages import layout
 from skytally.stages.count import instruction_of
 from skytally.stages.qa.layout import FOLDER
 
-Work = Callable[[Source, Params, Models, ItemCache], object]
-"""All that comes of it is what it leaves in the cache."""
-
-
-@dataclass(frozen=True)
-class Job:
-    source: Source
-    work: Work
-
 
 def jobs_of(stage: str, root: Path, params: Params) -> Iterator[Job]:
     """Once the stages before it have run in `root`. A stage with no heavy work has none."""
-    if work := _work_on_checked_images(stage, root, params):
-        yield from (Job(source, work) for source in layout.checked_images(root))
+    if not stage.startswith("qa-"):
+        yield from _recognition_jobs(stage, root, params)
     folder = QAFolder(root / FOLDER.root)
     if stage == "qa-describe" and "descriptions" in params.qa.tracks:
         for listed in read_rows(folder.image_list, ListedImage):
-            yield Job(Source(listed.image, folder.root / listed.image), _describe)
+            yield Job(
+                Source(listed.image, folder.root / listed.image),
+                _describe,
+                calls_paid_api(stage, params),
+            )
     if stage == "qa-answer":
         # One candidate after the other, since a worker holds one chat model at a time.
         for name in params.answer.candidates:
@@ -57,29 +50,23 @@ def instruction_in(root: Path, params: Params) -> Instruction:
     return instruction_of(params, load_benchmark(root / layout.BENCHMARK))
 
 
-def find_masks(source: Source, params: Params, models: Models, cache: ItemCache) -> None:
-    Regions(params, models, cache).masks(source, source.read(), _unheard)
-
-
-def embed_masks(source: Source, params: Params, models: Models, cache: ItemCache) -> None:
-    regions, picture = Regions(params, models, cache), source.read()
-    if masks := regions.masks(source, picture, _unheard):
-        regions.crops(source, picture, masks, _unheard)
-
-
-def _work_on_checked_images(stage: str, root: Path, params: Params) -> Work | None:
+def _recognition_jobs(stage: str, root: Path, params: Params) -> Iterator[Job]:
+    sources, baseline = layout.checked_images(params, root), params.baseline
+    whole = (source for source in sources if not source.is_tiled)
     asks_a_model = params.count.counter != "vote" and params.instruction.counts is None
-    if stage == "count" and params.baseline.uses_counts and asks_a_model:
-        return partial(_count, instruction_in(root, params))
-    if stage == "propose" and params.baseline.uses_masks:
-        return find_masks
-    return embed_masks if stage == "embed" and params.baseline.uses_crops else None
-
-
-def _count(
-    instruction: Instruction, source: Source, params: Params, models: Models, cache: ItemCache
-) -> None:
-    list(ask_model([source], instruction, params.count, models.counter, cache))
+    is_paid = calls_paid_api(stage, params)
+    if stage == "count" and baseline.uses_counts and asks_a_model:
+        work = partial(count, instruction_in(root, params))
+        yield from (Job(source, work, is_paid) for source in whole)
+    elif stage == "propose" and baseline.uses_masks:
+        yield from (Job(source, find_masks) for source in whole)
+    elif stage == "embed" and baseline.uses_crops:
+        yield from region_jobs(whole)
+    elif stage == "match" and baseline.method is None:
+        scenes = [source for source in sources if source.is_tiled]
+        yield from region_jobs(scenes)
+        for source in scenes if asks_a_model else ():
+            yield from tile_count_jobs(source, instruction_in(root, params), is_paid)
 
 
 def _describe(source: Source, params: Params, models: Models, cache: ItemCache) -> None:
@@ -97,7 +84,3 @@ def _answer(
 ) -> None:
     respond = candidate_named(candidate, params, models, cache)
     list(respond([Sheet(source.name, source.read, tuple(questions))]))
-
-
-def _unheard(share: float) -> None:
-    pass

@@ -9,7 +9,9 @@ def calls_paid_api(stage: str, params: Params) -> bool:
     if stage == "qa-answer":
         return any(candidate_is_paid(name, params) for name in params.answer.candidates)
     counts = params.baseline.uses_counts and params.instruction.counts is None
-    uses_counter = {"count": counts, "match": params.baseline.method in ("vlm-boxes", "lae-label")}
+    counts_tiles = counts and params.baseline.method is None
+    names = params.baseline.method in ("vlm-boxes", "lae-label")
+    uses_counter = {"count": counts, "match": counts_tiles or names}
     if stage in uses_counter:
         return uses_counter[stage] and params.count.counter == "openai"
     models = {

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
-
-from numpy.typing import NDArray
+from typing import Self
 
 from skytally.cache import ItemCache
 from skytally.errors import ImageError
-from skytally.imagery.sources import Source, sidecars_of
+from skytally.imagery.picture import Picture
+from skytally.imagery.sidecars import sidecars_of
+from skytally.imagery.sources import Source, is_image_name
 from skytally.models import backends
 from skytally.params import Params
-from skytally.scheduling.jobs import Job, Work
+from skytally.params.scene import SceneParams
+from skytally.scheduling.work import Job, Work
 
 Entries = dict[str, bytes]
 
@@ -26,8 +27,9 @@ _ONE_AT_A_TIME = threading.Lock()
 @dataclass(frozen=True)
 class Shard:
     name: str
-    content: dict[str, bytes] | NDArray[Any]
+    content: dict[str, bytes] | Picture
     """The image's file and then its sidecars, by name; or its pixels."""
+    scene: SceneParams
     work: Work
     params_json: str
     known: Entries
@@ -35,11 +37,14 @@ class Shard:
 
     @classmethod
     def of(cls, job: Job, params: Params, known: Entries) -> Self:
-        content = job.source.content
-        if not isinstance(content, Path):
-            return cls(job.source.name, content, job.work, params.model_dump_json(), known)
-        files = {path.name: path.read_bytes() for path in (content, *sidecars_of(content))}
-        return cls(job.source.name, files, job.work, params.model_dump_json(), known)
+        source, file = job.source, job.source.content
+        # A file is smaller than its pixels, but a VRT only points to others.
+        content: dict[str, bytes] | Picture = (
+            {path.name: path.read_bytes() for path in (file, *sidecars_of(file))}
+            if isinstance(file, Path) and is_image_name(file.name)
+            else source.read()
+        )
+        return cls(source.name, content, source.params, job.work, params.model_dump_json(), known)
 
 
 def run_shard(shard: Shard) -> Entries:
@@ -60,7 +65,7 @@ def _source(shard: Shard, folder: Path) -> Source:
         return Source(shard.name, shard.content)
     for name, data in shard.content.items():
         (folder / name).write_bytes(data)
-    return Source(shard.name, folder / next(iter(shard.content)))
+    return Source(shard.name, folder / next(iter(shard.content)), shard.scene)
 
 
 @lru_cache(maxsize=1)

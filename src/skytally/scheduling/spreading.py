@@ -13,14 +13,23 @@ from skytally.cache import DryCache, ItemCache
 from skytally.errors import ImageError, ModelError, StorageError
 from skytally.models import backends
 from skytally.params import Params
-from skytally.scheduling.jobs import Job
 from skytally.scheduling.shards import Shard, run_shard
+from skytally.scheduling.work import Job
+from skytally.storage import storage_errors
 
 # One that runs and one that waits, so that no worker idles while its result travels.
 _SHARDS_A_THREAD = 2
 _SECONDS_FOR_A_WORKER = 600
+UNREACHABLE = ("the Dask scheduler can't be reached", "check that it is up")
 
 logger = logging.getLogger(__name__)
+
+
+def spread_to(address: str, jobs: Iterable[Job], params: Params) -> None:
+    with storage_errors(address, *UNREACHABLE):
+        client = Client(address, set_as_default=False)
+    with client:
+        spread(client, jobs, params, Counter())
 
 
 def spread(client: Client, jobs: Iterable[Job], params: Params, calls: Counter[str]) -> None:
@@ -53,9 +62,10 @@ def spread(client: Client, jobs: Iterable[Job], params: Params, calls: Counter[s
 
 def _undone(jobs: Iterable[Job], params: Params) -> Iterator[tuple[Shard, set[str]]]:
     models = backends.Backends(params)
-    for job in jobs:
+    for job in (job for job in jobs if not job.is_paid):
+        dry = DryCache()
         with suppress(ImageError):
-            job.work(job.source, params, models, dry := DryCache())
+            job.work(job.source, params, models, dry)
         if dry.missed:
             known = {entry: data for entry in dry.found if (data := dry.read(entry))}
             yield Shard.of(job, params, known), dry.missed

@@ -14,7 +14,8 @@ import fsspec
 from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS
 from skytally.errors import InputError
 from skytally.files import replacing
-from skytally.imagery.sources import is_image_name, is_sidecar_name
+from skytally.imagery.sidecars import is_sidecar_name
+from skytally.imagery.sources import is_image_name
 from skytally.params import Params
 from skytally.stages.layout import DATA, read_record, write_record
 from skytally.storage import modified_at, storage_errors, without_passwords

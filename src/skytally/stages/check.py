@@ -14,7 +14,7 @@ def run(params: Params) -> None:
         "given-counts.sha256": _digests([counts] if counts else []),
         "baseline-files.sha256": _digests(params.baseline.files),
     }
-    check_data(DATA, RESULTS / "check", DATA_DOCS)
+    check_data(DATA, RESULTS / "check", DATA_DOCS, params.scene)
     for name, lines in digests.items():
         (RESULTS / "check" / name).write_text(lines, encoding="ascii")
 

@@ -25,7 +25,8 @@ class Asked:
 
 
 def run(params: Params) -> None:
-    sources, benchmark = layout.checked_images(), load_benchmark(layout.produced(layout.BENCHMARK))
+    sources = layout.checked_images(params)
+    benchmark = load_benchmark(layout.produced(layout.BENCHMARK))
     instruction = instruction_of(params, benchmark)
     scope = whole_scope(benchmark, instruction)
     # What later stages would refuse is refused here, before SAM2's hours are spent.

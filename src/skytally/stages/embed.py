@@ -7,7 +7,7 @@ import numpy as np
 
 from skytally.datasets.proposals import GivenProposals
 from skytally.files import replacing
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
 from skytally.instances import Instances
 from skytally.models.protocols import OnProgress, Vectors
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def run(params: Params) -> None:
-    sources = layout.checked_images() if params.baseline.uses_crops else []
+    sources = layout.whole_images(params) if params.baseline.uses_crops else []
     proposals = GivenProposals(layout.produced(layout.PROPOSALS), [one.name for one in sources])
     with model_stage("embed", params) as (pipeline, _):
         regions = Regions(params, pipeline.models, pipeline.cache)

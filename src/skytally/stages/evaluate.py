@@ -34,10 +34,11 @@ def run(params: Params) -> None:
         for name, content in _UNSCORED.items():
             (out / name).write_text(content, encoding="ascii")
         return
+    has_proposals = len(layout.whole_images(params)) == len(layout.checked_images(params))
     evaluate(
         layout.LABELS,
         predictions=layout.produced(layout.OBJECTS),
-        proposals=layout.PROPOSALS if params.baseline.uses_masks else None,
+        proposals=layout.PROPOSALS if params.baseline.uses_masks and has_proposals else None,
         benchmark=layout.BENCHMARK,
         classes=classes,
         skip_unlabelled=True,

@@ -12,6 +12,7 @@ from skytally.cache import digest
 from skytally.errors import InputError
 from skytally.files import read_json, replacing
 from skytally.imagery.sources import Source
+from skytally.params import Params, scene_params
 
 FORMAT_VERSION = 1
 
@@ -44,10 +45,16 @@ def runs_folder() -> Path:
     return (project_root() / "runs").resolve()
 
 
-def checked_images(root: Path = Path()) -> list[Source]:
+def checked_images(params: Params, root: Path = Path()) -> list[Source]:
     """The images that the gate let through."""
     listed = read_json(produced(root / IMAGE_LIST))["images"]
-    return [Source(image["name"], root / DATA / "images" / image["name"]) for image in listed]
+    folder, scene = root / DATA / "images", scene_params(params)
+    return [Source(image["name"], folder / image["name"], scene) for image in listed]
+
+
+def whole_images(params: Params) -> list[Source]:
+    """Those that are not cut into tiles. `match` does all the work on the others."""
+    return [source for source in checked_images(params) if not source.is_tiled]
 
 
 def tracked_input(path: str) -> Path:

@@ -23,7 +23,7 @@ class Statistics:
 
 
 def run(params: Params) -> None:
-    sources, asked = layout.checked_images(), layout.read_record(layout.COUNTS, Asked)
+    sources, asked = layout.checked_images(params), layout.read_record(layout.COUNTS, Asked)
     proposals = GivenProposals(layout.produced(layout.PROPOSALS), [one.name for one in sources])
     earlier = [models_of(stage) for stage in ("count", "propose", "embed")]
     # Labels are embedded in the precision of the crops, also on another kind of processor.

@@ -8,7 +8,7 @@ from skytally.stages.bookkeeping import model_stage
 
 
 def run(params: Params) -> None:
-    sources = layout.checked_images() if params.baseline.uses_masks else []
+    sources = layout.whole_images(params) if params.baseline.uses_masks else []
     with model_stage("propose", params) as (pipeline, _):
         result = pipeline.propose(sources)
         if result.failures:

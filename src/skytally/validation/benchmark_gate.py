@@ -13,6 +13,7 @@ from skytally.datasets.labelled import LabelledSet
 from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS
 from skytally.files import replacing
 from skytally.labels import is_label
+from skytally.params.scene import SceneParams
 from skytally.validation import benchmark_checks as checks
 from skytally.validation import benchmark_tables as tables
 from skytally.validation.gate import Table, run_gate
@@ -30,9 +31,9 @@ class CheckedData:
     labelled: LabelledSet
 
 
-def check_data(data: Path, out: Path, docs: Path) -> None:
+def check_data(data: Path, out: Path, docs: Path, scene: SceneParams | None = None) -> None:
     """Writes `out` only if all is well, and Data Docs in any case."""
-    checked = checked_data(data, docs)
+    checked = checked_data(data, docs, scene=scene)
     listing = {"format_version": FORMAT_VERSION, "images": checked.images}
     with replacing(out / IMAGE_LIST) as partial:
         partial.write_bytes(json.dumps(listing, indent=1).encode("ascii") + b"\n")
@@ -40,14 +41,16 @@ def check_data(data: Path, out: Path, docs: Path) -> None:
     write_benchmark(checked.benchmark, out / BENCHMARK)
 
 
-def checked_data(data: Path, docs: Path, origin: Path | None = None) -> CheckedData:
+def checked_data(
+    data: Path, docs: Path, origin: Path | None = None, scene: SceneParams | None = None
+) -> CheckedData:
     """Messages point to `origin`, if `data` was just made from it and won't be kept."""
     place = origin or data / LABELS
     sections = tables.read_sections(data / LABELS)
     categories = tables.category_table(sections["categories"])
     names = filter(is_label, categories["name"].dropna())
     benchmark = _definition(data / BENCHMARK).or_classes(names, place)
-    files = tables.file_table(data / IMAGES)
+    files = tables.file_table(data / IMAGES, scene)
     images = tables.image_table(sections["images"], files)
     annotations = tables.annotation_table(sections, benchmark)
     of_annotations = checks.annotation_checks(

@@ -16,6 +16,7 @@ from skytally.datasets.names import NameIndex
 from skytally.errors import ImageError, InputError
 from skytally.files import describe_invalid, read_json
 from skytally.imagery.sources import find_sources
+from skytally.params.scene import SceneParams
 from skytally.validation.gate import ROW
 
 Record = Mapping[str, Any]
@@ -36,15 +37,17 @@ def read_sections(path: Path) -> dict[str, list[Record]]:
     return {key: list(content[key]) for key in SECTIONS}
 
 
-def file_table(folder: Path) -> pd.DataFrame:
-    """A row for each image file, which is decoded in full."""
+def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:
+    """A row for each image file, which is decoded in full unless it will be cut into tiles."""
     if not os.path.isdir(folder):
         raise InputError(f"{folder}: no such folder; fill it with `skytally data import`")
     rows = []
-    for source in find_sources(folder):
+    for source in find_sources(folder, scene):
         row: dict[str, Any] = {ROW: source.name, "name": source.name}
         try:
-            row["width"], row["height"] = source.read().size_wh
+            row["width"], row["height"] = (
+                source.raster.size_wh if source.is_tiled else source.read().size_wh
+            )
             with open(str(source.content), "rb") as file:
                 row["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
         except ImageError as error:

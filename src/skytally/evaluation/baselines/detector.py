@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from skytally.cache import ItemCache, array_kind, digest
 from skytally.errors import InputError
 from skytally.evaluation.baselines.objects import likeliest_from
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.instances import Instances
 from skytally.models.backends import Models
 from skytally.models.protocols import Detector, UnreadableLabelError

@@ -10,7 +10,7 @@ from skytally.cache import ItemCache
 from skytally.errors import ImageError
 from skytally.evaluation.baselines.chat_prompts import crop_prompt, crop_schema
 from skytally.evaluation.baselines.objects import OneSpelling
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.instances import Instances
 from skytally.labels import by_key, label_key
 from skytally.models.cached_chat import ask_each, cached_reply

@@ -8,7 +8,7 @@ from skytally.errors import ImageError
 from skytally.evaluation.baselines.box_replies import read_boxes
 from skytally.evaluation.baselines.chat_prompts import boxes_prompt, boxes_schema
 from skytally.evaluation.baselines.objects import OneSpelling
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.instances import Instances
 from skytally.models.cached_chat import cached_reply
 from skytally.models.protocols import MAX_CHAT_SIDE, ChatModel, ChatRequest

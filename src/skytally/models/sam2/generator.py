@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from skytally.imagery.reading import Pixels
+from skytally.imagery.picture import Pixels
 from skytally.instances import Instances, Rle, encode_mask
 from skytally.models.batching import halved
 from skytally.models.hardware import Hardware

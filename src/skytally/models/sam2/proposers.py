@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from skytally.cache import digest
-from skytally.imagery.reading import Pixels
+from skytally.imagery.picture import Pixels
 from skytally.instances import Instances
 from skytally.models.batching import out_of_memory
 from skytally.models.hardware import Hardware

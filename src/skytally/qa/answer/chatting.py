@@ -8,7 +8,7 @@ import numpy as np
 
 from skytally.cache import ItemCache
 from skytally.errors import ImageError
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.models.cached_chat import ask_each, batched_ahead
 from skytally.models.chat_images import chat_image
 from skytally.models.protocols import ChatModel, ChatRequest

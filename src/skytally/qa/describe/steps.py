@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from skytally.imagery.reading import Picture
+from skytally.imagery.picture import Picture
 from skytally.params.qa.describe import DescribeParams
 from skytally.qa.asking import Asker
 from skytally.qa.describe import prompts, schemas

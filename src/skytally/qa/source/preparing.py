@@ -8,7 +8,8 @@ from PIL import Image
 
 from skytally.errors import ImageError
 from skytally.files import replacing
-from skytally.imagery.reading import Picture, read_picture
+from skytally.imagery.picture import Picture
+from skytally.imagery.reading import read_picture
 from skytally.params.qa.source import SourceParams
 from skytally.qa.folder import IMAGES
 from skytally.qa.records import ListedImage

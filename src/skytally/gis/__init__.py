@@ -1,0 +1,1 @@
+"""A result as what a GIS opens."""

@@ -1,0 +1,119 @@
+"""Whatever rasterio opens, from a disk, over https or from S3."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+import rasterio
+from rasterio.enums import MaskFlags, Resampling
+from rasterio.errors import RasterioError
+
+from skytally.errors import ImageError
+from skytally.imagery.georeference import Georeference, find_georeference
+from skytally.imagery.picture import Window
+from skytally.imagery.raster import Raster, Samples, reading
+from skytally.imagery.sidecars import sidecars_of
+from skytally.params.scene import SceneParams
+
+# GDAL's own default is a twentieth of the machine's memory, which a large scene would fill.
+_BLOCK_CACHE_BYTES = 16 << 20
+
+
+class GdalRaster(Raster):
+    """It opens its file anew for each window, so that it holds no memory and no handle."""
+
+    def __init__(self, place: Path | str, params: SceneParams) -> None:
+        super().__init__(params)
+        self._place = place
+        with self._opened() as file:
+            if not file.count:
+                raise ImageError("has no bands of its own; export one subdataset as a GeoTIFF")
+            roles = [role.name for role in file.colorinterp]
+            self.size_wh, self.bands = (file.width, file.height), params.bands or _shown(roles)
+            kinds = [file.dtypes[band - 1] for band in self.bands if band <= file.count]
+            self._check(min(kinds, default="uint8"), file.count)
+            self._palette = _palette(file, self.bands, roles)
+            self.is_8_bit = self._palette is not None or set(kinds) == {"uint8"}
+            self._kind = np.result_type(*kinds)
+            self._alpha = [n for n, role in enumerate(roles, 1) if role == "alpha"]
+            # A band that is asked for is data, though GDAL tags any fourth one of 8 bits as alpha.
+            if set(self._alpha) & set(self.bands):
+                self._alpha = []
+            flags = [set(file.mask_flag_enums[band - 1]) for band in self.bands]
+            self._masked = not any(one & {MaskFlags.all_valid, MaskFlags.alpha} for one in flags)
+
+    @cached_property
+    def georeference(self) -> Georeference | None:
+        local = sidecars_of(self._place) if isinstance(self._place, Path) else []
+        projection = next((path for path in local if path.suffix.lower() == ".prj"), None)
+        with self._opened() as file:
+            return find_georeference(file, projection, self.params.crs)
+
+    def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
+        shape = window.shape_at(scale)
+        part = {"window": rasterio.windows.Window(*window), "out_shape": shape}
+        smooth = averaged and self._palette is None
+        resampling = Resampling.average if smooth else Resampling.nearest
+        values, valid = np.empty((*shape, len(self.bands)), self._kind), np.ones(shape, bool)
+        with self._opened() as file:
+            file.read(
+                list(self.bands), np.moveaxis(values, 2, 0), part["window"], resampling=resampling
+            )
+            if self._masked:
+                valid = np.any([file.read_masks(band, **part) for band in self.bands], axis=0)
+            for band in self._alpha:
+                valid &= file.read(band, **part) > 0
+        if self._palette is None:
+            return Samples(values, valid)
+        colours = np.take(self._palette, values[:, :, 0], axis=0, mode="clip")
+        return Samples(colours[:, :, :3], valid & (colours[:, :, 3] > 0))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with reading():
+            try:
+                if isinstance(place := self._place, Path):
+                    place, options = place.resolve(strict=True), {}
+                else:
+                    options = _remote_options()
+                with (
+                    rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES, **options),
+                    rasterio.open(place) as file,
+                ):
+                    yield file
+            except (RasterioError, rasterio._err.CPLE_BaseError) as error:
+                raise OSError from (error.__cause__ or error)
+
+
+def _shown(roles: list[str]) -> tuple[int, ...]:
+    if {"red", "green", "blue"} <= set(roles):
+        return tuple(roles.index(colour) + 1 for colour in ("red", "green", "blue"))
+    bands = tuple(number for number, role in enumerate(roles, 1) if role != "alpha")
+    if len(bands) not in (1, 3):
+        raise ImageError(
+            f"has {len(bands)} bands, and none is tagged red, green and blue; "
+            "pick three or one, as in --bands 3,2,1"
+        )
+    return bands
+
+
+def _palette(file: Any, bands: tuple[int, ...], roles: list[str]) -> Any:
+    if len(bands) > 1 or roles[bands[0] - 1] != "palette":
+        return None
+    colours = file.colormap(bands[0])
+    return np.array([colours[index] for index in range(len(colours))], np.uint8)
+
+
+def _remote_options() -> dict[str, str]:
+    options = {"GDAL_DISABLE_READDIR_ON_OPEN": "YES", "GDAL_HTTP_MAX_RETRY": "3"}
+    options |= {"GDAL_HTTP_RETRY_DELAY": "1", "GDAL_HTTP_TIMEOUT": "120"}
+    # GDAL has names of its own for what the cache and DVC take from this variable.
+    if (endpoint := urlsplit(os.environ.get("AWS_ENDPOINT_URL", ""))).netloc:
+        options |= {"AWS_S3_ENDPOINT": endpoint.netloc, "AWS_VIRTUAL_HOSTING": "FALSE"}
+        options["AWS_HTTPS"] = "YES" if endpoint.scheme == "https" else "NO"
+    return {name: value for name, value in options.items() if name not in os.environ}

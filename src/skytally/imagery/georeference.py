@@ -1,0 +1,157 @@
+"""Where a raster's pixels lie: in its own CRS, in degrees, and in metres on the ground.
+
+Points are arrays of (x, y). A pixel's coordinates are those of its upper left corner.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pyproj import CRS, Geod, Transformer
+from pyproj.exceptions import ProjError
+from rasterio.control import GroundControlPoint
+from rasterio.transform import GCPTransformer
+
+from skytally.errors import ImageError
+
+Points = NDArray[np.float64]
+Mapping = Callable[[Points], Points]
+
+WGS84 = CRS("EPSG:4326")
+_EARTH = Geod(ellps="WGS84")
+_STEP = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Georeference:
+    crs: CRS | None
+    to_crs: Mapping
+    to_pixels: Mapping
+    size_wh: tuple[int, int]
+    profile: dict[str, Any]
+    """What rasterio needs to write a raster on the same grid."""
+
+    @property
+    def is_on_earth(self) -> bool:
+        return self._to_degrees is not None
+
+    def to_lonlat(self, pixels: Points) -> Points:
+        assert self._to_degrees is not None
+        return self._to_degrees(self.to_crs(pixels))
+
+    def from_lonlat(self, degrees: Points) -> Points:
+        assert self.crs is not None
+        points = between(WGS84, self.crs)(degrees)
+        if self.crs.is_geographic:
+            points[:, 0] = unwrapped(points[:, 0], self.to_crs(self._centre)[0, 0])
+        return self.to_pixels(points)
+
+    def ground_steps(self, pixels: Points) -> NDArray[np.float64]:
+        """At each point, the matrix that takes a step in pixels to metres east and north.
+
+        So sizes are true also in degrees, feet or Web Mercator. NaN where there is no telling.
+        """
+        steps = [(pixels - step, pixels + step) for step in np.eye(2) * _STEP]
+        if self.is_on_earth:
+            moves = [_metres_between(*map(self.to_lonlat, step)) for step in steps]
+        else:
+            in_metres = self.crs is not None and self.crs.axis_info and not self.crs.is_geographic
+            unit = (
+                self.crs.axis_info[0].unit_conversion_factor if self.crs and in_metres else np.nan
+            )
+            moves = [unit * (self.to_crs(end) - self.to_crs(start)) for start, end in steps]
+        matrices: NDArray[np.float64] = np.stack(moves, axis=2) / (2 * _STEP)
+        return matrices
+
+    @cached_property
+    def resolution(self) -> float | None:
+        (east, north) = self.ground_steps(self._centre)[0]
+        metres = float(np.sqrt(abs(east[0] * north[1] - east[1] * north[0])))
+        return metres if metres > 0 else None
+
+    @property
+    def _centre(self) -> Points:
+        return np.array([self.size_wh]) / 2
+
+    @cached_property
+    def _to_degrees(self) -> Mapping | None:
+        with suppress(ProjError):  # a site's own grid, or another planet
+            return between(self.crs, WGS84) if self.crs else None
+        return None
+
+
+def between(source: CRS, target: CRS) -> Mapping:
+    transformer = Transformer.from_crs(source, target, always_xy=True)
+    return lambda points: np.column_stack(transformer.transform(*points.T.tolist()))
+
+
+def unwrapped(longitudes: NDArray[np.float64], near: float) -> NDArray[np.float64]:
+    """Each moved by whole turns, to within 180 degrees of `near`."""
+    return longitudes - 360 * np.round((longitudes - near) / 360)
+
+
+def find_georeference(
+    file: Any, projection: Path | None, assumed: str | None
+) -> Georeference | None:
+    """Of an open raster. Its own CRS comes first, then its `.prj` file's, then `assumed`."""
+    points, crs_of_points = file.gcps
+    if file.transform.is_identity and not points:
+        if file.rpcs:
+            logger.warning("%s: has only RPCs; for a GIS layer, run `gdalwarp -rpc`", file.name)
+        return None
+    has_grid = not file.transform.is_identity
+    crs = _crs(file.crs if has_grid else crs_of_points, projection, assumed)
+    if has_grid:
+        if file.transform.is_degenerate:
+            raise ImageError("its pixels have no size on the ground; correct its georeferencing")
+        mappings, profile = _affine(file.transform), {"transform": file.transform}
+    else:
+        mappings, profile = _fitted(points, bool(crs and crs.is_geographic)), {"gcps": points}
+    profile["crs"] = crs.to_wkt() if crs else None
+    found = Georeference(crs, *mappings, (file.width, file.height), profile)
+    if crs and crs.is_geographic and abs(found.to_crs(found._centre)[0, 1]) > 90:
+        raise ImageError("its CRS is in degrees, but its coordinates are not; correct its CRS")
+    return found
+
+
+def _crs(own: Any, projection: Path | None, assumed: str | None) -> CRS | None:
+    try:
+        text = own.to_wkt() if own else projection and projection.read_text(encoding="utf-8-sig")
+        return CRS(text or assumed) if text or assumed else None
+    except (ProjError, UnicodeDecodeError):
+        raise ImageError("its CRS can't be read; correct it, or its .prj file") from None
+
+
+def _affine(transform: Any) -> tuple[Mapping, Mapping]:
+    def through(one: Any) -> Mapping:
+        matrix = np.reshape(tuple(one)[:6], (2, 3))
+        return lambda points: points @ matrix[:, :2].T + matrix[:, 2]
+
+    return through(transform), through(~transform)
+
+
+def _fitted(points: list[Any], in_degrees: bool) -> tuple[Mapping, Mapping]:
+    xs = np.array([point.x for point in points])
+    # A polynomial can't follow the jump from 180 to -180, unless the scene is the whole world.
+    if in_degrees and np.ptp(close := unwrapped(xs, xs[0])) < 180 < np.ptp(xs) < 360:
+        xs = close
+    moved = [GroundControlPoint(p.row, p.col, x, p.y) for p, x in zip(points, xs, strict=True)]
+    fit = GCPTransformer(moved)
+    return (
+        lambda pixels: np.column_stack(fit.xy(pixels[:, 1], pixels[:, 0], offset="ul")),
+        lambda places: np.column_stack(fit.rowcol(places[:, 0], places[:, 1], op=float)[::-1]),
+    )
+
+
+def _metres_between(start: Points, end: Points) -> Points:
+    bearings, _, lengths = _EARTH.inv(*start.T.tolist(), *end.T.tolist())
+    angles = np.radians(bearings)
+    return np.column_stack([np.sin(angles) * lengths, np.cos(angles) * lengths])

@@ -1,0 +1,155 @@
+"""A mask as runs down its columns, so that it takes the same room in a scene of any size."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pycocotools import mask as coco_mask
+from shapely.geometry.base import BaseGeometry
+
+from skytally.datasets.masks import run_lengths
+from skytally.imagery.picture import Window
+from skytally.instances import Instances, Rle
+
+Whole = NDArray[np.int64]
+
+_LONGEST_RUN = 1 << 28  # pycocotools overflows not far above this
+_ANY_HEIGHT = 1 << 26
+_NUDGE = (1e-4, 1.3e-4)
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    """Each run's column, first row, and the row after its last. They go left to right and down."""
+
+    columns: Whole
+    tops: Whole
+    bottoms: Whole
+
+    @classmethod
+    def of(cls, objects: Instances, index: int) -> Self:
+        """Of its box, where there is no mask or an empty one."""
+        if objects.masks and (shape := cls.of_mask(objects.masks[index])).area:
+            return shape
+        left, top, width, height = objects.boxes_xywh[index].round().astype(int).tolist()
+        columns = np.arange(left, left + max(1, width))
+        return cls(columns, np.full_like(columns, top), np.full_like(columns, top + max(1, height)))
+
+    @classmethod
+    def of_mask(cls, mask: Rle) -> Self:
+        height, edges = mask["size"][0], run_lengths(mask).cumsum()
+        starts, ends = edges[: len(edges) - 1 : 2], edges[1::2]
+        starts, ends = starts[starts < ends], ends[starts < ends]
+        # A run can go on from the foot of one column to the head of the next.
+        spans = (ends - 1) // height - starts // height + 1
+        run = np.repeat(np.arange(len(starts)), spans)
+        columns = starts[run] // height + np.arange(len(run)) - (spans.cumsum() - spans)[run]
+        tops, bottoms = ((edge[run] - columns * height).clip(0, height) for edge in (starts, ends))
+        return cls(columns, tops, bottoms)
+
+    def placed(self, window: Window, scale: int) -> Self:
+        """From a picture of this window to the raster."""
+        columns = (self.columns[:, None] * scale + np.arange(scale)).ravel()
+        order = np.argsort(columns, kind="stable")
+        order = order[columns[order] < window.width]
+        tops, bottoms = (
+            np.minimum(rows * scale, window.height)[order // scale] + window.top
+            for rows in (self.tops, self.bottoms)
+        )
+        return type(self)(columns[order] + window.left, tops, bottoms)
+
+    def as_mask(self, size_wh: tuple[int, int]) -> Rle:
+        width, height = size_wh
+        edges, times = np.unique(self._edges(height), return_counts=True)
+        counts = []
+        changes = edges[(times == 1) & (edges < width * height)]
+        for run in np.diff(changes, prepend=0, append=width * height).tolist():
+            # A long run is split, with runs of no length between its parts.
+            parts, rest = divmod(run - 1, _LONGEST_RUN) if run else (0, -1)
+            counts += [*[_LONGEST_RUN, 0] * parts, rest + 1]
+        encoded = coco_mask.frPyObjects({"size": [height, width], "counts": counts}, height, width)
+        return Rle(size=[height, width], counts=encoded["counts"].decode("ascii"))
+
+    @property
+    def area(self) -> int:
+        return int((self.bottoms - self.tops).sum())
+
+    @property
+    def box(self) -> Window:
+        left, top = int(self.columns[0]), int(self.tops.min())
+        return Window(left, top, int(self.columns[-1]) + 1 - left, int(self.bottoms.max()) - top)
+
+    @property
+    def centroid(self) -> NDArray[np.float64]:
+        middles = np.array([self.columns + 0.5, (self.tops + self.bottoms) / 2])
+        centre: NDArray[np.float64] = middles @ (self.bottoms - self.tops) / self.area
+        return centre
+
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        """Points whose convex hull is the shape's."""
+        xs = np.concatenate([self.columns, self.columns + 1] * 2)
+        ys = np.concatenate([self.tops, self.tops, self.bottoms, self.bottoms])
+        return np.column_stack([xs, ys]).astype(np.float64)
+
+    def shared_with(self, other: "Silhouette") -> float:
+        """In pixels."""
+        lengths = (other.bottoms - other.tops).cumsum()
+        so_far = np.column_stack([np.append(0, lengths[:-1]), lengths]).ravel()
+        covered = np.interp(self._edges(_ANY_HEIGHT), other._edges(_ANY_HEIGHT), so_far)
+        return float((covered[1::2] - covered[::2]).sum())
+
+    def cut_to(self, window: Window) -> Self:
+        """Its part in this window, in the window's own pixels."""
+        tops, bottoms = (
+            (rows - window.top).clip(0, window.height) for rows in (self.tops, self.bottoms)
+        )
+        seen = (window.left <= self.columns) & (self.columns < window.right) & (tops < bottoms)
+        return type(self)(self.columns[seen] - window.left, tops[seen], bottoms[seen])
+
+    def dense(self, window: Window, scale: int = 1) -> NDArray[np.bool_]:
+        """Its part in this window. A pixel of a coarser scale is set if any in it is."""
+        part = self.cut_to(window)
+        rows = part.tops // scale, -(-part.bottoms // scale)
+        return _filled(window.shape_at(scale), part.columns // scale, *rows)
+
+    def polygon(self) -> shapely.MultiPolygon:
+        """Valid, and along the pixels' edges."""
+        from rasterio.features import shapes
+
+        # Rows in which no run starts or ends are left out, so that a huge object stays small here.
+        box, rows = self.box, np.unique([self.tops, self.bottoms])
+        tops, bottoms = rows.searchsorted(self.tops), rows.searchsorted(self.bottoms)
+        grid = _filled((len(rows) - 1, box.width), self.columns - box.left, tops, bottoms)
+        parts = []
+        for outline, _ in shapes(grid.view(np.uint8), grid):
+            rings = [np.array(ring, np.int64) for ring in outline["coordinates"]]
+            shell, *holes = (np.column_stack([r[:, 0] + box.left, rows[r[:, 1]]]) for r in rings)
+            parts.append(shapely.Polygon(shell, holes))
+        return valid_polygons(shapely.MultiPolygon(parts))
+
+    def _edges(self, height: int) -> Whole:
+        return (self.columns[:, None] * height + np.column_stack([self.tops, self.bottoms])).ravel()
+
+
+def hold_centres(area: BaseGeometry, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """A point on the border of two areas is in just one of them."""
+    return np.asarray(shapely.contains_xy(area, points + _NUDGE))
+
+
+def valid_polygons(shape: BaseGeometry) -> shapely.MultiPolygon:
+    if not shape.is_valid:
+        shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return shapely.MultiPolygon([part for part in parts if isinstance(part, shapely.Polygon)])
+
+
+def _filled(
+    shape: tuple[int, int], columns: Whole, tops: Whole, bottoms: Whole
+) -> NDArray[np.bool_]:
+    changes = np.zeros((shape[0] + 1, shape[1]), np.int16)
+    np.add.at(changes, (tops, columns), 1)
+    np.add.at(changes, (bottoms, columns), -1)
+    return changes.cumsum(axis=0, dtype=np.int16)[:-1] > 0

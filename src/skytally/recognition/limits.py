@@ -1,0 +1,56 @@
+"""What the user wants of one raster: objects within an area, and of certain sizes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from skytally.errors import ImageError
+from skytally.imagery.raster import Raster
+from skytally.imagery.silhouettes import Silhouette, hold_centres
+from skytally.imagery.tiling import Tile
+from skytally.instances import Instances
+
+if TYPE_CHECKING:
+    from skytally.imagery.areas import Areas
+
+
+class Limits:
+    def __init__(self, raster: Raster, aoi: "Areas | None") -> None:
+        self._raster, params = raster, raster.params
+        self._sizes = (params.min_size or 0, params.max_size or np.inf)
+        self._by_size = bool(params.min_size or params.max_size)
+        if self._by_size and raster.resolution is None:
+            raise ImageError("has no CRS, so sizes in metres don't apply; georeference it")
+        self.area: BaseGeometry | None = None
+        """In pixels."""
+        if aoi is not None:
+            extent = shapely.box(*raster.extent.xyxy)
+            self.area = shapely.union_all(aoi.on(raster.georeference)).intersection(extent)
+            shapely.prepare(self.area)
+
+    def reach(self, tile: Tile) -> bool:
+        box = shapely.box(*tile.window.xyxy)
+        return self.area is None or (self.area.intersects(box) and not self.area.touches(box))
+
+    def admit(self, objects: Instances, tile: Tile) -> NDArray[np.intp]:
+        """Which of a tile's objects are whole, of its pass, and wanted."""
+        boxes = objects.boxes_xywh * tile.scale + [tile.window.left, tile.window.top, 0, 0]
+        held = np.arange(len(objects)) if tile.inner is None else np.flatnonzero(tile.holds(boxes))
+        if self.area is None and not self._by_size:
+            return held
+        shapes = (Silhouette.of(objects, i).placed(tile.window, tile.scale) for i in held.tolist())
+        return np.compress([self._wanted(shape) for shape in shapes], held)
+
+    def _wanted(self, shape: Silhouette) -> bool:
+        if self.area is not None and not hold_centres(self.area, shape.centroid[None])[0]:
+            return False
+        if not self._by_size or self._raster.georeference is None:
+            return True
+        from skytally.imagery.measures import measure
+
+        return (
+            self._sizes[0] <= measure(shape, self._raster.georeference).length_m <= self._sizes[1]
+        )

@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from PIL import Image
+from pycocotools.coco import COCO
+
+import skytally
+from skytally.cli.main import main
+from skytally.files import read_yaml
+from tests.rasters import UTM, features, found, painted, write_polygons, write_scene
+from tests.scheduling.team import files_in
+
+BOXES = [("blue", 150, 70, 8, 20), ("red", 20, 30, 20, 10), ("red", 90, 45, 20, 10)]
+TILED = skytally.load_params(overrides={"scene.tile_size": 128, "embed.min_crop": 0})
+
+
+@pytest.fixture
+def result(models, tmp_path):
+    scene = write_scene(tmp_path / "a.tif", painted((200, 100), BOXES), **UTM)
+    (tmp_path / "broken.png").touch()
+    inputs = [tmp_path / "broken.png", scene]
+    skytally.detect(inputs, classes="red, blue", params=TILED, out=tmp_path / "result")
+    return tmp_path / "result"
+
+
+def correct(folder, *changes):
+    rows = [{"image": "a.tif", "bbox": box[1:], "was": box[0], "label": to} for box, to in changes]
+    (folder / "corrections.json").write_text(json.dumps({"format_version": 1, "corrections": rows}))
+
+
+def test_with_no_corrections_a_result_is_written_again_as_it_was(result, tmp_path):
+    skytally.export(result, out=tmp_path / "again")
+    assert files_in(tmp_path / "again") == files_in(result)
+
+
+def test_every_export_honours_the_corrections(result, tmp_path):
+    correct(result, (BOXES[0], None), (BOXES[1], " no "), (BOXES[2], "Blues"))
+    out = tmp_path / "out"
+    assert main(["export", str(result), "--out", str(out), "--format", "YOLO, classes"]) == 0
+    assert sorted(one["label"] for one in features(out / "objects.gpkg")) == ["blue", "no"]
+    assert (out / "counts.csv").read_text().split()[-3:] == [
+        "a.tif,red,0,ok",
+        "a.tif,blue,1,ok",
+        "a.tif,no,1,ok",
+    ]
+    assert read_yaml(out / "yolo/data.yaml")["names"] == {0: "red", 1: "blue", 2: "no"}
+    with rasterio.open(out / "classes/0002-a.tif") as classes:
+        assert (classes.transform, classes.crs) == (UTM["transform"], UTM["crs"])
+        values = classes.read(1)
+    assert np.bincount(values.ravel()).tolist() == [19_600, 0, 200, 200]
+    assert (values[30:40, 20:40] == 3).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ([(("red", 1, 2, 3, 4), None)], "objects that this result lacks, as in a.tif at 1.0, 2.0"),
+        ([(BOXES[0], None), (BOXES[0], "red")], "in two ways"),
+        ([(BOXES[0], " ")], "not a label"),
+    ],
+)
+def test_corrections_that_do_not_fit_are_refused(result, tmp_path, changes, cause):
+    correct(result, *changes)
+    with pytest.raises(skytally.InputError, match=cause):
+        skytally.export(result, out=tmp_path / "out")
+
+
+def test_training_tiles_have_their_objects_cut_to_them(result, tmp_path):
+    formats = ["coco", "yolo", "yolo-obb", "yolo-seg"]
+    skytally.export(result, out=(out := tmp_path / "out"), formats=formats, tile_size=100)
+    coco = COCO(out / "coco/annotations.json")
+    boxes = sorted(
+        (one["image_id"], one["category_id"], *one["bbox"]) for one in coco.anns.values()
+    )
+    assert boxes == [
+        (1, 1, 20, 30, 20, 10),
+        (1, 1, 90, 45, 10, 10),
+        (2, 1, 0, 45, 10, 10),
+        (2, 2, 50, 70, 8, 20),
+    ]
+    for one in coco.anns.values():
+        pixels = np.array(Image.open(out / "coco/images" / coco.imgs[one["image_id"]]["file_name"]))
+        assert pixels[coco.annToMask(one) > 0].max(axis=1).min() > 200
+
+    def blue(form):
+        assert (out / form / "images/0002-a_100_0.jpg").is_file()
+        rows = (out / form / "labels/0002-a_100_0.txt").read_text().splitlines()
+        return np.array(max(rows).split()[1:], float).reshape(-1, 2)
+
+    assert blue("yolo").tolist() == [[0.54, 0.8], [0.08, 0.2]]
+    for form in formats[2:]:
+        assert len(blue(form)) == 4
+        assert shapely.Polygon(blue(form)).equals(shapely.box(0.5, 0.7, 0.58, 0.9))
+
+
+def test_what_was_not_searched_is_neither_background_nor_a_class(models, tmp_path):
+    scene = write_scene(tmp_path / "a.tif", painted((200, 100), BOXES), **UTM)
+    west = shapely.box(*UTM["transform"] @ (0, 0), *UTM["transform"] @ (60, 100))
+    aoi = write_polygons(tmp_path / "aoi.gpkg", [west], UTM["crs"])
+    skytally.detect(scene, classes="red", aoi=aoi, formats="classes yolo", out=tmp_path)
+    with rasterio.open(tmp_path / "classes/0001-a.tif") as classes:
+        assert classes.read_masks(1).all(axis=0).tolist() == [True] * 60 + [False] * 140
+    assert np.array(Image.open(tmp_path / "yolo/images/0001-a_0_0.jpg"))[:, 70:].max() == 0
+
+
+def test_images_that_have_moved_are_asked_for(result, tmp_path):
+    moved = (tmp_path / "a.tif").rename(result / "a.tif")
+    with pytest.raises(skytally.InputError, match=r"no such file.*--images"):
+        skytally.export(result, out=tmp_path / "out")
+    assert found(skytally.export(result, out=tmp_path / "out", images=moved).images[1]) == BOXES
+
+
+def test_no_work_of_the_users_is_replaced(result, tmp_path):
+    with pytest.raises(skytally.InputError, match="holds the result itself"):
+        skytally.export(result, out=result)
+    for _ in range(2):
+        skytally.export(result, out=tmp_path / "out", formats="yolo")
+    (edited := tmp_path / "out/yolo/labels/0002-a_0_0.txt").write_text("mine")
+    with pytest.raises(skytally.InputError, match="not SkyTally's"):
+        skytally.export(result, out=tmp_path / "out", formats="yolo")
+    assert edited.read_text() == "mine"

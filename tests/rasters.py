@@ -1,0 +1,60 @@
+"""Scenes of coloured rectangles on the ground, and the layers that come of them."""
+
+import json
+import warnings
+
+import numpy as np
+import pyogrio
+import rasterio
+import shapely
+from rasterio.transform import from_origin
+
+from tests.fakes import COLOURS
+
+UTM = {"crs": "EPSG:32633", "transform": from_origin(500_000, 5_000_000, 0.5, 0.5)}
+
+
+def painted(size_wh, boxes):
+    """Each box is a colour, and then x, y, width and height."""
+    pixels = np.zeros((size_wh[1], size_wh[0], 3), np.uint8)
+    for colour, x, y, width, height in boxes:
+        pixels[y : y + height, x : x + width] = COLOURS[colour]
+    return pixels
+
+
+def write_scene(path, values, **options):
+    height, width, count = values.shape
+    shape = {"width": width, "height": height, "count": count, "dtype": values.dtype}
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(path, "w", **shape, **options) as file,
+    ):
+        file.write(np.moveaxis(values, -1, 0))
+    return path
+
+
+def write_polygons(path, shapes, crs, **fields):
+    columns = [np.array(values, object) for values in fields.values()]
+    with warnings.catch_warnings(action="ignore"):
+        kind = shapes[0].geom_type
+        pyogrio.raw.write(
+            path, shapely.to_wkb(shapes), columns, [*fields], geometry_type=kind, crs=crs
+        )
+    return path
+
+
+def features(path, layer=0):
+    """Each one's fields, with its polygons as `shape`."""
+    meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer)
+    rows = zip(shapely.from_wkb(shapes), *columns, strict=True)
+    return [dict(zip(("shape", *meta["fields"]), row, strict=True)) for row in rows]
+
+
+def geojson(folder):
+    return json.loads((folder / "objects.geojson").read_bytes())["features"]
+
+
+def found(image):
+    """As the boxes of `painted`."""
+    boxes = image.objects.boxes_xywh.astype(int).tolist()
+    return sorted((label, *box) for label, box in zip(image.objects.labels, boxes, strict=True))

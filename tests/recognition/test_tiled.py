@@ -1,0 +1,181 @@
+import json
+import logging
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import skytally
+from skytally.cli.main import main
+from skytally.errors import ImageError
+from skytally.imagery.reading import open_raster
+from skytally.imagery.tiling import plan_tiles
+from skytally.params.scene import SceneParams
+from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
+from tests.rasters import UTM, features, found, painted, write_scene
+from tests.scheduling.team import dask_cluster
+
+BOXES = [("red", 10 + 45 * x, 8 + 40 * y, 12, 9) for x in range(6) for y in range(5)]
+# The stand-in embedder looks at a crop's centre, where a larger crop at an edge has no object.
+SETTINGS = {"scene.tile_size": 100, "embed.min_crop": 0}
+
+
+def detect(inputs, tile_size=100, out=None, counts=None, aoi=None, **overrides):
+    params = skytally.load_params(overrides={**SETTINGS, "scene.tile_size": tile_size, **overrides})
+    options = {"params": params, "out": out, "counts": counts, "aoi": aoi}
+    return skytally.detect(inputs, classes="red, blue", **options).images[0]
+
+
+@st.composite
+def layouts(draw):
+    """A scene, its tiling, and small boxes that begin at, end at or lie across the seams."""
+    size, overlap = draw(st.integers(64, 160)), draw(st.sampled_from([0.125, 0.25, 0.5]))
+    width, height = (draw(st.integers(size + 1, 3 * size)) for _ in "wh")
+    params = SceneParams(tile_size=size, overlap=overlap)
+    tiles = plan_tiles(open_raster(np.zeros((height, width), np.uint8), params))
+    corners = sorted({p for t in tiles for p in (t.window.xyxy[:2], t.window.xyxy[2:])})
+    boxes = []
+    for x, y in draw(st.lists(st.sampled_from(corners), min_size=1, max_size=8)):
+        across, down = (draw(st.integers(3, max(3, round(size * overlap) - 6))) for _ in "wh")
+        left = min(max(0, x - draw(st.integers(-2, across + 2))), width - across)
+        top = min(max(0, y - draw(st.integers(-2, down + 2))), height - down)
+        far = [
+            left > a + w + 40 or a > left + across + 40 or top > b + h + 40 or b > top + down + 40
+            for _, a, b, w, h in boxes
+        ]
+        if all(far):
+            boxes.append((draw(st.sampled_from(["red", "blue"])), left, top, across, down))
+    return (width, height), params, sorted(boxes)
+
+
+@given(layouts())
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_an_object_on_any_seam_or_corner_comes_out_once_and_whole(models, layout):
+    size_wh, scene, boxes = layout
+    settings = {"scene.overlap": scene.overlap}
+    assert found(detect(painted(size_wh, boxes), scene.tile_size, **settings)) == boxes
+
+
+@given(st.integers(64, 200), st.integers(0, 200), st.integers(0, 200), st.integers(20, 390))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+def test_an_object_of_any_size_comes_out_once_and_whole(models, tile_size, x, y, side):
+    pixels = painted((600, 600), [("red", x, y, side, side * 3 // 4)])
+    ((_, *box),) = found(detect(pixels, tile_size))
+    assert box == pytest.approx([x, y, side, side * 3 // 4], abs=side / 4)
+
+
+def test_counts_given_for_a_scene_hold_for_the_scene(models):
+    boxes = [*BOXES[:20], *(("blue", *box[1:]) for box in BOXES[20:])]
+    pixels = painted((280, 200), boxes)
+    everything = detect({"a": pixels}, counts={"a": {"red": 20, "blue": 10}})
+    assert found(everything) == sorted(boxes)
+    fewer = detect({"a": pixels}, counts={"a": {"red": 7, "blue": 2}})
+    assert fewer.counts == {"red": 7, "blue": 2}
+    assert set(found(fewer)) < set(boxes)
+
+
+@pytest.mark.parametrize("counts", [[5, 0, 9], [30, 30, 1]])
+def test_the_solver_for_scenes_reaches_the_same_optimum(counts):
+    cost = np.random.default_rng(0).random((40, 3))
+    solvers = (_as_linear_assignment, _as_linear_program)
+    small, large = (sorted(zip(*solve(cost, np.array(counts)), strict=True)) for solve in solvers)
+    assert small == large
+
+
+def test_a_model_counts_each_tile_and_is_told_its_resolution(models, tmp_path):
+    def generate(request):
+        models.counter.requests.append(request)
+        count = len(models.proposer.propose(request.picture.pixels, lambda share: None))
+        return skytally.models.protocols.Reply(
+            json.dumps({"red": count, "blue": 0}), input_tokens=9
+        )
+
+    models.counter.generate = generate
+    scene = write_scene(tmp_path / "a.tif", painted((280, 200), BOXES), **UTM)
+    image = detect(scene, **{"count.counter": "openai"})
+    assert found(image) == BOXES
+    first, *_, coarse = (request.prompt for request in models.counter.requests)
+    assert "is 0.5 m on the ground" in first
+    assert "is 2 m on the ground" in coarse
+    assert image.input_tokens == 9 * len(image.tiles)
+
+
+def test_empty_tiles_cost_no_call_and_nodata_is_no_object(models, tmp_path):
+    values = np.zeros((400, 400, 4), np.uint8)
+    values[:, :, :3] = painted(
+        (400, 400), [("red", 5, 5, 9, 9), ("red", 36, 20, 20, 9), *BOXES[8:]]
+    )
+    values[:40, :40, 3] = 255
+    image = detect(write_scene(tmp_path / "a.tif", values, **UTM), **{"scene.max_size": 5})
+    assert found(image) == [("red", 5, 5, 9, 9)]
+    assert models.proposer.calls == 1
+
+
+def test_an_interrupted_scene_resumes(models):
+    pixels = painted((280, 200), BOXES)
+    models.proposer.interrupt_at = 5
+    with pytest.raises(KeyboardInterrupt):
+        detect(pixels)
+    image = detect(pixels)
+    assert found(image) == BOXES
+    assert models.proposer.calls <= len(image.tiles) + 1
+
+
+def test_a_failed_tile_is_a_gap_and_an_exit_status(models, tmp_path, capsys):
+    propose = models.proposer.propose
+
+    def failing(pixels, on_progress):
+        if pixels[:, :, 2].any():
+            raise ImageError("the model choked")
+        return propose(pixels, on_progress)
+
+    models.proposer.propose = failing
+    pixels = painted((280, 200), [*BOXES[:-1], ("blue", 270, 190, 5, 5)])
+    scene, out = write_scene(tmp_path / "a.tif", pixels, **UTM), tmp_path / "out"
+    options = [
+        "--classes",
+        "red",
+        "--tile-size",
+        "100",
+        "--set",
+        "embed.min_crop=0",
+        "--out",
+        str(out),
+    ]
+    assert main(["detect", str(scene), *options, "--max-size", "10"]) == 1
+    said = capsys.readouterr()
+    assert "a.tif: 280x200 pixels of 0.5 m, in 13 tiles" in said.out.splitlines()[0]
+    assert "a.tif: 2 of 13 tiles failed" in said.err
+    gaps = [one for one in features(out / "objects.gpkg", "coverage") if one["status"] == "failed"]
+    assert gaps[0]["shape"].bounds == (500_090, 4_999_900, 500_140, 4_999_950)
+    count = len(features(out / "objects.gpkg"))
+    assert (out / "counts.csv").read_text().splitlines()[1] == f"a.tif,red,{count},partial"
+    assert "can't hold" in detect(scene, counts={"a.tif": {"red": 3}}).error
+
+
+def test_a_damaged_block_costs_only_its_tiles(models, tmp_path):
+    values = painted((512, 256), BOXES).astype(np.uint16) * 8
+    values[:, 300:] = np.random.default_rng(0).integers(0, 2, (256, 212, 3))
+    scene = write_scene(tmp_path / "a.tif", values, **UTM, tiled=True, compress="deflate")
+    scene.write_bytes(scene.read_bytes()[:-5000])
+    image = detect(scene)
+    assert image.gaps
+    assert set(found(image)) >= {box for box in BOXES if box[1] < 200}
+
+
+def test_a_scene_past_the_limit_is_refused_at_once_and_the_limit_can_be_raised(models, tmp_path):
+    scene = write_scene(tmp_path / "a.tif", painted((280, 200), BOXES), **UTM)
+    assert "--set scene.max_pixels=56000" in detect(scene, **{"scene.max_pixels": 55_999}).error
+    assert models.proposer.calls == 0
+    assert detect(scene, **{"scene.max_pixels": 56_000}).error is None
+
+
+def test_a_cluster_shares_one_scene(models, monkeypatch, caplog):
+    monkeypatch.setattr("skytally.models.backends.Backends", lambda params: models)
+    params = skytally.load_params(overrides=SETTINGS)
+    with dask_cluster(2) as cluster, caplog.at_level(logging.INFO, "skytally"):
+        address, pixels = cluster.scheduler_address, painted((280, 200), BOXES)
+        result = skytally.detect(pixels, classes="red", params=params, dask_scheduler=address)
+    assert found(result.images[0]) == BOXES
+    assert (models.proposer.calls, models.embedder.image_calls) == (0, 0)
