@@ -107,7 +107,7 @@ def main() -> None:
     parser.add_argument("what", choices=("growth", "patch"))
     parser.add_argument("image", type=Path, nargs="?")
     parser.add_argument("--classes")
-    parser.add_argument("--at", type=int, nargs=2, default=(14_950, 15_000), metavar=("X", "Y"))
+    parser.add_argument("--at", type=int, nargs=2, default=(16_280, 16_500), metavar=("X", "Y"))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the files here")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

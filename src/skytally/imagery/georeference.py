@@ -19,6 +19,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.transform import GCPTransformer
 
 from skytally.errors import ImageError
+from skytally.storage import without_passwords
 
 Points = NDArray[np.float64]
 Mapping = Callable[[Points], Points]
@@ -105,7 +106,8 @@ def find_georeference(
     points, crs_of_points = file.gcps
     if file.transform.is_identity and not points:
         if file.rpcs:
-            logger.warning("%s: has only RPCs; for a GIS layer, run `gdalwarp -rpc`", file.name)
+            name = without_passwords(file.name)
+            logger.warning("%s: has only RPCs; for a GIS layer, run `gdalwarp -rpc`", name)
         return None
     has_grid = not file.transform.is_identity
     crs = _crs(file.crs if has_grid else crs_of_points, projection, assumed)

@@ -1,5 +1,6 @@
 """How a raster is read, and cut into tiles."""
 
+import sys
 from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -54,4 +55,4 @@ class SceneParams(Section):
     @property
     def untiled(self) -> Self:
         """For what can only be applied to a whole image."""
-        return self.model_copy(update={"tile_size": LARGEST_TILE})
+        return self.model_copy(update={"tile_size": sys.maxsize})

@@ -67,7 +67,7 @@ def _with_remote(root: Path, project: Path) -> Iterator[tuple[Any, Any, str]]:
         name = config["core"].get("remote")
         remotes = config["remote"] if name else {"runs": {"url": str(project / "runs/remote")}}
         url = remotes[name or "runs"]["url"]
-    settings = {"core": {"remote": name or "runs"}, "remote": remotes}
+    settings = {"core": {"remote": name or "runs", "no_scm": True}, "remote": remotes}
     remedy = "check that it is up, has room, and takes your credentials; then run again"
     with (
         storage_errors(url, "the DVC remote can't be used", remedy),

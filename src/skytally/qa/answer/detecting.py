@@ -9,6 +9,7 @@ from skytally.labels import MAX_LABELS, Counts, by_key, is_label, label_key
 from skytally.models.backends import Models
 from skytally.params import Params
 from skytally.params.baseline import BaselineParams
+from skytally.params.scene import SceneParams
 from skytally.progress import progress_over
 from skytally.qa.answer.candidates import Question, Response, Sheet
 from skytally.qa.nouns import counted, plural, singular
@@ -55,7 +56,7 @@ class DetectingCandidate:
             raise ImageError(f"its questions name over {MAX_LABELS} classes; ask about fewer")
         params, models, cache = self._params, self._models, self._cache
         picture = sheet.read()
-        source = Source(sheet.image, picture.pixels)
+        source = Source(sheet.image, picture, SceneParams().untiled)
         run = Pipeline(params, models, cache, progress=False)
         counting = run.count([source], Instruction.of(classes=classes), None)
         expected = counting.images[source.name]
