@@ -89,6 +89,7 @@ stages:
       - src/skytally/recognition
       - src/skytally/evaluation/baselines
       - src/skytally/models/detectors.py
+      - src/skytally/gis
       - src/skytally/imagery
       - src/skytally/datasets/objects.py
       - src/skytally/reports

@@ -110,7 +110,7 @@ def detect(
     if run.params.instruction != Params().instruction:
         logger.warning("the `instruction` settings are for `dvc repro`, and detect ignores them")
     baseline = baseline_finder(run.params, asked, sources, run.models, run.cache)
-    counting = run.count(sources, asked, given_counts)
+    counting = run.count(sources, asked, given_counts, area)
     finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache)
     regions = Regions(run.params, run.models, run.cache, given_proposals)
     if dask_scheduler and given_proposals is None and run.params.baseline.uses_crops:

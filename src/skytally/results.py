@@ -42,6 +42,11 @@ class ImageResult:
     """The area of interest, in pixels."""
 
     @property
+    def is_outside(self) -> bool:
+        """Of the area of interest, so that it was not searched."""
+        return self.error is None and (self.area_wkt or "").endswith("EMPTY")
+
+    @property
     def gaps(self) -> tuple[Window, ...]:
         """The tiles that failed, as (x, y, width, height). Objects there may be missing."""
         return tuple(tile.window for tile in self.tiles if tile.status == "failed")

@@ -47,6 +47,10 @@ GRIDS = {
         "gcps": control_points(lambda *xy: UTM["transform"] @ xy),
     },
     "180 in degrees": {"crs": "EPSG:4326", "transform": from_origin(179.999, 60, 1e-5, 5e-6)},
+    "180 in mercator": {
+        "crs": "EPSG:3857",
+        "transform": from_origin(20_037_408.34, 8_399_738, 1, 1),
+    },
     "180 in metres": {
         "crs": "+proj=aeqd +lon_0=180 +datum=WGS84",
         "transform": from_origin(-50, 0, 0.5, 0.5),
@@ -184,7 +188,7 @@ def test_an_area_in_another_crs_limits_the_work_and_cuts_no_object(models, tmp_p
     assert [tile.status for tile in image.tiles] == ["done", "outside", "done"]
 
 
-@pytest.mark.parametrize("grid", ["180 in degrees", "180 in metres"])
+@pytest.mark.parametrize("grid", ["180 in degrees", "180 in metres", "180 in mercator"])
 def test_an_area_beyond_the_antimeridian(models, tmp_path, grid):
     aoi = write_polygons(
         tmp_path / "aoi.geojson", [shapely.box(-179.9999, -80, -10, 80)], "EPSG:4326"
@@ -300,3 +304,38 @@ def test_each_real_raster_gives_a_right_layer_or_a_refusal(models, test_data, tm
             )
         for path in out.glob("objects.g*"):
             opens_without_a_warning(path)
+
+
+def on_the_ground(x, y, right, bottom):
+    return shapely.box(*UTM["transform"] @ (x, y), *UTM["transform"] @ (right, bottom))
+
+
+def test_rasters_that_overlap_or_fail_do_not_complete_a_zone(models, tmp_path):
+    scenes = [write_scene(tmp_path / name, PIXELS, **UTM) for name in ("a.tif", "b.tif")]
+    (broken := tmp_path / "c.tif").touch()
+    shapes = [on_the_ground(0, 0, 400, 120), on_the_ground(900, 0, 990, 50)]
+    detected(
+        [*scenes, broken], tmp_path, zones=write_polygons(tmp_path / "z.gpkg", shapes, UTM["crs"])
+    )
+    rows = (tmp_path / "zones.csv").read_text().splitlines()
+    assert rows[1::2] == ["1,red,4,partial,1", "2,red,,failed,2"]
+
+
+def test_an_image_beside_the_area_or_with_no_data_is_not_paid_for(models, tmp_path):
+    beside = UTM | {"transform": UTM["transform"] @ Affine.translation(200, 0)}
+    scenes = [
+        write_scene(tmp_path / "in.tif", PIXELS, **UTM),
+        write_scene(tmp_path / "beside.tif", PIXELS[::-1], **beside),
+        write_scene(tmp_path / "void.tif", PIXELS * 0, **UTM, nodata=0),
+    ]
+    aoi = write_polygons(tmp_path / "aoi.gpkg", [on_the_ground(0, 0, 200, 120)], UTM["crs"])
+    models.counter.replies = ['{"red": 2, "blue": 1}']
+    detected(
+        scenes,
+        tmp_path,
+        aoi=aoi,
+        params=skytally.load_params(overrides={"count.counter": "openai"}),
+    )
+    rows = (tmp_path / "counts.csv").read_text().splitlines()
+    assert rows[1::2] == ["in.tif,red,2,ok", "beside.tif,red,,outside", "void.tif,red,0,ok"]
+    assert features(tmp_path / "objects.gpkg", "coverage")[1]["status"] == "outside"

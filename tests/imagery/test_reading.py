@@ -5,8 +5,10 @@ from PIL import Image
 from rasterio.enums import ColorInterp
 
 from skytally.errors import ImageError
-from skytally.imagery.reading import read_picture
+from skytally.imagery.reading import open_raster, read_picture
+from skytally.params.scene import SceneParams
 from tests.fakes import scene
+from tests.rasters import UTM
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -111,3 +113,34 @@ def test_real_rasters_are_read_or_refused_with_the_cause(test_data):
         except ImageError as error:
             refused[path.stem] = str(error).split()[1]
     assert refused == {"ms1": "4", "sar_masked": "4", "sar_hh": "complex64"}
+
+
+def test_nodata_in_one_band_stays_out_of_the_stretch(tmp_path):
+    values = PIXELS.astype(np.float32)
+    values[:, :3, 0] = -3e38
+    picture = read_picture(write_raster(tmp_path / "x.tif", values, nodata=-3e38))
+    assert np.array_equal(picture.pixels, PIXELS)
+    assert picture.valid.all(axis=0).tolist() == [False] * 3 + [True] * 177
+
+
+def test_near_infrared_that_is_tagged_as_alpha_hides_nothing(tmp_path):
+    infrared = np.random.default_rng(0).integers(0, 99, PIXELS.shape[:2], np.uint8)
+    path = write_raster(
+        tmp_path / "x.tif", np.dstack([PIXELS, infrared]), ["red", "green", "blue", "alpha"]
+    )
+    assert read_picture(path).valid is None
+
+
+def test_a_linked_photograph_keeps_its_world_file_and_its_nodata(tmp_path):
+    write_raster(tmp_path / "stored.png", PIXELS, nodata=0)
+    (link := tmp_path / "x.png").symlink_to(tmp_path / "stored.png")
+    link.with_suffix(".pgw").write_text("2\n0\n0\n-2\n1\n99\n")
+    raster = open_raster(link, SceneParams(crs=32633))
+    assert raster.georeference.to_crs(np.zeros((1, 2))).tolist() == [[0, 100]]
+    assert raster.whole().valid.sum() == 300
+
+
+def test_a_given_crs_replaces_a_nameless_local_one_and_no_other(tmp_path):
+    for own, meant in (('LOCAL_CS["unnamed",UNIT["metre",1]]', 32633), ("EPSG:32601", 32601)):
+        path = write_raster(tmp_path / "x.tif", PIXELS, crs=own, transform=UTM["transform"])
+        assert open_raster(path, SceneParams(crs="EPSG:32633")).georeference.crs.to_epsg() == meant

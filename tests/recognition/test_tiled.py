@@ -1,5 +1,6 @@
 import json
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,10 +10,13 @@ from hypothesis import strategies as st
 import skytally
 from skytally.cli.main import main
 from skytally.errors import ImageError
+from skytally.imagery.picture import Window
 from skytally.imagery.reading import open_raster
-from skytally.imagery.tiling import plan_tiles
+from skytally.imagery.tiling import Tile, plan_tiles
 from skytally.params.scene import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
+from skytally.recognition.mosaic import Mosaic
+from tests.fakes import boxes_as_masks
 from tests.rasters import UTM, features, found, painted, write_scene
 from tests.scheduling.team import dask_cluster
 
@@ -159,8 +163,9 @@ def test_a_damaged_block_costs_only_its_tiles(models, tmp_path):
     values[:, 300:] = np.random.default_rng(0).integers(0, 2, (256, 212, 3))
     scene = write_scene(tmp_path / "a.tif", values, **UTM, tiled=True, compress="deflate")
     scene.write_bytes(scene.read_bytes()[:-5000])
-    image = detect(scene)
+    image = detect(scene, out=tmp_path)
     assert image.gaps
+    assert "12.0,9.0" in (tmp_path / "report-files/objects.js").read_text()
     assert set(found(image)) >= {box for box in BOXES if box[1] < 200}
 
 
@@ -179,3 +184,24 @@ def test_a_cluster_shares_one_scene(models, monkeypatch, caplog):
         result = skytally.detect(pixels, classes="red", params=params, dask_scheduler=address)
     assert found(result.images[0]) == BOXES
     assert (models.proposer.calls, models.embedder.image_calls) == (0, 0)
+
+
+@pytest.mark.parametrize("side", [400, 401, 403])
+def test_a_large_object_in_the_far_corner_is_found(models, side):
+    pixels = painted((side, side), [("red", side - 200, side - 60, 200, 60)])
+    ((_, x, y, width, height),) = found(detect(pixels, 128))
+    assert (x + width, y + height) == (side, side)
+    assert (width, height) == pytest.approx((200, 60), abs=4)
+
+
+@pytest.mark.parametrize(("fine", "left"), [(1, 1), (2, 2)])
+def test_a_likelier_coarse_object_replaces_its_part_but_not_a_group(fine, left):
+    def tanks(boxes, score):
+        masks = boxes_as_masks(boxes, (100, 100))
+        return replace(masks, labels=("tank",) * len(boxes), scores=np.full(len(boxes), score))
+
+    mosaic = Mosaic((400, 400), tiles=2)
+    mosaic.add(Tile(Window(0, 0, 100, 100)), tanks([(10, 10, 9, 9), (30, 10, 9, 9)][:fine], 0.9))
+    mosaic.add(Tile(Window(0, 0, 400, 400), 4), tanks([(0, 0, 60, 60)], 0.91))
+    kept = mosaic.objects(mosaic.survivors())
+    assert kept.scores.tolist() == [0.91 if fine == 1 else 0.9] * left

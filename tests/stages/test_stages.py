@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
+import skytally
 from skytally.cli.main import main
 from skytally.cli.pipeline import STAGES
 from skytally.errors import ImageError
@@ -163,3 +164,18 @@ def test_labels_are_never_compared_with_another_models_crops(project, models, ca
     models.embedder.fingerprint = "newer weights"
     assert main(["stage", "match"]) == 2
     assert "not those that the earlier stages used" in capsys.readouterr().err
+
+
+def test_a_scene_gives_what_detect_gives_and_its_world_file_is_watched(project, tmp_path):
+    settings = {"scene.tile_size": 100, "scene.crs": "EPSG:32633", "embed.min_crop": 0}
+    lists = []
+    for east in (500_000, 600_000):
+        Path("data/images/a.pgw").write_text(f"1\n0\n0\n-1\n{east}\n5000000\n")
+        assert run(*(f"{key}={value}" for key, value in settings.items())) == 0
+        lists.append(load("results/check/images.json"))
+    assert lists[0] != lists[1]
+    assert (metrics()["box_f1"], totals()["tiles_failed"]) == (100, 0)
+    params = skytally.load_params(overrides=settings)
+    skytally.detect("data/images", classes="car, ship, tree", params=params, out=tmp_path)
+    for name in ("objects.json", "objects.gpkg"):
+        assert Path("results/match", name).read_bytes() == (tmp_path / name).read_bytes()

@@ -63,7 +63,6 @@ def searched_tiles(image: ImageResult, size_wh: tuple[int, int]) -> Sequence[Sea
     """An image that was seen whole is one tile."""
     if image.tiles and (image.error is None or image.gaps):
         return image.tiles
-    outside = image.area_wkt is not None and shapely.from_wkt(image.area_wkt).is_empty
-    if image.error is None and outside:
+    if image.is_outside:
         return [Searched(Window(0, 0, *size_wh), 1, "outside")]
     return [Searched(Window(0, 0, *size_wh), 1, "failed" if image.error else "done", image.error)]

@@ -17,8 +17,6 @@ from skytally.errors import ImageError, InputError
 from skytally.imagery.georeference import WGS84, Georeference, between, unwrapped
 from skytally.imagery.silhouettes import valid_polygons
 
-Part = tuple[shapely.MultiPolygon, float]
-
 MAX_POLYGONS = 100_000
 _NAME_FIELDS = ("name", "zone", "id")
 _SEGMENTS = 100
@@ -34,10 +32,6 @@ class Areas:
 
     def on(self, georeference: Georeference | None) -> list[shapely.MultiPolygon]:
         """Each one's part on and near the raster, in its pixels."""
-        return [shape for shape, _ in self.with_shares(georeference)]
-
-    def with_shares(self, georeference: Georeference | None) -> list[Part]:
-        """Those parts, each with the share of its polygon that it is."""
         if georeference is None or georeference.crs is None:
             raise ImageError(
                 f"has no CRS, so {self.path} can't be placed on it; "
@@ -60,7 +54,24 @@ class Areas:
         except ProjError:
             raise ImageError(f"its CRS has no link to that of {self.path}; use one CRS") from None
         turned = map(_on_all_turns, degrees)
-        return [_moved(one, bounds, georeference.from_lonlat, copies=3) for one in turned]
+        return [_moved(one, bounds, georeference.from_lonlat) for one in turned]
+
+    def part_of(self, index: int, pixels: BaseGeometry, georeference: Georeference) -> BaseGeometry:
+        """Some of what `on` gave for a polygon, back in its own CRS."""
+        assert georeference.crs is not None
+        to_own = (
+            (lambda points: points)
+            if self.crs == georeference.crs
+            else between(georeference.crs, self.crs)
+        )
+
+        def back(points: Any) -> Any:
+            places = to_own(georeference.to_crs(points))
+            if self.crs.is_geographic:
+                places[:, 0] = unwrapped(places[:, 0], self.shapes[index].centroid.x)
+            return places
+
+        return _mapped(pixels, back)
 
     def _in_degrees(self) -> list[BaseGeometry]:
         to_degrees = between(self.crs, WGS84)
@@ -151,8 +162,12 @@ def _on_all_turns(shape: BaseGeometry) -> BaseGeometry:
     return shapely.union_all([valid_polygons(one) for one in turns])
 
 
-def _moved(shape: BaseGeometry, bounds: Any, to_pixels: Any, copies: int = 1) -> Part:
-    if (near := valid_polygons(shape.intersection(shapely.box(*bounds)))).is_empty:
-        return near, 0
-    share = copies * near.area / shape.area
-    return valid_polygons(shapely.transform(_cut_up(near), to_pixels)), share
+def _moved(shape: BaseGeometry, bounds: Any, to_pixels: Any) -> shapely.MultiPolygon:
+    return _mapped(shape.intersection(shapely.box(*bounds)), to_pixels)
+
+
+def _mapped(shape: BaseGeometry, mapping: Any) -> shapely.MultiPolygon:
+    polygons = valid_polygons(shape)
+    return (
+        valid_polygons(shapely.transform(_cut_up(polygons), mapping)) if polygons.area else polygons
+    )

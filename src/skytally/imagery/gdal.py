@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -41,11 +41,18 @@ class GdalRaster(Raster):
             self.is_8_bit = self._palette is not None or set(kinds) == {"uint8"}
             self._kind = np.result_type(*kinds)
             self._alpha = [n for n, role in enumerate(roles, 1) if role == "alpha"]
-            # A band that is asked for is data, though GDAL tags any fourth one of 8 bits as alpha.
-            if set(self._alpha) & set(self.bands):
+            # GDAL tags any fourth band of 8 bits as alpha, also one of near infrared.
+            if set(self._alpha) & set(self.bands) or not all(
+                _is_opacity(file, n) for n in self._alpha
+            ):
                 self._alpha = []
             flags = [set(file.mask_flag_enums[band - 1]) for band in self.bands]
             self._masked = not any(one & {MaskFlags.all_valid, MaskFlags.alpha} for one in flags)
+
+    @property
+    def has_mask(self) -> bool:
+        """Apart from an alpha band."""
+        return self._masked
 
     @cached_property
     def georeference(self) -> Georeference | None:
@@ -65,7 +72,11 @@ class GdalRaster(Raster):
                 list(self.bands), np.moveaxis(values, 2, 0), part["window"], resampling=resampling
             )
             if self._masked:
-                valid = np.any([file.read_masks(band, **part) for band in self.bands], axis=0)
+                masks = [file.read_masks(band, **part) for band in self.bands]
+                # In 8 bits, pure red has the nodata value 0 in two bands. In others it is far
+                # outside the data's range, unless it is 0 there too.
+                is_extreme = not self.is_8_bit and file.nodata != 0
+                valid = (np.all if is_extreme else np.any)(masks, axis=0)
             for band in self._alpha:
                 valid &= file.read(band, **part) > 0
         if self._palette is None:
@@ -78,7 +89,9 @@ class GdalRaster(Raster):
         with reading():
             try:
                 if isinstance(place := self._place, Path):
-                    place, options = place.resolve(strict=True), {}
+                    place.stat()
+                    # Not resolved, since a link's world file is beside the link.
+                    place, options = place.absolute(), {}
                 else:
                     options = _remote_options()
                 with (
@@ -100,6 +113,18 @@ def _shown(roles: list[str]) -> tuple[int, ...]:
             "pick three or one, as in --bands 3,2,1"
         )
     return bands
+
+
+def _is_opacity(file: Any, band: int) -> bool:
+    """An alpha band has hardly any value but its two extremes."""
+    side = min(256, file.width, file.height)
+    middle = rasterio.windows.Window(
+        (file.width - side) // 2, (file.height - side) // 2, side, side
+    )
+    with suppress(RasterioError):  # the tiles there will fail, and say why
+        values = file.read(band, window=middle)
+        return bool(np.mean((values == 0) | (values == values.max())) > 0.5)
+    return True
 
 
 def _palette(file: Any, bands: tuple[int, ...], roles: list[str]) -> Any:

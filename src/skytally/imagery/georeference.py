@@ -49,11 +49,7 @@ class Georeference:
         return self._to_degrees(self.to_crs(pixels))
 
     def from_lonlat(self, degrees: Points) -> Points:
-        assert self.crs is not None
-        points = between(WGS84, self.crs)(degrees)
-        if self.crs.is_geographic:
-            points[:, 0] = unwrapped(points[:, 0], self.to_crs(self._centre)[0, 0])
-        return self.to_pixels(points)
+        return self.to_pixels(self._from_degrees(degrees))
 
     def ground_steps(self, pixels: Points) -> NDArray[np.float64]:
         """At each point, the matrix that takes a step in pixels to metres east and north.
@@ -83,14 +79,25 @@ class Georeference:
         return np.array([self.size_wh]) / 2
 
     @cached_property
+    def _from_degrees(self) -> Mapping:
+        """A grid in degrees or in Mercator can go on past the antimeridian, and so must this."""
+        assert self.crs is not None
+        onward = between(WGS84, self.crs, force_over=True)
+        centre, longitude = self.to_crs(self._centre), self.to_lonlat(self._centre)
+        turns = [longitude + np.array([turn, 0]) for turn in (0, -360, 360)]
+        misses = np.nan_to_num([np.abs(onward(one) - centre).sum() for one in turns], nan=np.inf)
+        near = turns[int(misses.round(3).argmin())][0, 0]
+        return lambda points: onward(np.column_stack([unwrapped(points[:, 0], near), points[:, 1]]))
+
+    @cached_property
     def _to_degrees(self) -> Mapping | None:
         with suppress(ProjError):  # a site's own grid, or another planet
             return between(self.crs, WGS84) if self.crs else None
         return None
 
 
-def between(source: CRS, target: CRS) -> Mapping:
-    transformer = Transformer.from_crs(source, target, always_xy=True)
+def between(source: CRS, target: CRS, force_over: bool = False) -> Mapping:
+    transformer = Transformer.from_crs(source, target, always_xy=True, force_over=force_over)
     return lambda points: np.column_stack(transformer.transform(*points.T.tolist()))
 
 
@@ -126,8 +133,11 @@ def find_georeference(
 
 def _crs(own: Any, projection: Path | None, assumed: str | None) -> CRS | None:
     try:
-        text = own.to_wkt() if own else projection and projection.read_text(encoding="utf-8-sig")
-        return CRS(text or assumed) if text or assumed else None
+        beside = projection and projection.read_text(encoding="utf-8-sig")
+        stated = (CRS(text) for text in (own and own.to_wkt(), beside, assumed) if text)
+        # Programs write a nameless local grid where they know no CRS.
+        found = next(stated, None)
+        return next(stated, found) if found and found.is_engineering else found
     except (ProjError, UnicodeDecodeError):
         raise ImageError("its CRS can't be read; correct it, or its .prj file") from None
 

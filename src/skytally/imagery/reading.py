@@ -26,11 +26,14 @@ def open_raster(source: Path | str | NDArray[Any], params: SceneParams) -> Raste
     if isinstance(source, np.ndarray):
         return ArrayRaster(source, params)
     is_photo = isinstance(source, Path) and source.suffix.lower() not in (*RASTER_SUFFIXES, ".vrt")
-    if is_photo and (photo := _as_photo(Path(source), params)):
+    photo = _as_photo(Path(source), params) if is_photo else None
+    if photo and not photo.georeference:
         return photo
     from skytally.imagery.gdal import GdalRaster  # slow to import, and most runs have no raster
 
-    return GdalRaster(source, params)
+    raster = GdalRaster(source, params)
+    # Pillow knows nothing of a nodata value or a mask band.
+    return photo if photo and not raster.has_mask else raster
 
 
 def _as_photo(path: Path, params: SceneParams) -> Raster | None:

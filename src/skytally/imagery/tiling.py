@@ -29,7 +29,9 @@ class Tile:
     def holds(self, boxes_xywh: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which of these boxes, in the raster's pixels, are the tile's to report."""
         inner = self.inner or self.window
-        near, far = boxes_xywh[:, :2], boxes_xywh[:, :2] + boxes_xywh[:, 2:]
+        # A coarse tile's last pixels can reach past the raster's edge.
+        near = boxes_xywh[:, :2]
+        far = np.minimum(near + boxes_xywh[:, 2:], self.window.xyxy[2:])
         whole = (near >= inner.xyxy[:2]).all(axis=1) & (far <= inner.xyxy[2:]).all(axis=1)
         held: NDArray[np.bool_] = whole & (boxes_xywh[:, 2:].max(axis=1) > self.least)
         return held

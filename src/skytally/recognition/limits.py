@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.errors import ImageError
 from skytally.imagery.raster import Raster
-from skytally.imagery.silhouettes import Silhouette, hold_centres
+from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
 from skytally.imagery.tiling import Tile
 from skytally.instances import Instances
 
@@ -28,7 +28,7 @@ class Limits:
         """In pixels."""
         if aoi is not None:
             extent = shapely.box(*raster.extent.xyxy)
-            self.area = shapely.union_all(aoi.on(raster.georeference)).intersection(extent)
+            self.area = valid_polygons(shapely.union_all(aoi.on(raster.georeference)) & extent)
             shapely.prepare(self.area)
 
     def reach(self, tile: Tile) -> bool:

@@ -24,7 +24,8 @@ class _Added(NamedTuple):
 
 class Mosaic:
     """Two tiles' objects are one if their IoU is over a half or, with the same label, if over half
-    of one lies in the other. The likelier stays, unless it is the other seen more coarsely.
+    of one lies in the other. The likelier stays, unless it is the other seen more coarsely,
+    or is a coarse view of several.
     """
 
     def __init__(self, size_wh: tuple[int, int], tiles: int) -> None:
@@ -91,8 +92,8 @@ class Mosaic:
         earlier: Sequence[_Added],
         known: dict[int, Silhouette],
     ) -> list[int] | None:
-        """`None` if a finer pass has this object."""
-        rivals, box, area = [], shape.box.xyxy, shape.area
+        """`None` if a finer pass has this object, or has it as a group of such objects."""
+        rivals, members, box, area = [], list[Silhouette](), shape.box.xyxy, shape.area
         for added in earlier:
             for index in (added.first + _overlapping(added.boxes_xyxy, box)).tolist():
                 if index not in known:
@@ -104,6 +105,10 @@ class Mosaic:
                 nested = shared > _SAME * min(area, other_area)
                 if same or (nested and label and label == self._labels[index]):
                     rivals.append(index)
+                    if added.scale < scale:
+                        if any(not known[index].shared_with(one) for one in members):
+                            return None
+                        members.append(known[index])
         return rivals
 
 

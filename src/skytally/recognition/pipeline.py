@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -55,7 +56,11 @@ class Pipeline:
         self._spellings: dict[str, str] = {}
 
     def count(
-        self, sources: Sequence[Source], instruction: Instruction, given: GivenCounts | None
+        self,
+        sources: Sequence[Source],
+        instruction: Instruction,
+        given: GivenCounts | None,
+        aoi: "Areas | None" = None,
     ) -> Counting:
         """All counting comes first, so that a wrong key or a bad file shows at once."""
         params, counted = self.params.count, [Counted()] * len(sources)
@@ -70,8 +75,7 @@ class Pipeline:
         elif params.counter == "vote":
             candidates = candidate_labels(instruction, params.vocabulary)
         else:
-            # A scene is counted tile by tile, as it is searched.
-            whole = {index: one for index, one in enumerate(sources) if not one.is_tiled}
+            whole = {index: one for index, one in enumerate(sources) if _is_counted_whole(one, aoi)}
             model = self.models.counter
             answers = ask_model([*whole.values()], instruction, params, model, self.cache)
             with progress_over(len(whole), "Counting", self._progress) as progress:
@@ -174,7 +178,8 @@ class Pipeline:
     def _announce(self, image: ImageResult, source: Source) -> None:
         counts = image.counts or {}
         found = ", ".join(f"{count} {label}" for label, count in counts.items() if count)
-        logger.info("%s: %s", image.name, found or "nothing found")
+        none = "outside the area of interest" if image.is_outside else "nothing found"
+        logger.info("%s: %s", image.name, found or none)
         if failed := [tile for tile in image.tiles if tile.status == "failed"]:
             logger.error(
                 "%s: %d of %d tiles failed, so objects may be missing. The first, at %d, %d: %s",
@@ -189,6 +194,15 @@ class Pipeline:
                 expected,
                 placed,
             )
+
+
+def _is_counted_whole(source: Source, aoi: "Areas | None") -> bool:
+    """A scene is counted tile by tile, as it is searched."""
+    with suppress(ImageError):  # counting it will say why
+        if source.is_tiled or not Limits(source.raster, aoi).reach(Tile(source.raster.extent)):
+            return False
+        return source.raster.georeference is None or source.read().has_data
+    return True
 
 
 def _in_whole(scene: Scene, finder: Finder, limits: Limits) -> Instances:

@@ -40,7 +40,7 @@ def write_outputs(
 
         write_layers(placed := list(placed_images(result, sources)), folder)
         if zones is not None:
-            write_zones(zones, placed, result.labels, folder / "zones.csv")
+            write_zones(zones, result, placed, folder / "zones.csv")
     write_report(result, asked.summary, sources, folder / "report.html")
 
 

@@ -8,12 +8,11 @@ from skytally.errors import ImageError
 from skytally.exports import stem_of
 from skytally.files import replacing
 from skytally.imagery.sources import Source
-from skytally.instances import Instances
 from skytally.reports.overlay import draw_overlay, label_colours
 from skytally.reports.pyramid import Pyramid
 from skytally.reports.templates import render
 from skytally.reports.viewer import FOLDER, write_viewer
-from skytally.results import Result
+from skytally.results import ImageResult, Result
 
 _FOLDER = "overlays"
 _SUFFIX = ".overlay.jpg"
@@ -32,7 +31,7 @@ def write_report(result: Result, asked: str, sources: Sequence[Source], path: Pa
     for stale in (*(folder / _FOLDER).glob(f"*{_SUFFIX}"), *(folder / FOLDER).glob("*-*-*-*.jpg")):
         stale.unlink(missing_ok=True)
     shown = [
-        None if image.objects is None else _show(image.objects, source, number, colours, folder)
+        _show(image, source, number, colours, folder)
         for number, (image, source) in enumerate(zip(result.images, sources, strict=True), 1)
     ]
     pyramids = [{"pictures": one.pictures, "side": one.side} if one else None for one in shown]
@@ -43,10 +42,12 @@ def write_report(result: Result, asked: str, sources: Sequence[Source], path: Pa
 
 
 def _show(
-    objects: Instances, source: Source, number: int, colours: Mapping[str, str], folder: Path
+    image: ImageResult, source: Source, number: int, colours: Mapping[str, str], folder: Path
 ) -> _Shown | None:
+    if (objects := image.objects) is None:
+        return None
     try:
-        pyramid = Pyramid(source.raster, objects)
+        pyramid = Pyramid(source.raster, objects, bool(image.gaps))
         pictures = pyramid.write(folder / FOLDER, number)
         reading = source.raster.rendering
     except ImageError:

@@ -23,19 +23,20 @@ class Pyramid:
     objects in them, since the rest would fill a disk.
     """
 
-    def __init__(self, raster: Raster, objects: Instances) -> None:
+    def __init__(self, raster: Raster, objects: Instances, has_gaps: bool) -> None:
         self._raster, self._objects, self.coarsest = raster, objects, 1
         while max(raster.size_wh) > _LARGEST_OVERVIEW * self.coarsest:
             self.coarsest *= 2
-        self.side = _SIDE
+        self.side, self._has_gaps = _SIDE, has_gaps
 
     @cached_property
     def overview(self) -> Picture:
         extent, scale = self._raster.extent, self.coarsest
         pixels = np.full((*extent.shape_at(scale), 3), _NO_DATA, np.uint8)
         # In parts, so that a damaged one leaves only a hole.
-        for window in extent.blocks(_LARGEST_OVERVIEW if scale == 1 else max(scale, 4096)):
-            with suppress(*[ImageError] * (scale > 1)):
+        side = max(scale, min(4096, 128 * scale if self._has_gaps else 4096))
+        for window in extent.blocks(side):
+            with suppress(*[ImageError] * self._has_gaps):
                 part = _greyed(self._raster.read(window, scale))
                 top, left = window.top // scale, window.left // scale
                 pixels[top : top + part.shape[0], left : left + part.shape[1]] = part

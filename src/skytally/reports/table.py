@@ -21,8 +21,9 @@ def write_counts(result: Result, path: Path) -> None:
 
 def _rows(image: ImageResult) -> Iterator[tuple[str, int | None, str]]:
     """An image with no labels to its name still gets a row, so that none goes missing."""
-    if image.counts is None:
-        yield from ((label, None, "failed") for label in image.classes or [""])
+    if image.counts is None or image.is_outside:
+        status = "outside" if image.is_outside else "failed"
+        yield from ((label, None, status) for label in image.classes or [""])
     else:
         status = "partial" if image.gaps else "ok"
         yield from ((label, count, status) for label, count in (image.counts or {"": 0}).items())

@@ -9,7 +9,7 @@ from skytally.scheduling.running import Outcome
 from skytally.usage import TOKENS
 
 _HEADLINES = (
-    *("match.images", "match.images_failed", "match.objects_assigned"),
+    *("match.images", "match.images_failed", "match.tiles_failed", "match.objects_assigned"),
     *("count_f1", "box_f1", "mask_f1"),
     *("images", "generated", "kept", "removed"),
     *("questions", "accuracy_average", "accuracy_average_coverage", "meteor"),

@@ -1,5 +1,6 @@
 """The objects, by matching or by a baseline, in the files that `detect` writes."""
 
+import logging
 from dataclasses import dataclass, replace
 
 from skytally.datasets.proposals import GivenProposals
@@ -14,6 +15,8 @@ from skytally.stages.bookkeeping import model_stage, models_of, report_failures
 from skytally.stages.count import Asked
 from skytally.stages.embed import StoredRegions
 from skytally.tokens import total_tokens
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,12 @@ def run(params: Params) -> None:
         counted = [name for name, one in asked.counting.images.items() if one.error is None]
         failed = {image.name: image.error for image in result.images if image.error}
         report_failures("match", {k: failed[k] for k in counted if k in failed}, len(counted))
+        if torn := [image.name for image in result.images if image.gaps and not image.error]:
+            logger.warning(
+                "match failed on some tiles of %d images, such as %s, whose counts are partial; "
+                "to retry them, run `dvc repro --force --single-item match` and then `dvc repro`",
+                *(len(torn), torn[0]),
+            )
 
         fingerprints = {role: one for used in earlier for role, one in used.fingerprints.items()}
         if any(result.fingerprints.get(role, one) != one for role, one in fingerprints.items()):
@@ -61,6 +70,8 @@ def _statistics(result: Result) -> Statistics:
         "objects_assigned": sum(found.values()),
     }
     # A figure that does not apply is left out, where zero would be a claim.
+    if any(image.tiles for image in result.images):
+        totals["tiles_failed"] = sum(len(image.gaps) for image in result.images)
     if expected := [image.expected for image in result.images if image.expected is not None]:
         totals["objects_asked"] = sum(sum(counts.values()) for counts in expected)
     totals |= {f"{side}_tokens": count for side, count in total_tokens(result.images).items()}

@@ -12,6 +12,7 @@ from skytally.datasets.coco import parse_coco
 from skytally.datasets.labelled import LabelledSet
 from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS
 from skytally.files import replacing
+from skytally.imagery.sidecars import sidecars_of
 from skytally.labels import is_label
 from skytally.params.scene import SceneParams
 from skytally.validation import benchmark_checks as checks
@@ -68,6 +69,10 @@ def checked_data(
     joined = zip(labelled.images, images["file"], strict=True)
     labelled = replace(labelled, images=tuple(replace(one, name=file) for one, file in joined))
     listing = files.sort_values("name")[["name", "sha256", "width", "height"]].to_dict("records")
+    for image in listing:
+        # A world file moves the objects, so DVC must see it change.
+        if sidecars := sidecars_of(data / IMAGES / image["name"]):
+            image["sidecars"] = {path.name: tables.sha256_of(path) for path in sidecars}
     return CheckedData(benchmark, listing, with_classes_of(benchmark, labelled, place))
 
 

@@ -48,12 +48,16 @@ def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:
             row["width"], row["height"] = (
                 source.raster.size_wh if source.is_tiled else source.read().size_wh
             )
-            with open(str(source.content), "rb") as file:
-                row["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+            row["sha256"] = sha256_of(Path(str(source.content)))
         except ImageError as error:
             row["read_error"] = str(error)
         rows.append(row)
     return _frame(rows, ["name", "sha256", "width", "height", "read_error"])
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def image_table(images: Sequence[Record], files: pd.DataFrame) -> pd.DataFrame:
