@@ -70,13 +70,13 @@ class Georeference:
 
     @cached_property
     def resolution(self) -> float | None:
-        (east, north) = self.ground_steps(self._centre)[0]
+        east, north = self.ground_steps(self._centre)[0]
         metres = float(np.sqrt(abs(east[0] * north[1] - east[1] * north[0])))
         return metres if metres > 0 else None
 
     @property
     def _centre(self) -> Points:
-        return np.array([self.size_wh]) / 2
+        return np.array([[side / 2 for side in self.size_wh]])
 
     @cached_property
     def _from_degrees(self) -> Mapping:
