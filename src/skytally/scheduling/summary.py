@@ -11,7 +11,7 @@ from skytally.usage import TOKENS
 _HEADLINES = (
     *("match.images", "match.images_failed", "match.tiles_failed", "match.objects_assigned"),
     *("count_f1", "box_f1", "mask_f1"),
-    *("images", "generated", "kept", "removed"),
+    *("generated", "kept", "removed"),
     *("questions", "accuracy_average", "accuracy_average_coverage", "meteor"),
 )
 _OF_A_GATE = {"done": "gate passed", "unchanged": "gate passed earlier", "failed": "gate failed"}
