@@ -10,7 +10,7 @@ import psutil
 
 from skytally.files import read_json, replacing
 
-_SECONDS_TO_STOP = 15
+_SECONDS_TO_STOP = 5
 
 
 class Processes:
