@@ -205,3 +205,12 @@ def test_a_likelier_coarse_object_replaces_its_part_but_not_a_group(fine, left):
     mosaic.add(Tile(Window(0, 0, 400, 400), 4), tanks([(0, 0, 60, 60)], 0.91))
     kept = mosaic.objects(mosaic.survivors())
     assert kept.scores.tolist() == [0.91 if fine == 1 else 0.9] * left
+
+
+@given(st.integers(0, 150), st.integers(0, 150), st.integers(30, 140), st.integers(30, 140))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+def test_a_tile_that_is_cut_down_to_its_data_keeps_its_place(models, tmp_path, x, y, across, down):
+    boxes = [("blue", x + across - 8, y + down - 7, 8, 7), ("red", x, y, 9, 6)]
+    alpha = painted((301, 299), [("red", x, y, across, down)])[:, :, 0]
+    scene = write_scene(tmp_path / "a.tif", np.dstack([painted((301, 299), boxes), alpha]), **UTM)
+    assert found(detect(scene)) == boxes

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import ImageError
-from skytally.imagery.picture import Picture
+from skytally.imagery.picture import Picture, Window
 from skytally.imagery.sources import Source
 from skytally.imagery.tiling import Tile, plan_tiles
 from skytally.instances import Instances
@@ -52,11 +53,9 @@ class TiledSearch:
             try:
                 if self.limits.reach(tile):
                     status = "empty"
-                    if part := read_tile(self.source, tile):
-                        found, fit = self._search(
-                            part, tile, self.progress.step(number, len(tiles))
-                        )
-                        fits.append(fit[mosaic.add(tile, found)])
+                    if read := read_tile(self.source, tile):
+                        found, fit = self._search(*read, self.progress.step(number, len(tiles)))
+                        fits.append(fit[mosaic.add(read[1], found)])
                         status = "done"
                         logger.info("%s: tile %d of %d", self.source.name, number + 1, len(tiles))
             except ImageError as failure:
@@ -114,24 +113,35 @@ class TiledSearch:
             )
 
 
-def read_tile(source: Source, tile: Tile) -> Source | None:
-    """`None` if there is nothing in it for its pass to find."""
+def read_tile(source: Source, tile: Tile) -> tuple[Source, Tile] | None:
+    """Its picture, and the tile cut down to that. `None` if there is nothing for it to find."""
     picture = source.raster.read(tile.window, tile.scale)
-    if picture.is_blank or _span_of_data(picture) * tile.scale <= tile.least:
+    if picture.is_blank:
         return None
-    return Source(f"{source.name} at {tile.window.left}, {tile.window.top}", picture)
+    name = f"{source.name} at {tile.window.left}, {tile.window.top}"
+    if picture.valid is None:
+        return Source(name, picture), tile
+    columns, rows = (np.flatnonzero(picture.valid.any(axis=axis)) for axis in (0, 1))
+    if (1 + max(np.ptp(columns), np.ptp(rows))) * tile.scale <= tile.least:
+        return None
+    # SAM2 would spend its points and its resolution on nodata too.
+    (left, width), (top, height) = map(_around, (columns, rows), picture.size_wh)
+    part, scale = Window(left, top, width, height), tile.scale
+    corner = (tile.window.left + left * scale, tile.window.top + top * scale)
+    window = Window(*corner, width * scale, height * scale).within(tile.window)
+    cut = Picture(picture.pixels[part.slices], picture.valid[part.slices])
+    return Source(name, cut), replace(tile, window=window)
 
 
 def tiles_with_data(source: Source, tiles: Sequence[Tile]) -> Iterator[tuple[Source, Tile]]:
     for tile in tiles:
-        try:
-            if part := read_tile(source, tile):
-                yield part, tile
-        except ImageError:
-            continue  # the search itself will report it
+        with suppress(ImageError):  # the search itself will report it
+            if read := read_tile(source, tile):
+                yield read
 
 
-def _span_of_data(picture: Picture) -> int:
-    if picture.valid is None:
-        return max(picture.size_wh)
-    return 1 + max(int(np.ptp(np.flatnonzero(picture.valid.any(axis=axis)))) for axis in (0, 1))
+def _around(with_data: NDArray[np.intp], side: int) -> tuple[int, int]:
+    """A start and a length. No less than half of the side, since a sliver would be distorted."""
+    first, last = int(with_data[0]), int(with_data[-1])
+    length = max(last + 1 - first, side // 2)
+    return min(max(0, (first + last + 1 - length) // 2), side - length), length
