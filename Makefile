@@ -1,12 +1,14 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
-# pip compiles on one core, so that is done afterwards, on all.
+# pip compiles on one core, so that is done afterwards, on all. Tests compile what they import.
+COMPILE ?= $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 PREFECT_PORT ?= 4200
 MLFLOW_PORT ?= 5000
 
-.PHONY: demo ui up down test lint setup
+.PHONY: demo ui up down test pytest lint setup
 
 demo: .venv/.installed data
 	@PATH="$(CURDIR)/$(BIN):$$PATH" dvc repro
@@ -21,7 +23,10 @@ up: .venv/.installed data
 down:
 	@$(BIN)/python -m flows.services down
 
-test: .venv/.installed-sam2 lint
+test: .venv/.installed-sam2
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: .venv/.installed-sam2
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed
@@ -35,7 +40,7 @@ setup: .venv/.installed-sam2
 	@echo "Installing into .venv, which takes a few minutes the first time"
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable ".[dev,flows,open-clip]"
-	@$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
+	@$(COMPILE) || true
 	@touch $@
 
 # sam2 comes as source, and an isolated build would install a second torch just to compile a CUDA

@@ -208,7 +208,10 @@ def test_the_question_flows_share_their_replies_and_take_turns_at_the_api(team, 
     assert "| qa-describe | 0 | yes |" in dry.page
     # The two further calls are SkyTally's own, for the masks of two images.
     assert f"| qa-answer | about {len(server.requests) - 4 + 2} | yes |" in dry.page
-    assert {run.data.params["model"] for run in scored.logged(team)} == {"openai:seer", "skytally"}
+    runs = {run.data.params["model"]: run.data for run in scored.logged(team)}
+    assert set(runs) == {"openai:seer", "skytally"}
+    assert runs["openai:seer"].metrics["accuracy_presence"] == 50
+    assert runs["skytally"].params["describe.model"] == "openai:seer"
     assert set(seen_with_a_slot) == {(1, 1)}
 
 

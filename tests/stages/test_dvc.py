@@ -115,7 +115,7 @@ def test_a_remote_restores_data_and_results(space):
     space.dvc("push")
     for folder in ("data", "results", ".dvc/cache"):
         shutil.rmtree(space.root / folder)
-    space.dvc("pull")
+    space.dvc("pull", "--allow-missing")  # the question-answer stages have not run
     assert load(space.root / "results/match/objects.json") == objects
     space.dvc("repro", "track")
     assert space.trace == []
