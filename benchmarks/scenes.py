@@ -17,7 +17,7 @@ from pycocotools import mask as coco_mask
 from rasterio.windows import Window
 
 from benchmarks.measuring import SKYTALLY, conclude, machine, run
-from tests.rasters import UTM, painted
+from tests.rasters import UTM, painted, write_scene
 
 STAND_INS = (sys.executable, "-m", "tests.stand_ins")
 LAYOUT = {"tiled": True, "compress": "zstd", "sparse_ok": True, "photometric": "rgb", **UTM}
@@ -73,18 +73,18 @@ def growth(folder: Path) -> None:
     )
 
 
-def patch(folder: Path, image: Path, classes: str, at: tuple[int, int]) -> None:
+def patch(folder: Path, image: Path, options: list[str], at: tuple[int, int]) -> None:
     """The image alone, and then in 16 bits in a 30,000-pixel scene that is otherwise nodata."""
-    values = np.moveaxis(np.array(Image.open(image).convert("RGB")), 2, 0) * np.uint16(16) + 200
+    pixels = np.array(Image.open(image).convert("RGB"))
+    image = write_scene(folder / "alone.tif", pixels, **UTM)
+    values = np.moveaxis(pixels, 2, 0) * np.uint16(16) + 200
     profile = {"dtype": "uint16", "nodata": 0, **LAYOUT}
     with rasterio.open(folder / "scene.tif", "w", "GTiff", 30_000, 30_000, 3, **profile) as file:
         file.write(values, window=Window(*at, values.shape[2], values.shape[1]))
     costs, boxes = [], []
     for source, corner in ((image, (0, 0)), (folder / "scene.tif", at)):
         out = folder / source.stem
-        costs.append(
-            run([*SKYTALLY, "detect", source, "--classes", classes, "--out", out], folder / "cache")
-        )
+        costs.append(run([*SKYTALLY, "detect", source, *options, "--out", out], folder / "cache"))
         found = json.loads((out / "objects.json").read_bytes())["annotations"]
         boxes.append(np.array([one["bbox"] for one in found]) - [*corner, 0, 0])
     matches = (coco_mask.iou(*boxes, [False] * len(boxes[1])) >= 0.5).sum(axis=1)
@@ -107,6 +107,7 @@ def main() -> None:
     parser.add_argument("what", choices=("growth", "patch"))
     parser.add_argument("image", type=Path, nargs="?")
     parser.add_argument("--classes")
+    parser.add_argument("--max-size", metavar="METRES")
     parser.add_argument("--at", type=int, nargs=2, default=(16_280, 16_500), metavar=("X", "Y"))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the files here")
     args = parser.parse_args()
@@ -115,7 +116,8 @@ def main() -> None:
         if args.what == "growth":
             growth(folder)
         else:
-            patch(folder, args.image, args.classes, args.at)
+            limit = ["--max-size", args.max_size] if args.max_size else []
+            patch(folder, args.image, ["--classes", args.classes, *limit], args.at)
 
 
 if __name__ == "__main__":
