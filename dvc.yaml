@@ -16,6 +16,7 @@ stages:
       - src/skytally/imagery
     params:
       - instruction.counts
+      - instruction.examples
       - baseline
       - scene
     outs:
@@ -60,7 +61,7 @@ stages:
       - results/propose
 
   embed:
-    desc: An embedding of the crop around each mask.
+    desc: An embedding of each mask in its surroundings.
     cmd: ${stage} embed
     deps:
       - results/check/images.json
@@ -68,6 +69,8 @@ stages:
       - src/skytally/stages/embed.py
       - src/skytally/recognition/embedding.py
       - src/skytally/models/embedders.py
+      - src/skytally/models/int8.py
+      - src/skytally/models/mask_pooling.py
     params:
       - precision
       - scene
@@ -82,6 +85,7 @@ stages:
     deps:
       - results/check/images.json
       - results/check/baseline-files.sha256
+      - results/check/examples.sha256
       - results/count
       - results/propose
       - results/embed

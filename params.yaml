@@ -6,6 +6,7 @@ instruction:
   rules: []
   benchmark_rules: true
   counts:
+  examples:
 scene:
   bands:
   stretch:
@@ -33,17 +34,22 @@ propose:
   model: facebook/sam2.1-hiera-tiny
   config:
   points_per_side: 24
-  pred_iou_thresh: 0.75
+  point_share: 0.65
+  pred_iou_thresh: 0.6
   stability_score_thresh: 0.75
   crop_n_layers: 1
   box_nms_thresh: 0.5
   crop_nms_thresh: 0.7
+  min_part: 0.2
   exact: false
   max_masks:
 embed:
   backend: transformers
-  model: google/siglip-base-patch16-224
+  model: google/siglip2-base-patch16-224
   checkpoint:
+  pooling: mask
+  context: 64
+  input_size: 176
   crop_scale: 1.2
   min_crop: 56
 match:
@@ -75,7 +81,9 @@ match:
   - industrial area
   - bush
   synonym_similarity: 0.93
-  solidity: 1.0
+  look_alikes: 3.0
+  objectness: 1.0
+  solidity: 0.0
   like_sizes: 1.0
   vote_threshold: 0.3
   solver: assignment

@@ -25,3 +25,8 @@ def test_selecting_keeps_the_fields_aligned():
 def test_misaligned_fields_are_refused():
     with pytest.raises(ValueError, match="don't align"):
         replace(Instances.empty(), labels=("a",))
+
+
+def test_any_number_of_masks_has_areas():
+    masks = Instances.from_masks([encode_mask(np.ones((2, 3), bool))] * 300, [1] * 300)
+    assert masks.areas.tolist() == [6] * 300

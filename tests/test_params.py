@@ -20,11 +20,18 @@ def test_the_paper_profile_is_the_gpu_profile_with_openais_models():
     assert (paper.describe.model, paper.judge.kind) == ("openai:gpt-4.1", "llm")
 
 
-@pytest.mark.parametrize("profile", ["gpu", "paper"])
+@pytest.mark.parametrize("profile", ["fast", "gpu", "paper"])
 def test_the_laptop_profile_takes_another_back(profile, tmp_path):
     file = tmp_path / "params.yaml"
     file.write_text(load_params(profile).model_dump_json())
     assert load_params("laptop", file=file) == Params()
+
+
+def test_the_fast_profile_and_the_methods_leave_each_other_alone(tmp_path):
+    assert load_params("fast", method="default") == load_params("fast") != Params()
+    file, paper = tmp_path / "params.yaml", load_params(method="paper")
+    file.write_text(paper.model_dump_json())
+    assert load_params("laptop", file=file) == load_params("fast", method="paper") == paper
 
 
 def test_later_sources_override_earlier_ones(tmp_path):

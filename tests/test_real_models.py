@@ -22,8 +22,7 @@ def test_courts_of_both_kinds_are_found_by_vote_and_by_given_counts(test_data):
     ]
     assert len(courts) == 3
 
-    # The basketball court lies at an angle, and the solidity term would prefer a mask beside it.
-    params = skytally.load_params(overrides={"match.solidity": 0, "precision": "fp32"})
+    params = skytally.load_params(overrides={"precision": "fp32"})
     for counts in (None, dior / "annotations.json"):
         (image,) = skytally.detect(
             dior / "images/06796.jpg",

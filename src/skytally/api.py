@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from skytally.cache import ItemCache
 from skytally.datasets.corrections import corrected
 from skytally.datasets.counts import GivenCounts
+from skytally.datasets.examples import read_examples
 from skytally.datasets.objects import read_objects
 from skytally.datasets.proposals import GivenProposals, is_proposals_file, write_proposals
 from skytally.datasets.source_list import sources_of
@@ -22,6 +23,7 @@ from skytally.imagery.sources import Inputs, Source, find_sources
 from skytally.models.backends import Backends
 from skytally.params import Params, scene_params
 from skytally.params.scene import LARGEST_TILE
+from skytally.recognition.examples import embed_examples
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.matching import Matcher
 from skytally.recognition.pipeline import Pipeline
@@ -49,6 +51,7 @@ def detect(
     rules: str | Sequence[str] = (),
     counts: StrPath | Mapping[str, Mapping[str, int]] | None = None,
     proposals: StrPath | None = None,
+    examples: StrPath | None = None,
     aoi: StrPath | None = None,
     zones: StrPath | None = None,
     zone_field: str | None = None,
@@ -74,6 +77,7 @@ def detect(
         counts: Counts to use in place of a counter's: a folder of `<image stem>.json`, a COCO
             file, or a mapping from image names to counts.
         proposals: A proposals file to use in place of SAM2.
+        examples: A COCO file with a few boxes of each class, or a report's corrections.
         aoi: A file of polygons. Only objects whose centres are in them are kept.
         zones: A file of polygons, each of which gets its counts in `zones.csv`.
         zone_field: The field that names each zone.
@@ -101,6 +105,7 @@ def detect(
     area, zoned = _areas(aoi), _areas(zones, zone_field)
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
+    shown = None if examples is None else read_examples(Path(examples), sources, run.params.scene)
     if out is not None:
         _prepare_out(Path(out), formats)
     elif formats or zoned:
@@ -111,7 +116,9 @@ def detect(
         logger.warning("the `instruction` settings are for `dvc repro`, and detect ignores them")
     baseline = baseline_finder(run.params, asked, sources, run.models, run.cache)
     counting = run.count(sources, asked, given_counts, area)
-    finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache)
+    labels = asked.categories or counting.candidates
+    known = embed_examples(shown, labels, run.params, run.models, run.cache) if shown else None
+    finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache, known)
     regions = Regions(run.params, run.models, run.cache, given_proposals)
     if dask_scheduler and given_proposals is None and run.params.baseline.uses_crops:
         _spread(dask_scheduler, sources, area, run)

@@ -64,6 +64,12 @@ class Instances:
             scores=self.scores[rows],
         )
 
+    @property
+    def areas(self) -> NDArray[np.int64]:
+        """Of the masks, in pixels."""
+        # One at a time: given more than 255, pycocotools overflows.
+        return np.array([coco_mask.area(mask) for mask in self.masks], np.int64)
+
     def mask(self, index: int) -> NDArray[np.bool_]:
         """One object's mask, decoded to the size of the image."""
         return np.asarray(coco_mask.decode(self.masks[index]), dtype=bool)

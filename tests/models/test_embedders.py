@@ -9,8 +9,9 @@ import transformers
 from PIL import Image
 
 from skytally import ModelError
-from skytally.models.embedders import OpenClipEmbedder, TransformersEmbedder
+from skytally.models.embedders import OpenClipEmbedder, TransformersEmbedder, find_embedder
 from skytally.models.hardware import Hardware
+from skytally.models.protocols import Region, RegionEmbedder
 from skytally.params.recognition import EmbedParams
 
 CPU = Hardware("cpu", "fp32")
@@ -37,10 +38,21 @@ def library_logits(name, crops):
 
 
 @pytest.mark.weights
-def test_siglip_gives_the_librarys_logits_and_tells_shapes_apart(crops):
-    ours = logits(TransformersEmbedder(EmbedParams(), CPU), crops)
+def test_siglip_gives_the_librarys_logits_and_answers_for_what_is_masked(crops, shapes):
+    embedder = find_embedder(EmbedParams(), CPU)
+    ours = logits(embedder, crops)
     assert ours == pytest.approx(library_logits(EmbedParams().model, crops), abs=1e-3)
     assert ours[:2].argmax(axis=1).tolist() == [0, 1]
+
+    both = shapes[:, :230]
+    regions = [Region(both, (both == colour).all(axis=2)) for colour in ([255] * 3, [255, 0, 0])]
+    by_mask = embedder.embed_regions(regions, 176) @ embedder.embed_texts(TEXTS).T
+    assert by_mask.argmax(axis=1).tolist() == [0, 1]
+
+    in_8_bits = find_embedder(EmbedParams(), Hardware("cpu", "int8"))
+    vectors = in_8_bits.embed_regions(regions, 176)
+    assert 0 < np.abs(vectors @ in_8_bits.embed_texts(TEXTS).T - by_mask).max() < 1
+    assert in_8_bits.fingerprint != embedder.fingerprint
 
 
 @pytest.fixture
@@ -61,7 +73,10 @@ def random_clip(tmp_path):
 
 
 def test_clip_gets_its_own_preprocessing(random_clip, crops):
-    ours = logits(TransformersEmbedder(random_clip, CPU), crops)
+    embedder = find_embedder(random_clip, Hardware("cpu", "int8"))
+    assert embedder.fingerprint == find_embedder(random_clip, CPU).fingerprint
+    assert not isinstance(embedder, RegionEmbedder)
+    ours = logits(embedder, crops)
     assert ours == pytest.approx(library_logits(random_clip.model, crops), abs=1e-3)
 
 

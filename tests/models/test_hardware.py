@@ -5,10 +5,14 @@ from skytally import InputError
 from skytally.models.hardware import Hardware
 
 
-@pytest.mark.parametrize(("native", "precision"), [(True, "bf16"), (False, "fp32")])
-def test_auto_is_bf16_only_where_the_processor_has_it(monkeypatch, native, precision):
+@pytest.mark.parametrize(
+    ("native", "precision"), [(["bf16", "vnni"], "bf16"), (["vnni"], "int8"), ([], "fp32")]
+)
+def test_auto_is_the_quickest_that_the_processor_has(monkeypatch, native, precision):
     monkeypatch.setenv("SKYTALLY_DEVICE", " CPU")
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    monkeypatch.setattr(
+        torch.cpu, "get_capabilities", lambda: {f"avx512_{k}": True for k in native}
+    )
     assert Hardware.choose("auto") == Hardware("cpu", precision)
     assert Hardware.choose("fp32").precision == "fp32"
 

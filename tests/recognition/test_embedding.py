@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skytally import load_params
-from skytally.recognition.embedding import crop_windows
+from skytally.recognition.embedding import crop_windows, region_window
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,15 @@ from skytally.recognition.embedding import crop_windows
 def test_a_crop_grows_about_its_centre_and_stays_in_the_image(method, box_xywh, window_xyxy):
     params = load_params(method=method).embed
     assert crop_windows(np.array([box_xywh], float), params, (400, 300)).tolist() == [window_xyxy]
+
+
+@pytest.mark.parametrize(
+    ("box_xywh", "window"),
+    [
+        ((100, 100, 40, 10), (60, 45, 120, 120)),
+        ((0, 290, 40, 10), (0, 180, 120, 120)),
+        ((0, 0, 400, 10), (0, 0, 400, 300)),
+    ],
+)
+def test_a_region_is_square_as_far_as_the_image_allows(box_xywh, window):
+    assert region_window(np.array(box_xywh, float), 64, (400, 300)) == window

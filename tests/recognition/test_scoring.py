@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skytally.recognition.scoring import cosines, log_probabilities, rival_vectors
+from skytally.recognition.scoring import cosines, log_odds, probabilities, rival_vectors
 
 VECTORS = {
     "shadow": [1, 0, 0],
@@ -24,9 +24,14 @@ def test_cosines_ignore_the_logit_scale():
 
 
 def test_rivals_take_their_share_of_the_probability():
-    crops, labels = np.array([[1.0, 0]]), np.array([[1000 + np.log(3), 0]])
-    logs = log_probabilities(crops, labels, np.array([[1000.0, 0]]))
-    assert np.exp(logs).item() == pytest.approx(0.75)
+    odds = log_odds(1000 + np.log([[6.0, 1, 1]]), labels=2)
+    assert probabilities(odds) == pytest.approx(np.array([[0.75, 0.125]]))
+
+
+def test_a_label_with_no_rival_is_certain_but_finite():
+    odds = log_odds(np.zeros((1, 1)), labels=1)
+    assert np.isfinite(odds).all()
+    assert probabilities(odds).item() == 1
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-import numpy as np
+from scipy.special import logit
 
 from skytally.recognition.vote import vote
 from tests.fakes import boxes_as_masks
@@ -7,7 +7,7 @@ WHOLE, PART, APART = (0, 0, 30, 30), (5, 5, 10, 10), (50, 0, 10, 10)
 
 
 def elected(boxes, probabilities):
-    masks, labels = vote(np.array(probabilities), boxes_as_masks(boxes), 0.3)
+    masks, labels = vote(logit(probabilities), boxes_as_masks(boxes), 0.3)
     return dict(zip(masks.tolist(), labels.tolist(), strict=True))
 
 
@@ -23,3 +23,7 @@ def test_an_object_and_its_part_count_once():
 
 def test_an_object_may_lie_inside_one_of_another_class():
     assert elected([PART, WHOLE], [[0.9, 0], [0, 0.9]]) == {0: 0, 1: 1}
+
+
+def test_one_object_gets_one_label():
+    assert elected([WHOLE, (1, 1, 28, 28)], [[0.8, 0], [0, 0.9]]) == {1: 1}

@@ -10,6 +10,7 @@ import skytally
 from skytally.cli.main import main
 from skytally.cli.pipeline import STAGES
 from skytally.errors import ImageError
+from tests.recognition.test_examples import write_examples
 from tests.stages.project import load
 
 WITH_A_MODEL = ("count.counter=openai", "count.model=some")
@@ -144,6 +145,18 @@ def test_a_change_to_given_counts_shows_in_what_dvc_watches(project):
         assert run("instruction.counts=data/counts", until="check") == 0
         seen.add(Path("results/check/given-counts.sha256").read_text())
     assert len(seen) == 2
+
+
+def test_examples_name_a_class_and_dvc_watches_them(project):
+    seen = {}
+    for left in (35, 55):
+        write_examples(Path("data/shown.json"), [("a.png", "widget", [left, 30, 10, 10])])
+        asked = ("instruction.examples=data/shown.json", "instruction.classes=[widget]")
+        assert run(*asked, until="match") == 0
+        found = load("results/match/objects.json")["annotations"]
+        watched = Path("results/check/examples.sha256").read_text()
+        seen[watched] = sorted(one["bbox"][0] for one in found)
+    assert list(seen.values()) == [[35, 75], [55, 55]]
 
 
 @pytest.mark.parametrize(

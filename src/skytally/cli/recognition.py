@@ -77,6 +77,12 @@ def _add_instruction(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="use these counts: a folder of <image stem>.json, or a COCO file",
     )
+    add(
+        "--examples",
+        type=Path,
+        metavar="FILE",
+        help="what the classes look like: a COCO file with a few boxes, or a corrections.json",
+    )
     add("--proposals", type=Path, metavar="FILE", help="use these masks in place of SAM2's")
 
 
@@ -142,6 +148,7 @@ def _detect(args: argparse.Namespace) -> int:
         rules=args.rule,
         counts=args.counts,
         proposals=args.proposals,
+        examples=args.examples,
         aoi=args.aoi,
         zones=args.zones,
         zone_field=args.zone_field,

@@ -41,7 +41,8 @@ def sources_of(result: Result, folder: Path, moved: Inputs | None) -> list[Sourc
     if moved is not None:
         found = {source.name: source for source in find_sources(moved, scene)}
     else:
-        found = {name: find_sources({name: one}, scene)[0] for name, one in _places(folder).items()}
+        places = listed_places(folder).items()
+        found = {name: find_sources({name: one}, scene)[0] for name, one in places}
     sources = [found.get(one.name) or Source(one.name, Path(), scene) for one in result.images]
     for image, source in zip(result.images, sources, strict=True):
         try:
@@ -55,7 +56,8 @@ def sources_of(result: Result, folder: Path, moved: Inputs | None) -> list[Sourc
     return sources
 
 
-def _places(folder: Path) -> dict[str, str]:
+def listed_places(folder: Path) -> dict[str, str]:
+    """By the images' names. Empty if the folder holds no result."""
     if not (path := folder / SOURCE_LIST).exists():
         return {}
     try:

@@ -18,7 +18,12 @@ TEMPLATE = "a satellite image of a {}"
 _PAPERS = 0.95
 # By a part of the model's or the checkpoint's name. RS5M is in GeoRSCLIP's file names.
 # benchmarks/label_similarity.py measures a threshold.
-_THRESHOLDS = {"georsclip": _PAPERS, "rs5m": _PAPERS, "siglip-base-patch16-224": 0.94}
+_THRESHOLDS = {
+    "georsclip": _PAPERS,
+    "rs5m": _PAPERS,
+    "siglip-base-patch16-224": 0.94,
+    "siglip2-base-patch16-224": 0.95,
+}
 
 logger = logging.getLogger(__name__)
 

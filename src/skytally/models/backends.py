@@ -73,11 +73,9 @@ class Backends:
 
     @cached_property
     def embedder(self) -> Embedder:
-        from skytally.models.embedders import OpenClipEmbedder, TransformersEmbedder
+        from skytally.models.embedders import find_embedder
 
-        params = self._params.embed
-        backend = OpenClipEmbedder if params.backend == "open_clip" else TransformersEmbedder
-        return backend(params, self._hardware)
+        return find_embedder(self._params.embed, self._hardware)
 
     @cached_property
     def detector(self) -> Detector:

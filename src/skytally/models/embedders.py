@@ -1,9 +1,11 @@
 """Image-text models as `Embedder`s: through transformers, or through open_clip."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import torch
 from PIL import Image
@@ -15,12 +17,16 @@ from skytally.errors import ModelError
 from skytally.imagery.picture import Pixels
 from skytally.models.batching import in_batches
 from skytally.models.hardware import Hardware
+from skytally.models.int8 import quantize
+from skytally.models.mask_pooling import pooled_by_mask
 from skytally.models.pretrained import load_model, load_processor
-from skytally.models.protocols import Vectors
+from skytally.models.protocols import Embedder, Region, Vectors
 from skytally.models.weights import Checkpoint, Weights, loading
 from skytally.params.recognition import EmbedParams
 
 _BYTES_PER_CROP = 64 << 20
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,17 @@ class _Towers:
     images: Callable[[list[Image.Image]], Tensor]
     texts: Callable[[list[str]], Tensor]
     logit_scale: float
+    model: Any
+
+
+def find_embedder(params: EmbedParams, hardware: Hardware) -> Embedder:
+    floats = replace(hardware, precision=hardware.floats)
+    if params.backend == "open_clip":
+        return OpenClipEmbedder(params, floats)
+    weights = Weights.find(params.model)
+    with loading(params.model):
+        is_siglip = json.loads(weights.file("config.json").read_bytes())["model_type"] == "siglip"
+    return SiglipEmbedder(params, hardware) if is_siglip else TransformersEmbedder(params, floats)
 
 
 class _TwoTowerEmbedder(ABC):
@@ -38,18 +55,19 @@ class _TwoTowerEmbedder(ABC):
         self.fingerprint = digest(params.backend, identity, hardware.precision)
 
     def embed_images(self, crops: Iterable[Pixels]) -> Vectors:
-        encode = self._towers.images
-        size = self._hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_CROP)
-        images = map(Image.fromarray, crops)
-        with torch.inference_mode(), self._hardware.autocast():
-            batches = list(in_batches(encode, images, size))
-        return _unit(torch.cat(batches))
+        return self._embed(self._towers.images, map(Image.fromarray, crops))
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         towers = self._towers
         with torch.inference_mode(), self._hardware.autocast():
             vectors = towers.texts(list(texts))
         return _unit(vectors) * towers.logit_scale
+
+    def _embed(self, encode: Callable[[list[T]], Tensor], items: Iterable[T]) -> Vectors:
+        size = self._hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_CROP)
+        with torch.inference_mode(), self._hardware.autocast():
+            batches = list(in_batches(encode, items, size))
+        return _unit(torch.cat(batches))
 
     @cached_property
     def _towers(self) -> _Towers:
@@ -61,7 +79,7 @@ class _TwoTowerEmbedder(ABC):
 
 
 class TransformersEmbedder(_TwoTowerEmbedder):
-    """SigLIP, CLIP and their kin."""
+    """CLIP and its kin."""
 
     def __init__(self, params: EmbedParams, hardware: Hardware) -> None:
         self._weights = Weights.find(params.model)
@@ -85,7 +103,22 @@ class TransformersEmbedder(_TwoTowerEmbedder):
             )
             return torch.as_tensor(model.get_text_features(**inputs.to(device)).pooler_output)
 
-        return _Towers(images, texts, model.logit_scale.exp().item())
+        return _Towers(images, texts, model.logit_scale.exp().item(), model)
+
+
+class SiglipEmbedder(TransformersEmbedder):
+    """SigLIP and SigLIP 2 of a fixed resolution, whose patches can be pooled by a mask."""
+
+    def embed_regions(self, regions: Iterable[Region], input_size: int) -> Vectors:
+        tower = self._towers.model.vision_model
+        return self._embed(partial(pooled_by_mask, tower, input_size=input_size), regions)
+
+    def _load(self, device: str) -> _Towers:
+        towers = super()._load(device)
+        if self._hardware.precision == "int8":
+            quantize(towers.model.vision_model)
+            quantize(towers.model.text_model)
+        return towers
 
 
 class OpenClipEmbedder(_TwoTowerEmbedder):
@@ -128,6 +161,7 @@ class OpenClipEmbedder(_TwoTowerEmbedder):
             lambda batch: model.encode_image(torch.stack([*map(preprocess, batch)]).to(device)),
             lambda batch: model.encode_text(tokenizer(batch).to(device)),
             model.logit_scale.exp().item(),
+            model,
         )
 
 

@@ -19,7 +19,7 @@ class Hardware:
 
     @classmethod
     def choose(cls, precision: Literal["auto"] | Precision) -> Self:
-        """Take `SKYTALLY_DEVICE`, or else a GPU if any. `auto` is bf16 where that is native."""
+        """Take `SKYTALLY_DEVICE`, or else a GPU if any. `auto` is the quickest native one."""
         device = os.environ.get("SKYTALLY_DEVICE", "").strip().lower()
         gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         usable = ["cpu", "cuda", *gpus] if torch.cuda.is_available() else ["cpu"]
@@ -28,8 +28,15 @@ class Hardware:
         if device not in usable:
             raise InputError(f"SKYTALLY_DEVICE is {device!r}; this machine has {', '.join(usable)}")
         if precision == "auto":
-            precision = "bf16" if _has_bf16(device) else "fp32"
+            precision = _quickest(device)
+        if precision == "int8" and device != "cpu":
+            raise InputError("int8 is for CPUs; set precision to auto, or SKYTALLY_DEVICE to cpu")
         return cls(device, precision)
+
+    @property
+    def floats(self) -> Precision:
+        """The precision of every model but SigLIP, which alone has an int8 form."""
+        return "fp32" if self.precision == "int8" else self.precision
 
     @property
     def dtype(self) -> torch.dtype:
@@ -48,7 +55,8 @@ class Hardware:
         return max(1, min(_MAX_GPU_BATCH, free // 2 // bytes_each))
 
 
-def _has_bf16(device: str) -> bool:
-    if device == "cpu":
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+def _quickest(device: str) -> Precision:
+    if device != "cpu":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    has = torch.cpu.get_capabilities().get
+    return "bf16" if has("avx512_bf16") else "int8" if has("avx512_vnni") else "fp32"

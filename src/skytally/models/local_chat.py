@@ -41,7 +41,7 @@ class LocalChat:
         self._weights, self._hardware, self._options = Weights.find(model), hardware, options or {}
         self.batch_size = whole_number("SKYTALLY_BATCH_SIZE", default=8, least=1)
         self.fingerprint = digest(
-            "local", self._weights.identity, hardware.precision, *([options] if options else [])
+            "local", self._weights.identity, hardware.floats, *([options] if options else [])
         )
 
     def generate(self, request: ChatRequest) -> Reply:

@@ -6,7 +6,7 @@ loading the weights.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +90,19 @@ class Embedder(Protocol):
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         """One vector each, as long as the model's logit scale, so that products are logits."""
+
+
+class Region(NamedTuple):
+    """An object in its surroundings. The mask is as large as the pixels."""
+
+    pixels: Pixels
+    mask: NDArray[np.bool_]
+
+
+@runtime_checkable
+class RegionEmbedder(Embedder, Protocol):
+    def embed_regions(self, regions: Iterable[Region], input_size: int) -> Vectors:
+        """One unit vector for what each mask covers, with its pixels resized to that square."""
 
 
 class UnreadableLabelError(ImageError):

@@ -25,11 +25,11 @@ from skytally.params.recognition import CountParams, EmbedParams, MatchParams, P
 from skytally.params.scene import SceneParams
 from skytally.params.section import Section
 
-PROFILES = ("laptop", "gpu", "paper")
+PROFILES = ("laptop", "fast", "gpu", "paper")
 METHODS = ("default", "paper")
 QA_SECTIONS = ("qa", "source", "ask", "describe", "curate", "answer", "judge", "score")
 
-Precision = Literal["fp32", "bf16"]
+Precision = Literal["fp32", "bf16", "int8"]
 
 
 class Params(Section):
@@ -70,10 +70,14 @@ def load_params(
     values: dict[str, Any] = {}
     if file is not None:
         values = _validated(read_yaml(Path(file)) or {}, str(file)).model_dump()
-    if profile is not None:
-        _merge(values, _preset(presets, "profile", profile))
     if method is not None:
         _merge(values, _defaults_of(presets["method"]["paper"], Params().model_dump()))
+    if profile is not None:
+        _take_back(values, presets["haste"])
+        _merge(values, _preset(presets, "profile", profile))
+    if profile == "fast":
+        _merge(values, presets["haste"])
+    if method is not None:
         _merge(values, _preset(presets, "method", method))
     if photo:
         _merge(values, presets["photo"])
@@ -105,6 +109,14 @@ def _defaults_of(changes: Mapping[str, Any], defaults: Mapping[str, Any]) -> dic
         key: _defaults_of(change, defaults[key]) if isinstance(change, dict) else defaults[key]
         for key, change in changes.items()
     }
+
+
+def _take_back(values: dict[str, Any], changes: Mapping[str, Mapping[str, Any]]) -> None:
+    """Only where they stand, since any other value is the user's or a method's."""
+    for section, settings in changes.items():
+        for key, value in settings.items():
+            if values.get(section, {}).get(key) == value:
+                del values[section][key]
 
 
 def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:

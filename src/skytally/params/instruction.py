@@ -16,6 +16,7 @@ class InstructionParams(Section):
     rules: str | tuple[str, ...] = ()
     benchmark_rules: bool = True
     counts: str | None = None
+    examples: str | None = None
 
     @model_validator(mode="after")
     def _fits_the_setting(self) -> Self:

@@ -1,14 +1,15 @@
 # Named sets of changes to the parameters. A profile chooses models, and a method the algorithm.
 profile:
-  laptop:
+  laptop: &laptop
     count: {counter: vote, model: null}
     propose: {backend: transformers, model: facebook/sam2.1-hiera-tiny, config: null}
-    embed: {backend: transformers, model: google/siglip-base-patch16-224, checkpoint: null}
+    embed: {backend: transformers, model: google/siglip2-base-patch16-224, checkpoint: null}
     match: {synonym_similarity: 0.93}
     ask: {model: null}
     describe: {model: smolvlm, max_parts: 3, max_tags: 5, max_relations: 3, questions_per_type: 1}
     curate: {model: null}
     judge: {kind: local}
+  fast: *laptop
   gpu:
     count: {counter: local, model: Qwen/Qwen2.5-VL-7B-Instruct}
     propose: &sam2-large {backend: transformers, model: facebook/sam2-hiera-large, config: null}
@@ -33,6 +34,10 @@ profile:
     curate: {model: openai:gpt-4.1}
     judge: {kind: llm, model: openai:gpt-4.1}
 
+# What `fast` gives up. Any other profile takes it back.
+haste:
+  propose: {point_share: 0.375}
+
 method:
   default: {}
   paper:
@@ -41,13 +46,15 @@ method:
     count: {temperature: 0.01, top_p: 1}
     propose:
       points_per_side: 24
+      point_share: 1
       pred_iou_thresh: 0.75
       stability_score_thresh: 0.75
       crop_n_layers: 1
       box_nms_thresh: 0.5
       crop_nms_thresh: 0.7
+      min_part: 0
       exact: true
-    embed: {crop_scale: 1.2, min_crop: 0}
+    embed: {pooling: crop, crop_scale: 1.2, min_crop: 0}
     match:
       scoring: cosine
       templates: ["a satellite image of a {}"]

@@ -32,11 +32,13 @@ class ProposeParams(Section):
     model: str = "facebook/sam2.1-hiera-tiny"
     config: str | None = None
     points_per_side: int = Field(default=24, ge=1, le=64)
-    pred_iou_thresh: Fraction = 0.75
+    point_share: float = Field(default=0.65, gt=0, le=1)
+    pred_iou_thresh: Fraction = 0.6
     stability_score_thresh: Fraction = 0.75
     crop_n_layers: int = Field(default=1, ge=0, le=3)
     box_nms_thresh: Fraction = 0.5
     crop_nms_thresh: Fraction = 0.7
+    min_part: Fraction = 0.2
     exact: bool = False
     max_masks: int | None = Field(default=None, ge=1)
 
@@ -49,8 +51,11 @@ class ProposeParams(Section):
 
 class EmbedParams(Section):
     backend: Literal["transformers", "open_clip"] = "transformers"
-    model: str = "google/siglip-base-patch16-224"
+    model: str = "google/siglip2-base-patch16-224"
     checkpoint: str | None = None
+    pooling: Literal["mask", "crop"] = "mask"
+    context: int = Field(default=64, ge=0)
+    input_size: int = Field(default=176, ge=32, le=1024)
     crop_scale: float = Field(default=1.2, ge=1, le=10)
     min_crop: int = Field(default=56, ge=0)
 
@@ -78,7 +83,9 @@ class MatchParams(Section):
         *("road marking", "residential area", "industrial area", "bush"),
     )
     synonym_similarity: Fraction = 0.93
-    solidity: float = Field(default=1.0, ge=0)
+    look_alikes: float = Field(default=3.0, ge=0)
+    objectness: float = Field(default=1.0, ge=0)
+    solidity: float = Field(default=0.0, ge=0)
     like_sizes: float = Field(default=1.0, ge=0)
     vote_threshold: float = Field(default=0.3, gt=0, lt=1)
     solver: Literal["assignment", "pulp"] = "assignment"

@@ -1,4 +1,4 @@
-"""Section 4.3's two embeddings: of the crop around each mask, and of each label."""
+"""Section 4.3's two embeddings: of each mask in its surroundings, and of each label."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,13 +7,47 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.cache import ItemCache, array_kind, digest
-from skytally.imagery.picture import Picture, Pixels
+from skytally.imagery.picture import Picture, Pixels, Window
+from skytally.imagery.silhouettes import Silhouette
+from skytally.instances import Instances
 from skytally.labels import spoken
-from skytally.models.protocols import Embedder, OnProgress, Vectors
+from skytally.models.protocols import Embedder, OnProgress, Region, RegionEmbedder, Vectors
 from skytally.params.recognition import EmbedParams
 
 _CROPS = array_kind("crops")
 _TEXTS = array_kind("texts")
+_REGION_SCALE = 1.4
+
+
+def embed_masks(
+    picture: Picture,
+    masks: Instances,
+    params: EmbedParams,
+    embedder: Embedder,
+    cache: ItemCache,
+    on_progress: OnProgress,
+) -> Vectors:
+    """By the crop around each, unless both the settings and the model allow pooling by mask."""
+    if params.pooling == "crop" or not isinstance(embedder, RegionEmbedder):
+        corners = crop_windows(masks.boxes_xywh, params, picture.size_wh)
+        return _embed_crops(picture, corners, embedder, cache, on_progress)
+    windows = [region_window(box, params.context, picture.size_wh) for box in masks.boxes_xywh]
+
+    def regions() -> Iterator[Region]:
+        for index, window in enumerate(windows):
+            on_progress(index / len(windows))
+            yield Region(picture.pixels[window.slices], Silhouette.of(masks, index).dense(window))
+
+    shapes = list(masks.masks) or masks.boxes_xywh.tolist()
+    key = digest(picture.digest, windows, shapes, params.input_size, embedder.fingerprint)
+    return cache.fetch(_CROPS, key, lambda: embedder.embed_regions(regions(), params.input_size))
+
+
+def region_window(box_xywh: NDArray[np.float64], context: int, size_wh: tuple[int, int]) -> Window:
+    """A square around the box. At an edge it moves inwards, so that nothing is distorted."""
+    sides = np.minimum(max(1, round(_REGION_SCALE * box_xywh[2:].max() + context)), size_wh)
+    corner = np.rint(box_xywh[:2] + (box_xywh[2:] - sides) / 2).clip(0, size_wh - sides)
+    return Window(*corner.astype(int).tolist(), *sides.tolist())
 
 
 def crop_windows(
@@ -30,7 +64,7 @@ def crop_windows(
     return np.hstack([near, far]).astype(np.intp)
 
 
-def embed_crops(
+def _embed_crops(
     picture: Picture,
     windows_xyxy: NDArray[np.intp],
     embedder: Embedder,

@@ -15,23 +15,31 @@ from skytally.models.protocols import Vectors
 from skytally.params import Params
 from skytally.recognition.assignment import Assignment, assign
 from skytally.recognition.embedding import LabelEmbeddings
+from skytally.recognition.examples import Examples
 from skytally.recognition.finding import Scene
-from skytally.recognition.scoring import Scores, cosines, log_probabilities, rival_vectors
-from skytally.recognition.shapes import log_solidity, size_gaps
+from skytally.recognition.look_alikes import smoothed
+from skytally.recognition.scoring import Scores, cosines, log_odds, probabilities, rival_vectors
+from skytally.recognition.shapes import are_repeats, log_solidity, objectness, size_gaps
 from skytally.recognition.vocabulary import known_objects
 from skytally.recognition.vote import vote
 
 _SIZE_ROUNDS = 2
+_COST_OF_A_REPEAT = 4.0
 
 
 class Matcher:
     def __init__(
-        self, candidates: Sequence[str], params: Params, models: Models, cache: ItemCache
+        self,
+        candidates: Sequence[str],
+        params: Params,
+        models: Models,
+        cache: ItemCache,
+        examples: Examples | None = None,
     ) -> None:
         """`candidates` are the labels to vote for in an image that has no counts."""
         self._candidates, self._params = list(candidates), params.match
         self._objects = known_objects(params.count.vocabulary)
-        self._models, self._cache = models, cache
+        self._models, self._cache, self._examples = models, cache, examples
         self.solver_seconds = 0.0
 
     def __call__(self, scene: Scene) -> Instances:
@@ -40,19 +48,25 @@ class Matcher:
             return Instances.empty()
         return self._match(scene.masks, scene.crops, scene.counts)
 
-    def scores(self, crops: Vectors, labels: Sequence[str]) -> Scores:
-        """As (crops, labels): probabilities or, for `cosine`, cosines."""
+    def similarities(self, crops: Vectors, labels: Sequence[str]) -> Scores:
+        """Of each crop by itself, as (crops, labels): probabilities or, for `cosine`, cosines."""
         if self._params.scoring == "cosine":
             return cosines(crops, self._embed(labels))
-        return np.exp(self._log_probabilities(crops, labels, self._objects))
+        return probabilities(log_odds(crops @ self._words(labels, self._objects).T, len(labels)))
+
+    def scores(self, masks: Instances, crops: Vectors, labels: Sequence[str]) -> Scores:
+        """What is reported, as (masks, labels)."""
+        if self._params.scoring == "cosine":
+            return self.similarities(crops, labels)
+        return probabilities(self._odds(masks, crops, labels, self._objects))
 
     def fit(self, masks: Instances, crops: Vectors, labels: Sequence[str]) -> Scores:
         """What `choose` maximises, as (masks, labels)."""
         if self._params.scoring == "cosine":
-            return self.scores(crops, labels)
+            return self.similarities(crops, labels)
         # The counts say that the objects are there, so other objects' names would only mislead.
-        fit = self._log_probabilities(crops, labels, objects=())
-        return fit + self._params.solidity * log_solidity(masks)
+        fit = self._odds(masks, crops, labels, ()) + self._params.solidity * log_solidity(masks)
+        return fit - _COST_OF_A_REPEAT * are_repeats(masks, fit)
 
     def choose(self, fit: Scores, masks: Instances, counts: Sequence[int]) -> Assignment:
         chosen = self._assign(fit, counts)
@@ -66,17 +80,15 @@ class Matcher:
         """The objects, likeliest first."""
         params = self._params
         labels = self._candidates if counts is None else list(counts)
-        scores = self.scores(crops, labels)
-        by_cosine = params.scoring == "cosine"
+        scores = self.scores(masks, crops, labels)
         if counts is not None:
             chosen = self.choose(self.fit(masks, crops, labels), masks, list(counts.values()))
-        elif not by_cosine:
-            chosen = vote(scores, masks, params.vote_threshold)
         else:
-            # The paper's matching needs counts, and cosines can't give them.
-            probabilities = np.exp(self._log_probabilities(crops, labels, self._objects))
-            votes = vote(probabilities, masks, params.vote_threshold).labels
-            chosen = self._assign(scores, np.bincount(votes).tolist())
+            odds = self._odds(masks, crops, labels, self._objects)
+            chosen = vote(odds, masks, params.vote_threshold)
+            if params.scoring == "cosine":
+                # The paper's matching needs counts, and cosines can't give them.
+                chosen = self._assign(scores, np.bincount(chosen.labels).tolist())
 
         objects = replace(
             masks.select(chosen.masks),
@@ -91,14 +103,27 @@ class Matcher:
         self.solver_seconds += time.perf_counter() - start
         return chosen
 
-    def _log_probabilities(
-        self, crops: Vectors, labels: Sequence[str], objects: Sequence[str]
+    def _odds(
+        self, masks: Instances, crops: Vectors, labels: Sequence[str], objects: Sequence[str]
     ) -> Scores:
+        """All the evidence, as log-odds."""
+        params, words = self._params, self._words(labels, objects)
+        logits = smoothed(crops @ words.T, crops, masks, params.look_alikes)
+        terms = params.objectness * objectness(masks)
+        if examples := self._examples:
+            pull = examples.pull(crops, labels, log_odds(examples.vectors @ words.T, len(labels)))
+            logits[:, : len(labels)] += pull.clip(min=0)
+            # Not from the logits, or what was rejected would come back under the next best label.
+            terms = terms + pull.clip(max=0)
+        return log_odds(logits, len(labels)) + terms
+
+    def _words(self, labels: Sequence[str], objects: Sequence[str]) -> Scores:
+        """The labels' vectors, and then their rivals'."""
         params = self._params
         rivals = rival_vectors(
             labels, params.background, objects, self._embed, params.synonym_similarity
         )
-        return log_probabilities(crops, self._embed(labels), rivals)
+        return np.vstack([self._embed(labels), rivals]).astype(np.float64)
 
     @cached_property
     def _embed(self) -> LabelEmbeddings:

@@ -39,9 +39,7 @@ def on_data(objects: Instances, picture: Picture) -> Instances:
     parts = [coco_mask.merge([mask, valid], intersect=True) for mask in objects.masks]
     masks = [Rle(size=one["size"], counts=one["counts"].decode("ascii")) for one in parts]
     trimmed = replace(Instances.from_masks(masks, objects.scores.tolist()), labels=objects.labels)
-    return trimmed.select(
-        np.flatnonzero(2 * coco_mask.area(masks) > coco_mask.area([*objects.masks]))
-    )
+    return trimmed.select(np.flatnonzero(2 * trimmed.areas > objects.areas))
 
 
 def best_proposals(proposals: Instances, limit: int) -> Instances:

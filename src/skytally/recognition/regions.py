@@ -10,7 +10,7 @@ from skytally.instances import Instances
 from skytally.models.backends import Models
 from skytally.models.protocols import OnProgress, Vectors
 from skytally.params import Params
-from skytally.recognition.embedding import crop_windows, embed_crops
+from skytally.recognition.embedding import embed_masks
 from skytally.recognition.proposals import best_proposals, on_data, propose_masks
 
 _LARGEST_WHOLE_VIEW = 2048
@@ -48,5 +48,5 @@ class Regions:
     def crops(
         self, source: Source, picture: Picture, masks: Instances, on_progress: OnProgress
     ) -> Vectors:
-        windows = crop_windows(masks.boxes_xywh, self._params.embed, picture.size_wh)
-        return embed_crops(picture, windows, self._models.embedder, self._cache, on_progress)
+        embedder = self._models.embedder
+        return embed_masks(picture, masks, self._params.embed, embedder, self._cache, on_progress)

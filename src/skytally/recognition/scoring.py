@@ -12,17 +12,26 @@ from skytally.recognition.vocabulary import rivals_of
 
 Scores = NDArray[np.float64]
 
+_CERTAIN = 100
+"""A label with no rival would have infinite odds."""
+
 
 def cosines(vectors: Vectors, labels: Vectors) -> Scores:
     """The paper's similarity, as (vectors, labels)."""
     return _unit(vectors) @ _unit(labels).T
 
 
-def log_probabilities(crops: Vectors, labels: Vectors, rivals: Vectors) -> Scores:
-    """A log-softmax over the labels and their rivals, as (crops, labels)."""
-    logits = crops.astype(np.float64) @ np.vstack([labels, rivals]).T
-    normalised: Scores = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-    return normalised[:, : len(labels)]
+def log_odds(logits: Scores, labels: int) -> Scores:
+    """Of each of the first `labels` columns against all the others, as (rows, labels)."""
+    padded = np.pad(logits, ((0, 0), (1, 1)), constant_values=-np.inf)
+    before = np.logaddexp.accumulate(padded, axis=1)[:, :labels]
+    after = np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1][:, 2 : labels + 2]
+    odds: Scores = logits[:, :labels] - np.logaddexp(before, after)
+    return odds.clip(-_CERTAIN, _CERTAIN)
+
+
+def probabilities(odds: Scores) -> Scores:
+    return np.exp(-np.logaddexp(0, -odds))
 
 
 def rival_vectors(

@@ -1,13 +1,59 @@
-"""What a mask's shape says that its crop does not, as terms to add to log-probabilities."""
+"""What a mask's shape says that its crop does not, as terms to add to log-odds."""
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco_mask
 
 from skytally.instances import Instances
 from skytally.recognition.assignment import Assignment
 
 _FEWEST_FOR_A_SIZE = 3
+_NESTED = 0.7
+_USUAL_SCORE, _LOWEST_SCORE, _PER_SCORE = 0.9, 0.6, 8.0
+_LEGIBLE_LENGTH, _PER_LOG_LENGTH = 32, 3.0
+
+
+def objectness(masks: Instances) -> NDArray[np.float64]:
+    """Whether a mask is of a whole object, whatever its label, as (masks, 1).
+
+    SAM2 is surer of objects than of patches of ground, ground runs off the image, and a few pixels
+    can look like anything.
+    """
+    sureness = _PER_SCORE * (masks.scores.clip(_LOWEST_SCORE, 1) - _USUAL_SCORE)
+    near, sides = masks.boxes_xywh[:, :2], masks.boxes_xywh[:, 2:]
+    margins = np.hstack([near, masks.masks[0]["size"][::-1] - near - sides])
+    smallness = _PER_LOG_LENGTH * np.log(lengths(masks) / _LEGIBLE_LENGTH).clip(max=0)
+    terms: NDArray[np.float64] = sureness - (margins <= 2).sum(axis=1) + smallness
+    return terms[:, None]
+
+
+def are_repeats(masks: Instances, evidence: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For each label, the masks that hold a likelier one or lie in it, as (masks, labels)."""
+    boxes, repeats = masks.boxes_xywh, np.zeros(evidence.shape, bool)
+    for label, order in enumerate((-evidence).argsort(axis=0, kind="stable").T):
+        for index in order:
+            if not repeats[index, label]:
+                repeats[:, label] |= nested_with(boxes, index)
+                repeats[index, label] = False
+    return repeats
+
+
+def nested_with(boxes_xywh: NDArray[np.float64], index: int) -> NDArray[np.bool_]:
+    nested: NDArray[np.bool_] = box_overlaps(boxes_xywh[[index]], boxes_xywh)[0] > _NESTED
+    return nested
+
+
+def box_overlaps(some: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The share of the smaller box of each pair that lies in the larger."""
+    near = np.maximum(some[:, None, :2], others[:, :2])
+    far = np.minimum(some[:, None, :2] + some[:, None, 2:], others[:, :2] + others[:, 2:])
+    smaller = np.minimum.outer(some[:, 2:].prod(axis=1), others[:, 2:].prod(axis=1))
+    shares: NDArray[np.float64] = (far - near).clip(min=0).prod(axis=2) / smaller.clip(min=1)
+    return shares
+
+
+def lengths(masks: Instances) -> NDArray[np.float64]:
+    longer: NDArray[np.float64] = masks.boxes_xywh[:, 2:].max(axis=1).clip(min=1)
+    return longer
 
 
 def log_solidity(masks: Instances) -> NDArray[np.float64]:
@@ -15,7 +61,7 @@ def log_solidity(masks: Instances) -> NDArray[np.float64]:
 
     A rim, a shadow or a scatter of specks has the same crop as the object that it surrounds.
     """
-    areas = np.maximum(coco_mask.area(list(masks.masks)), 1)
+    areas = np.maximum(masks.areas, 1)
     shares: NDArray[np.float64] = np.minimum(np.log(areas) - _log_sizes(masks), 0)
     return shares[:, None]
 

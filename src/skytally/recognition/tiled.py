@@ -77,7 +77,7 @@ class TiledSearch:
             if not any(self.counts.values()) or not scene.masks:
                 return Instances.empty(), np.empty((0, 2, len(self.counts)))
             fit = self.matcher.fit(scene.masks, scene.crops, list(self.counts))
-            scores = self.matcher.scores(scene.crops, list(self.counts))
+            scores = self.matcher.scores(scene.masks, scene.crops, list(self.counts))
             return replace(scene.masks, scores=fit.max(axis=1)), np.stack([fit, scores], axis=1)
         if self.counter is not None:
             counted = self.counter(part, tile)

@@ -49,6 +49,11 @@ def counts_of_classes(counts: Counts, classes: Sequence[str]) -> tuple[Counts, C
     return named, others
 
 
+def class_named(label: str, classes: Sequence[str]) -> str | None:
+    """The class that has this name, or else that it is a synonym of."""
+    return next(iter(counts_of_classes({label: 1}, classes)[0]), None)
+
+
 def _meaning(label: str) -> str:
     key = label_key(label)
     return _synonyms().get(key, key)

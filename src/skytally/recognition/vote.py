@@ -8,9 +8,11 @@ from skytally.errors import InputError
 from skytally.instances import Instances
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.scoring import Scores, probabilities
+from skytally.recognition.shapes import nested_with
 from skytally.recognition.vocabulary import kinds_of, known_objects, known_parents
 
-_NESTED = 0.8
+_SAME = 0.5
 _USE_A_MODEL = (
     "or count with a language model: --profile gpu, --profile paper, "
     "or --set count.counter=openai|local with --set count.model=NAME"
@@ -38,23 +40,22 @@ def candidate_labels(instruction: Instruction, vocabulary: str) -> list[str]:
     )
 
 
-def vote(probabilities: NDArray[np.float64], proposals: Instances, threshold: float) -> Assignment:
+def vote(odds: Scores, masks: Instances, threshold: float) -> Assignment:
     """Each mask takes its likeliest label, if that is likely enough.
 
-    Of two masks with one label, where one lies inside the other, only the likelier counts.
+    Only the likelier counts of two that are much the same, or are nested and have one label.
     """
-    best, labels = probabilities.max(axis=1), probabilities.argmax(axis=1)
-    voters = np.array(
-        [i for i in np.argsort(-best, kind="stable") if best[i] >= threshold], np.intp
-    )
-    if not len(voters):
-        return Assignment(voters, voters)
-    masks = list(proposals.select(voters).masks)
-    # With its third argument set, pycocotools gives the share of one mask that lies in another.
-    inside = coco_mask.iou(masks, masks, [True] * len(masks))
-    repeats = (np.maximum(inside, inside.T) > _NESTED) & np.equal.outer(*[labels[voters]] * 2)
+    best, labels = odds.max(axis=1), odds.argmax(axis=1)
+    order = np.argsort(-best, kind="stable")
+    voters = order[probabilities(best[order]) >= threshold]
     kept: list[int] = []
-    for voter in range(len(voters)):
-        if not repeats[voter, kept].any():
+    for voter in voters.tolist():
+        nested = np.compress(nested_with(masks.boxes_xywh[[voter, *kept]], 0)[1:], kept).astype(int)
+        if labels[voter] not in labels[nested] and not _is_among(masks, voter, nested):
             kept.append(voter)
-    return Assignment(voters[kept], labels[voters[kept]])
+    return Assignment(np.array(kept, np.intp), labels[kept])
+
+
+def _is_among(masks: Instances, index: int, others: NDArray[np.intp]) -> bool:
+    overlaps = (coco_mask.iou([masks.masks[index]], [masks.masks[one]], [0]) for one in others)
+    return any(overlap[0, 0] > _SAME for overlap in overlaps)

@@ -78,7 +78,8 @@ def _listing(files: Any, top: str) -> Iterator[tuple[PurePosixPath, Mapping[str,
 
 def _named_paths(params: Params) -> list[PurePosixPath]:
     """From `data/`."""
-    named = [params.qa.path, params.instruction.counts, *params.baseline.files]
+    asked = params.instruction
+    named = [params.qa.path, asked.counts, asked.examples, *params.baseline.files]
     paths = [PurePosixPath(os.path.normpath(path)) for path in named if path]
     return [path.relative_to(DATA) for path in paths if path.is_relative_to(DATA)]
 

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from skytally.params import Params
-from skytally.stages.layout import DATA, DATA_DOCS, RESULTS, content_digest, tracked_input
+from skytally.stages.layout import (
+    DATA,
+    DATA_DOCS,
+    RESULTS,
+    content_digest,
+    given_examples,
+    tracked_input,
+)
 from skytally.validation.benchmark_gate import check_data
 
 
@@ -15,8 +22,15 @@ def run(params: Params) -> None:
         "baseline-files.sha256": _digests(params.baseline.files),
     }
     check_data(DATA, RESULTS / "check", DATA_DOCS, params.scene)
+    digests["examples.sha256"] = _digests(_example_files(params))
     for name, lines in digests.items():
         (RESULTS / "check" / name).write_text(lines, encoding="ascii")
+
+
+def _example_files(params: Params) -> list[str]:
+    if (file := given_examples(params)) is None:
+        return []
+    return [str(file.path), *sorted({one.source.place for one in file.examples})]
 
 
 def _digests(paths: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from skytally.cache import digest
+from skytally.datasets.examples import ExampleFile, read_examples
 from skytally.errors import InputError
 from skytally.files import read_json, replacing
 from skytally.imagery.sources import Source
@@ -55,6 +56,12 @@ def checked_images(params: Params, root: Path = Path()) -> list[Source]:
 def whole_images(params: Params) -> list[Source]:
     """Those that are not cut into tiles. `match` does all the work on the others."""
     return [source for source in checked_images(params) if not source.is_tiled]
+
+
+def given_examples(params: Params) -> ExampleFile | None:
+    if (path := params.instruction.examples) is None:
+        return None
+    return read_examples(tracked_input(path), checked_images(params), params.scene)
 
 
 def tracked_input(path: str) -> Path:

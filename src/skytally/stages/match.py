@@ -7,6 +7,7 @@ from skytally.datasets.proposals import GivenProposals
 from skytally.errors import InputError
 from skytally.evaluation.baselines import baseline_finder
 from skytally.params import Params
+from skytally.recognition.examples import embed_examples
 from skytally.recognition.matching import Matcher
 from skytally.reports.outputs import write_outputs
 from skytally.results import Result
@@ -35,7 +36,10 @@ def run(params: Params) -> None:
 
     with model_stage("match", params) as (pipeline, times):
         models, cache = pipeline.models, pipeline.cache
-        matcher = Matcher(asked.counting.candidates, params, models, cache)
+        labels = asked.instruction.categories or asked.counting.candidates
+        shown = layout.given_examples(params)
+        examples = embed_examples(shown, labels, params, models, cache) if shown else None
+        matcher = Matcher(asked.counting.candidates, params, models, cache, examples)
         finder = baseline_finder(params, asked.instruction, sources, models, cache) or matcher
         regions = StoredRegions(params, models, cache, proposals)
         result = pipeline.detect(sources, asked.instruction, asked.counting, finder, regions)

@@ -12,16 +12,16 @@ from torchvision.ops import nms
 
 from benchmarks.meta_checkpoint import write_meta_checkpoint
 from benchmarks.meta_generator import CONFIG
+from skytally import load_params
 from skytally.models.hardware import Hardware
 from skytally.models.sam2.geometry import crops_of, point_grid
 from skytally.models.sam2.proposers import MetaSam2, TransformersSam2
 from skytally.models.sam2.selection import suppress
-from skytally.params.recognition import ProposeParams
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 
 CPU = Hardware("cpu", "fp32")
-POINTS_PER_SIDE = 4
+PAPERS = load_params(method="paper", overrides={"propose.points_per_side": 4}).propose
 
 
 @given(st.integers(16, 3000), st.integers(16, 3000), st.integers(0, 2))
@@ -51,8 +51,8 @@ def checkpoint(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def metas_masks(checkpoint, shapes):
-    settings = ProposeParams(points_per_side=POINTS_PER_SIDE).model_dump(
-        exclude={"backend", "model", "config", "exact", "max_masks"}
+    settings = PAPERS.model_dump(
+        exclude={"backend", "model", "config", "exact", "max_masks", "point_share", "min_part"}
     )
     model = build_sam2(CONFIG, checkpoint, "cpu")
     masks = SAM2AutomaticMaskGenerator(model, **settings, output_mode="coco_rle").generate(shapes)
@@ -63,10 +63,10 @@ def metas_masks(checkpoint, shapes):
 @pytest.mark.parametrize("backend", ["transformers", "sam2"])
 def test_the_masks_are_metas(backend, checkpoint, metas_masks, shapes):
     if backend == "sam2":
-        settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG, "exact": True}
-        proposer = MetaSam2(ProposeParams(points_per_side=POINTS_PER_SIDE, **settings), CPU)
+        settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG}
+        proposer = MetaSam2(PAPERS.model_copy(update=settings), CPU)
     else:
-        proposer = TransformersSam2(ProposeParams(points_per_side=POINTS_PER_SIDE), CPU)
+        proposer = TransformersSam2(PAPERS.model_copy(update={"exact": False}), CPU)
     threads, progress = torch.get_num_threads(), []
     ours = proposer.propose(shapes, progress.append)
 

@@ -32,7 +32,7 @@ class Threshold:
     def __call__(self, scene: Scene) -> Instances:
         if not scene.masks:
             return Instances.empty()
-        scores = self._matcher.scores(scene.crops, self._labels)
+        scores = self._matcher.similarities(scene.crops, self._labels)
         labels = tuple(self._labels[column] for column in scores.argmax(axis=1))
         objects = replace(scene.masks, labels=labels, scores=scores.max(axis=1))
         return likeliest_from(objects, self._threshold)

@@ -18,7 +18,9 @@ from skytally.models.hardware import Hardware
 from skytally.models.sam2.candidates import Candidate, CropPrompter
 from skytally.models.sam2.geometry import INPUT_SIZE, Crop, crops_of, point_grid
 from skytally.models.sam2.hiera import Pyramid
+from skytally.models.sam2.points import distinct_points
 from skytally.models.sam2.selection import resized, suppress
+from skytally.models.sam2.specks import without_specks
 from skytally.params.recognition import ProposeParams
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -61,7 +63,10 @@ def generate(
         boxes = torch.stack([one.box_xyxy for one in found])
         found = [found[i] for i in suppress(boxes, smaller_crops_first, params.crop_nms_thresh)]
     found.sort(key=lambda one: -one.iou)
-    return Instances.from_masks([one.mask for one in found], [round(one.iou, 6) for one in found])
+    masks = Instances.from_masks([one.mask for one in found], [round(one.iou, 6) for one in found])
+    return (
+        without_specks(masks, params.min_part, params.crop_nms_thresh) if params.min_part else masks
+    )
 
 
 def _candidates(
@@ -71,7 +76,8 @@ def _candidates(
     with hardware.autocast():
         pyramid = Pyramid(*(level.float() for level in model.encode(inputs)))
     prompter = CropPrompter(model.weights, pyramid, crop, image, params)
-    points = point_grid(params.points_per_side).to(hardware.device)
+    grid = point_grid(params.points_per_side).to(hardware.device)
+    points = distinct_points(grid, pyramid, params.point_share)
     size = hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_PROMPT)
     while True:
         try:

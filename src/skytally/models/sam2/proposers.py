@@ -23,13 +23,16 @@ from skytally.params.recognition import ProposeParams
 
 # Raise this when a change to the generator changes its masks, so that cached ones are not reused.
 _GENERATOR_VERSION = 1
+# Caches hold masks under keys that lack these settings.
+_AS_METAS = (("point_share", 1), ("min_part", 0))
 
 
 class _Sam2Proposer(ABC):
     def __init__(self, identity: str, params: ProposeParams, hardware: Hardware) -> None:
         self._params, self._hardware = params, hardware
         settings = params.model_dump(exclude={"model", "max_masks"})
-        self.fingerprint = digest(identity, settings, hardware.precision, _GENERATOR_VERSION)
+        settings = {name: one for name, one in settings.items() if (name, one) not in _AS_METAS}
+        self.fingerprint = digest(identity, settings, hardware.floats, _GENERATOR_VERSION)
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
         try:

@@ -1,4 +1,4 @@
-"""`skytally propose` beside Meta's generator: same weights, same settings, cold cache."""
+"""Whole `detect`, and `propose`, beside Meta's generator alone: same weights, cold caches."""
 
 import argparse
 import json
@@ -10,6 +10,9 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from benchmarks.measuring import SKYTALLY, conclude, machine, run
+
+DEFAULT, FAST, PAPER = "detect", "detect --profile fast", "propose --method paper"
+RUNS = {DEFAULT: (), FAST: ("--profile", "fast"), PAPER: ("--method", "paper")}
 
 
 def best_overlaps(reference: Path, ours: Path) -> np.ndarray:
@@ -26,7 +29,9 @@ def best_overlaps(reference: Path, ours: Path) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", nargs="+", type=Path)
-    images = parser.parse_args().images
+    parser.add_argument("--classes", default="storage tank, vehicle, ship")
+    args = parser.parse_args()
+    images = args.images
 
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -34,10 +39,12 @@ def main() -> None:
         run([sys.executable, "-m", "benchmarks.meta_checkpoint", checkpoint], work)
         peer = [sys.executable, "-m", "benchmarks.meta_generator", checkpoint, reference, *images]
         costs, outputs = {"meta": run(peer, work)}, {"meta": reference}
-        for method in ("default", "paper"):
-            outputs[method] = work / f"{method}.json"
-            command = [*SKYTALLY, "propose", *images, "--method", method, "--out", outputs[method]]
-            costs[method] = run(command, work / f"{method}-cache")
+        for name, options in RUNS.items():
+            outputs[name], cache = work / f"{name}.json", work / f"{name}-cache"
+            propose = [*SKYTALLY, "propose", *images, *options, "--out", outputs[name]]
+            detect = [*SKYTALLY, "detect", *images, *options, "--classes", args.classes]
+            costs[name] = run(propose if name == PAPER else [*detect, "--out", work / "out"], cache)
+            run(propose, cache)  # only to get the masks out of the cache
         overlaps = {name: best_overlaps(reference, path) for name, path in outputs.items()}
         masks = {
             name: sum(len(entry["scores"]) for entry in json.loads(path.read_bytes()).values())
@@ -46,7 +53,7 @@ def main() -> None:
 
     description, precision = machine()
     print(f"{description}; default precision {precision}; {len(images)} image(s)\n")
-    print("| Generator | Seconds | Speed-up | Peak GB | Masks | Meta's found at IoU 0.5 | 0.9 |")
+    print("| Command | Seconds | Speed-up | Peak GB | Masks | Meta's found at IoU 0.5 | 0.9 |")
     print("|---|---|---|---|---|---|---|")
     speed_ups = {name: costs["meta"].seconds / cost.seconds for name, cost in costs.items()}
     for name, cost in costs.items():
@@ -58,10 +65,10 @@ def main() -> None:
     needed = 10 if precision == "bf16" else 7
     conclude(
         {
-            f"default at least {needed}x faster": speed_ups["default"] >= needed,
-            "default finds 95% at IoU 0.5": (overlaps["default"] >= 0.5).mean() >= 0.95,
-            "default under 3 GB": costs["default"].peak_gb < 3,
-            "paper finds 97% at IoU 0.9": (overlaps["paper"] >= 0.9).mean() >= 0.97,
+            f"detect at least {needed}x faster": speed_ups[DEFAULT] >= needed,
+            f"fast at least {2 * needed}x faster": speed_ups[FAST] >= 2 * needed,
+            "the default finds 95% at IoU 0.5": (overlaps[DEFAULT] >= 0.5).mean() >= 0.95,
+            "paper finds 97% at IoU 0.9": (overlaps[PAPER] >= 0.9).mean() >= 0.97,
         }
     )
 

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+from PIL import Image
+
+import skytally
+from skytally.cli.main import main
+from tests.fakes import scene
+
+FIRST, SECOND = [35, 30, 10, 10], [55, 30, 10, 10]
+
+
+def write_examples(path, boxes, size_wh=(180, 70)):
+    """`boxes` are (image, label, box), and names serve as ids."""
+    size = dict(zip(("width", "height"), size_wh, strict=True))
+    content = {
+        "images": [{"id": k, "file_name": k, **size} for k in dict.fromkeys(b[0] for b in boxes)],
+        "categories": [{"id": k, "name": k} for k in dict.fromkeys(b[1] for b in boxes)],
+        "annotations": [{"image_id": i, "category_id": k, "bbox": box} for i, k, box in boxes],
+    }
+    path.write_text(json.dumps(content))
+    return path
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Beside an image that is not among the inputs."""
+    (tmp_path / "shown/pictures").mkdir(parents=True)
+    Image.fromarray(scene("blue", "red")).save(tmp_path / "shown/pictures/x.png")
+    return tmp_path / "shown/examples.json"
+
+
+@pytest.mark.parametrize("name", ["pictures/x.png", "pictures\\x.png", "./pictures/x.png"])
+def test_an_example_finds_what_has_no_good_name(models, images, file, name):
+    write_examples(file, [(name, "Widgets", FIRST), (name, "gadget", SECOND)])
+    plain = skytally.detect(images, classes="widget, gadget")
+    guided = skytally.detect(images, classes="widget, gadget", examples=file)
+    assert plain.totals == {"widget": 0, "gadget": 0}
+    assert [image.counts for image in guided.images] == [
+        {"widget": 1, "gadget": 2},
+        {"widget": 1, "gadget": 0},
+    ]
+    assert guided.fingerprints.keys() - plain.fingerprints.keys() == {"examples"}
+    assert models.proposer.calls == 2
+
+
+def test_with_counts_an_example_says_which(models, file):
+    write_examples(file, [("pictures/x.png", "widget", FIRST)])
+    pixels, counts = {"a": scene("red", "blue", "green")}, {"a": {"widget": 1}}
+    (image,) = skytally.detect(pixels, classes="widget", counts=counts, examples=file).images
+    assert image.objects.boxes_xywh.tolist() == [SECOND]
+
+
+@pytest.mark.parametrize(("label", "rust"), [(None, 0), ("rust", 2)])
+def test_corrections_guide_a_run_on_other_images(models, images, tmp_path, label, rust):
+    skytally.detect(images, classes="red", out=tmp_path / "first")
+    correction = {"image": "a.png", "bbox": FIRST, "was": "red", "label": label}
+    saved = tmp_path / "first/corrections.json"
+    saved.write_text(json.dumps({"format_version": 1, "corrections": [correction]}))
+    later = skytally.detect(scene("red", "blue", "red"), classes="red, blue, rust", examples=saved)
+    assert later.totals == {"red": 0, "blue": 1, "rust": rust}
+
+
+def test_an_example_of_a_class_not_asked_for_is_said(models, images, file, caplog):
+    write_examples(file, [("a.png", "widget", FIRST), ("a.png", "gadget", SECOND)])
+    assert skytally.detect(images, classes="widget", examples=file).totals == {"widget": 2}
+    assert "'gadget' are not used" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("boxes", "size_wh", "options", "cause"),
+    [
+        ([], (180, 70), [], "has no examples"),
+        ([("y.png", "red", FIRST)], (180, 70), [], "'y.png': not found"),
+        ([("a.png", "red", FIRST)], (90, 35), [], "gives another size"),
+        ([("a.png", "red", [0.2, 0.4, 0.05, 0.1])], (180, 70), [], "under a pixel"),
+        ([("a.png", "red", [135, 50, 175, 60])], (180, 70), [], "outside a.png"),
+        ([("a.png", "red", FIRST)] * 1001, (180, 70), [], "over 1000"),
+        ([("a.png", "rust", FIRST)], (180, 70), [], "shows only 'rust'"),
+        ([("a.png", "red", FIRST)], (180, 70), ["--method", "paper"], "only the default method"),
+    ],
+)
+def test_bad_examples_stop_the_run_before_sam2(
+    models, images, file, capsys, boxes, size_wh, options, cause
+):
+    write_examples(file, boxes, size_wh)
+    command = ["detect", images, "--classes", "red", "--examples", file, "--out", file.parent / "o"]
+    assert main([*map(str, command), *options]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "examples.json" in line
+    assert cause in line
+    assert models.proposer.calls == 0
+
+
+def test_a_box_may_stick_out_of_its_image_a_little(models, file):
+    pixels = scene()
+    pixels[:10, :10] = (255, 0, 0)
+    Image.fromarray(pixels).save(file.with_name("corner.png"))
+    write_examples(file, [("corner.png", "widget", [-1.4, -1, 11, 11])])
+    params = skytally.load_params(overrides={"embed.min_crop": 0})
+    result = skytally.detect(scene("red", "blue"), classes="widget", examples=file, params=params)
+    assert result.totals == {"widget": 1}
