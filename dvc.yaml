@@ -95,6 +95,7 @@ stages:
       - src/skytally/models/detectors.py
       - src/skytally/gis
       - src/skytally/imagery
+      - src/skytally/datasets/examples.py
       - src/skytally/datasets/objects.py
       - src/skytally/reports
     params:

@@ -32,6 +32,9 @@ def test_the_fast_profile_and_the_methods_leave_each_other_alone(tmp_path):
     file, paper = tmp_path / "params.yaml", load_params(method="paper")
     file.write_text(paper.model_dump_json())
     assert load_params("laptop", file=file) == load_params("fast", method="paper") == paper
+    assert load_params("fast", file=file) == paper
+    file.write_text(load_params("fast").model_dump_json())
+    assert load_params(file=file, method="default") == load_params("fast")
 
 
 def test_later_sources_override_earlier_ones(tmp_path):

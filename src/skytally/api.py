@@ -23,7 +23,7 @@ from skytally.imagery.sources import Inputs, Source, find_sources
 from skytally.models.backends import Backends
 from skytally.params import Params, scene_params
 from skytally.params.scene import LARGEST_TILE
-from skytally.recognition.examples import embed_examples
+from skytally.recognition.examples import check_use, embed_examples
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.matching import Matcher
 from skytally.recognition.pipeline import Pipeline
@@ -105,7 +105,7 @@ def detect(
     area, zoned = _areas(aoi), _areas(zones, zone_field)
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
-    shown = None if examples is None else read_examples(Path(examples), sources, run.params.scene)
+    shown = None if examples is None else read_examples(Path(examples), sources, run.params)
     if out is not None:
         _prepare_out(Path(out), formats)
     elif formats or zoned:
@@ -116,8 +116,9 @@ def detect(
         logger.warning("the `instruction` settings are for `dvc repro`, and detect ignores them")
     baseline = baseline_finder(run.params, asked, sources, run.models, run.cache)
     counting = run.count(sources, asked, given_counts, area)
-    labels = asked.categories or counting.candidates
-    known = embed_examples(shown, labels, run.params, run.models, run.cache) if shown else None
+    if shown:
+        check_use(shown, asked, counting)
+    known = embed_examples(shown, run.params, run.models, run.cache) if shown else None
     finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache, known)
     regions = Regions(run.params, run.models, run.cache, given_proposals)
     if dask_scheduler and given_proposals is None and run.params.baseline.uses_crops:

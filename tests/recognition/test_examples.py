@@ -44,6 +44,17 @@ def test_an_example_finds_what_has_no_good_name(models, images, file, name):
     assert models.proposer.calls == 2
 
 
+def test_examples_tell_similar_classes_apart(models, file):
+    pixels = scene("red", "red")
+    pixels[30:40, 55:65, 1] = 70
+    Image.fromarray(pixels).save(file.with_name("two.png"))
+    write_examples(file, [("two.png", "red", FIRST), ("two.png", "rust", SECOND)])
+    params = skytally.load_params(overrides={"match.look_alikes": 0})
+    (image,) = skytally.detect(pixels, classes="red, rust", examples=file, params=params).images
+    found = dict(zip(image.objects.labels, image.objects.boxes_xywh.tolist(), strict=True))
+    assert found == {"red": FIRST, "rust": SECOND}
+
+
 def test_with_counts_an_example_says_which(models, file):
     write_examples(file, [("pictures/x.png", "widget", FIRST)])
     pixels, counts = {"a": scene("red", "blue", "green")}, {"a": {"widget": 1}}
@@ -65,6 +76,7 @@ def test_an_example_of_a_class_not_asked_for_is_said(models, images, file, caplo
     write_examples(file, [("a.png", "widget", FIRST), ("a.png", "gadget", SECOND)])
     assert skytally.detect(images, classes="widget", examples=file).totals == {"widget": 2}
     assert "'gadget' are not used" in caplog.text
+    assert f"the input {images / 'a.png'} is taken" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -72,6 +84,8 @@ def test_an_example_of_a_class_not_asked_for_is_said(models, images, file, caplo
     [
         ([], (180, 70), [], "has no examples"),
         ([("y.png", "red", FIRST)], (180, 70), [], "'y.png': not found"),
+        ([("a.jpg", "red", FIRST)], (180, 70), [], "'a.jpg': not found"),
+        ([("a.png", " ", FIRST)], (180, 70), [], "can't be a class"),
         ([("a.png", "red", FIRST)], (90, 35), [], "gives another size"),
         ([("a.png", "red", [0.2, 0.4, 0.05, 0.1])], (180, 70), [], "under a pixel"),
         ([("a.png", "red", [135, 50, 175, 60])], (180, 70), [], "outside a.png"),
@@ -83,7 +97,7 @@ def test_an_example_of_a_class_not_asked_for_is_said(models, images, file, caplo
 def test_bad_examples_stop_the_run_before_sam2(
     models, images, file, capsys, boxes, size_wh, options, cause
 ):
-    write_examples(file, boxes, size_wh)
+    file = write_examples(images / file.name, boxes, size_wh)
     command = ["detect", images, "--classes", "red", "--examples", file, "--out", file.parent / "o"]
     assert main([*map(str, command), *options]) == 2
     (line,) = capsys.readouterr().err.splitlines()

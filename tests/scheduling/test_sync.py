@@ -36,6 +36,11 @@ def test_a_path_that_a_setting_names_keeps_its_layout(synced):
     assert synced(files, **{"qa.path": "./data/LoveDA/"}) == files
 
 
+def test_the_images_of_examples_stay_beside_them(synced):
+    files = dict.fromkeys(["images/a.png", "shown/x.png", "shown/boxes.json"], b"x")
+    assert synced(files, **{"instruction.examples": "data/shown/boxes.json"}) == files
+
+
 def test_only_what_changed_is_copied_and_what_went_goes(synced, tmp_path, caplog):
     synced({"a.png": b"1", "b.png": b"2", "c.png": b"3", "d.png": b"4"})
     (tmp_path / "source/c.png").unlink()

@@ -70,12 +70,15 @@ def load_params(
     values: dict[str, Any] = {}
     if file is not None:
         values = _validated(read_yaml(Path(file)) or {}, str(file)).model_dump()
+    was_fast = _holds(values, presets["haste"])
+    if was_fast and profile is not None:
+        _merge(values, _defaults_of(presets["haste"], Params().model_dump()))
     if method is not None:
         _merge(values, _defaults_of(presets["method"]["paper"], Params().model_dump()))
     if profile is not None:
-        _take_back(values, presets["haste"])
         _merge(values, _preset(presets, "profile", profile))
-    if profile == "fast":
+    is_fast = was_fast if profile is None else profile == "fast"
+    if is_fast and not values["propose"].get("exact"):  # the paper's method stays whole
         _merge(values, presets["haste"])
     if method is not None:
         _merge(values, _preset(presets, "method", method))
@@ -111,12 +114,8 @@ def _defaults_of(changes: Mapping[str, Any], defaults: Mapping[str, Any]) -> dic
     }
 
 
-def _take_back(values: dict[str, Any], changes: Mapping[str, Mapping[str, Any]]) -> None:
-    """Only where they stand, since any other value is the user's or a method's."""
-    for section, settings in changes.items():
-        for key, value in settings.items():
-            if values.get(section, {}).get(key) == value:
-                del values[section][key]
+def _holds(values: Mapping[str, Any], changes: Mapping[str, Mapping[str, Any]]) -> bool:
+    return all(changes[name].items() <= values.get(name, {}).items() for name in changes)
 
 
 def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytally.cache import ItemCache, digest
 from skytally.datasets.examples import Example, ExampleFile
@@ -14,15 +15,17 @@ from skytally.instances import Instances, encode_mask
 from skytally.models.backends import Models, UsedModels
 from skytally.models.protocols import Vectors
 from skytally.params import Params
+from skytally.recognition.counting import Counting
 from skytally.recognition.embedding import embed_masks, region_window
+from skytally.recognition.instruction import Instruction
 from skytally.recognition.scoring import Scores
 from skytally.recognition.vocabulary import class_named
 
 _SURE, _LEAST = 4.0, 1.0
 """In log-odds: where an example should stand, and the least that it is moved by."""
-_FOR, _AGAINST = (0.7, 0.85), (0.85, 0.95)
-"""The cosines between which an example goes from no effect to its whole one. Against takes more,
-since what was rejected is often a part or a double of a true object."""
+_ALIKE, _SAME = (0.7, 0.85), (0.85, 0.95)
+"""The cosines between which an example goes from no effect to its whole one. A correction takes
+more, since what was corrected is often a part, a double or a near relation of a true object."""
 _LARGEST_VIEW = 1024
 
 logger = logging.getLogger(__name__)
@@ -37,49 +40,50 @@ class Examples:
     def pull(self, crops: Vectors, labels: Sequence[str], own_odds: Scores) -> Scores:
         """For or against, as (crops, labels). `own_odds` are the examples', by text alone."""
         likeness = crops.astype(np.float64) @ self.vectors.T
+        shown, refuted = _columns(self.labels, labels), _columns(self.refuted, labels)
+        alike, same = np.interp(likeness, _ALIKE, (0, 1)), np.interp(likeness, _SAME, (0, 1))
+        # An example yields to a much nearer one, or similar classes could not be told apart.
+        distances = (1 - likeness).clip(min=1e-4)
+        reach = np.where(refuted < 0, alike, same) * distances.min(1, keepdims=True) / distances
         pull = np.zeros((len(crops), len(labels)))
-        shown, refuted = _classes(self.labels, labels), _classes(self.refuted, labels)
-        for column, label in enumerate(labels):
-            odds, is_one, is_not = own_odds[:, column], shown == label, refuted == label
-            gain = np.interp(likeness, _FOR, (0, 1)) * np.maximum(_SURE - odds, _LEAST)
-            loss = np.interp(likeness, _AGAINST, (0, 1)) * np.maximum(2 * _SURE + odds, _LEAST)
-            nearest_for, nearest_against = (_most(likeness, one) for one in (is_one, is_not))
-            against = (nearest_against > nearest_for) & (_most(loss, is_not) > 0)
-            pull[:, column] = np.where(against, -_most(loss, is_not), _most(gain, is_one))
+        for column in np.setdiff1d([shown, refuted], -1):
+            odds, is_one, is_not = own_odds[:, column], shown == column, refuted == column
+            gain = _most(reach[:, is_one] * np.maximum(_SURE - odds[is_one], _LEAST))
+            loss = _most(same[:, is_not] * np.maximum(2 * _SURE + odds[is_not], _LEAST))
+            against = (_most(likeness[:, is_not]) > _most(likeness[:, is_one])) & (loss > 0)
+            pull[:, column] = np.where(against, -loss, gain)
         return pull
 
 
 def embed_examples(
-    file: ExampleFile, asked: Sequence[str], params: Params, models: UsedModels, cache: ItemCache
+    file: ExampleFile, params: Params, models: UsedModels, cache: ItemCache
 ) -> Examples:
-    """`asked` is empty where only a counter will say what the labels are."""
-    _check_use(file, asked, params)
     vectors, seen = zip(*(_embed(one, params, models, cache) for one in file.examples), strict=True)
     labels, refuted = [one.label for one in file.examples], [one.refutes for one in file.examples]
     models.fingerprints["examples"] = digest(seen, labels, refuted)
     return Examples(np.vstack(vectors), labels, refuted)
 
 
-def _check_use(file: ExampleFile, asked: Sequence[str], params: Params) -> None:
-    path, examples = file.path, file.examples
-    if params.baseline.method or params.match.scoring == "cosine":
-        raise InputError(f"{path}: only the default method takes examples; leave one of them out")
-    named = list(dict.fromkeys(k for one in examples for k in (one.label, one.refutes) if k))
-    unused = [label for label in named if asked and class_named(label, asked) is None]
+def check_use(file: ExampleFile, instruction: Instruction, counting: Counting) -> None:
+    asked = instruction.categories or counting.candidates
+    labels = asked or list({k for one in counting.images.values() for k in one.counts or ()})
+    named = list(dict.fromkeys(k for one in file.examples for k in (one.label, one.refutes) if k))
+    unused = [label for label in named if labels and class_named(label, labels) is None]
     listed = f"{', '.join(map(repr, unused)):.200}"
-    if unused == named:
-        raise InputError(f"{path}: shows only {listed}; ask for those classes by these names")
+    if asked and unused == named:
+        raise InputError(f"{file.path}: shows only {listed}; ask for those, as with --classes")
     if unused:
-        logger.warning("%s: its examples of %s are not used, as none was asked for", path, listed)
+        logger.warning("%s: its examples of %s are not used, as none is sought", file.path, listed)
 
 
-def _classes(names: Sequence[str | None], labels: Sequence[str]) -> np.ndarray:
-    known = {name: class_named(name, labels) if name else None for name in set(names)}
-    return np.array([known[name] for name in names], object)
+def _columns(names: Sequence[str | None], labels: Sequence[str]) -> NDArray[np.intp]:
+    """Where each name is among the labels, or -1."""
+    classes = {name: name and class_named(name, labels) for name in set(names)}
+    return np.array([labels.index(k) if (k := classes[name]) else -1 for name in names])
 
 
-def _most(values: Scores, columns: np.ndarray) -> Scores:
-    most: Scores = values[:, columns].max(axis=1, initial=0)
+def _most(values: Scores) -> Scores:
+    most: Scores = values.max(axis=1, initial=0)
     return most
 
 

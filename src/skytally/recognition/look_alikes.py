@@ -22,6 +22,7 @@ def smoothed(logits: Scores, crops: Vectors, masks: Instances, weight: float) ->
         unlike = (1 - crops[rows] @ crops.T).clip(min=0) / _LOOK_SPREAD
         weights = weight * np.exp(-unlike - (sizes[rows, None] - sizes) ** 2 / _SIZE_SPREAD)
         weights[box_overlaps(masks.boxes_xywh[rows], masks.boxes_xywh) >= _APART] = 0
-        np.put_along_axis(weights, (-weights).argsort(kind="stable")[:, _NEIGHBOURS:], 0, axis=1)
+        if len(masks) > _NEIGHBOURS:
+            np.put_along_axis(weights, (-weights).argpartition(_NEIGHBOURS)[:, _NEIGHBOURS:], 0, 1)
         result[rows] = (logits[rows] + weights @ logits) / (1 + weights.sum(1, keepdims=True))
     return result

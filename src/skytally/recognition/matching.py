@@ -80,13 +80,15 @@ class Matcher:
         """The objects, likeliest first."""
         params = self._params
         labels = self._candidates if counts is None else list(counts)
-        scores = self.scores(masks, crops, labels)
+        by_cosine = params.scoring == "cosine"
         if counts is not None:
+            scores = self.scores(masks, crops, labels)
             chosen = self.choose(self.fit(masks, crops, labels), masks, list(counts.values()))
         else:
             odds = self._odds(masks, crops, labels, self._objects)
             chosen = vote(odds, masks, params.vote_threshold)
-            if params.scoring == "cosine":
+            scores = self.similarities(crops, labels) if by_cosine else probabilities(odds)
+            if by_cosine:
                 # The paper's matching needs counts, and cosines can't give them.
                 chosen = self._assign(scores, np.bincount(chosen.labels).tolist())
 

@@ -19,6 +19,8 @@ def objectness(masks: Instances) -> NDArray[np.float64]:
     can look like anything.
     """
     sureness = _PER_SCORE * (masks.scores.clip(_LOWEST_SCORE, 1) - _USUAL_SCORE)
+    if masks.scores.max() < _LOWEST_SCORE:  # given with some other kind of score
+        sureness[:] = 0
     near, sides = masks.boxes_xywh[:, :2], masks.boxes_xywh[:, 2:]
     margins = np.hstack([near, masks.masks[0]["size"][::-1] - near - sides])
     smallness = _PER_LOG_LENGTH * np.log(lengths(masks) / _LEGIBLE_LENGTH).clip(max=0)
@@ -28,13 +30,13 @@ def objectness(masks: Instances) -> NDArray[np.float64]:
 
 def are_repeats(masks: Instances, evidence: NDArray[np.float64]) -> NDArray[np.bool_]:
     """For each label, the masks that hold a likelier one or lie in it, as (masks, labels)."""
-    boxes, repeats = masks.boxes_xywh, np.zeros(evidence.shape, bool)
-    for label, order in enumerate((-evidence).argsort(axis=0, kind="stable").T):
-        for index in order:
-            if not repeats[index, label]:
-                repeats[:, label] |= nested_with(boxes, index)
-                repeats[index, label] = False
-    return repeats
+    nested = [np.flatnonzero(nested_with(masks.boxes_xywh, index)) for index in range(len(masks))]
+    repeats = np.zeros(evidence.shape[::-1], bool)
+    for row, order in zip(repeats, (-evidence).argsort(axis=0, kind="stable").T, strict=True):
+        for index in order.tolist():
+            if not row[index]:
+                row[nested[index]], row[index] = True, False
+    return repeats.T
 
 
 def nested_with(boxes_xywh: NDArray[np.float64], index: int) -> NDArray[np.bool_]:
@@ -44,10 +46,13 @@ def nested_with(boxes_xywh: NDArray[np.float64], index: int) -> NDArray[np.bool_
 
 def box_overlaps(some: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
     """The share of the smaller box of each pair that lies in the larger."""
-    near = np.maximum(some[:, None, :2], others[:, :2])
-    far = np.minimum(some[:, None, :2] + some[:, None, 2:], others[:, :2] + others[:, 2:])
-    smaller = np.minimum.outer(some[:, 2:].prod(axis=1), others[:, 2:].prod(axis=1))
-    shares: NDArray[np.float64] = (far - near).clip(min=0).prod(axis=2) / smaller.clip(min=1)
+    width, height = (
+        np.minimum.outer(some[:, i] + some[:, i + 2], others[:, i] + others[:, i + 2])
+        - np.maximum.outer(some[:, i], others[:, i])
+        for i in (0, 1)
+    )
+    smaller = np.minimum.outer(some[:, 2] * some[:, 3], others[:, 2] * others[:, 3]).clip(min=1)
+    shares: NDArray[np.float64] = width.clip(min=0) * height.clip(min=0) / smaller
     return shares
 
 

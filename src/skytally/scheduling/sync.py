@@ -81,6 +81,10 @@ def _named_paths(params: Params) -> list[PurePosixPath]:
     asked = params.instruction
     named = [params.qa.path, asked.counts, asked.examples, *params.baseline.files]
     paths = [PurePosixPath(os.path.normpath(path)) for path in named if path]
+    # Examples in a folder of their own keep their images, which are not to be searched.
+    if asked.examples:
+        folder = PurePosixPath(os.path.normpath(asked.examples)).parent
+        paths += [] if Path(folder) in (DATA, DATA / IMAGES) else [folder]
     return [path.relative_to(DATA) for path in paths if path.is_relative_to(DATA)]
 
 

@@ -61,7 +61,7 @@ def whole_images(params: Params) -> list[Source]:
 def given_examples(params: Params) -> ExampleFile | None:
     if (path := params.instruction.examples) is None:
         return None
-    return read_examples(tracked_input(path), checked_images(params), params.scene)
+    return read_examples(tracked_input(path), checked_images(params), params)
 
 
 def tracked_input(path: str) -> Path:

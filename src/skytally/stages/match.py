@@ -7,7 +7,7 @@ from skytally.datasets.proposals import GivenProposals
 from skytally.errors import InputError
 from skytally.evaluation.baselines import baseline_finder
 from skytally.params import Params
-from skytally.recognition.examples import embed_examples
+from skytally.recognition.examples import check_use, embed_examples
 from skytally.recognition.matching import Matcher
 from skytally.reports.outputs import write_outputs
 from skytally.results import Result
@@ -36,9 +36,9 @@ def run(params: Params) -> None:
 
     with model_stage("match", params) as (pipeline, times):
         models, cache = pipeline.models, pipeline.cache
-        labels = asked.instruction.categories or asked.counting.candidates
-        shown = layout.given_examples(params)
-        examples = embed_examples(shown, labels, params, models, cache) if shown else None
+        if shown := layout.given_examples(params):
+            check_use(shown, asked.instruction, asked.counting)
+        examples = embed_examples(shown, params, models, cache) if shown else None
         matcher = Matcher(asked.counting.candidates, params, models, cache, examples)
         finder = baseline_finder(params, asked.instruction, sources, models, cache) or matcher
         regions = StoredRegions(params, models, cache, proposals)
