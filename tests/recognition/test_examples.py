@@ -55,6 +55,16 @@ def test_examples_tell_similar_classes_apart(models, file):
     assert found == {"red": FIRST, "rust": SECOND}
 
 
+def test_of_two_that_look_the_same_the_one_as_long_as_the_example_is_taken(models, file):
+    write_examples(file, [("pictures/x.png", "red", SECOND)])
+    pixels, counts = {"a": scene("red")}, {"a": {"red": 1}}
+    pixels["a"][30:40, 80:105] = (255, 0, 0)
+    params = skytally.load_params(overrides={"match.objectness": 0.5})
+    for examples, length in ((None, 25), (file, 10)):
+        asked = {"classes": "red", "counts": counts, "examples": examples, "params": params}
+        assert skytally.detect(pixels, **asked).images[0].objects.boxes_xywh[0, 2] == length
+
+
 def test_with_counts_an_example_says_which(models, file):
     write_examples(file, [("pictures/x.png", "widget", FIRST)])
     pixels, counts = {"a": scene("red", "blue", "green")}, {"a": {"widget": 1}}

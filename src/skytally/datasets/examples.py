@@ -35,6 +35,7 @@ class Example:
     label: str | None
     refutes: str | None = None
     """What a run took it for, and a person says that it is not."""
+    is_correction: bool = False
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def _of_corrections(path: Path, images: _Images) -> Iterator[Example]:
     for one in read_corrections(path):
         shape = Instances(np.array([one.bbox]), (), ("",), np.ones(1))
         confirms = one.label is not None and label_key(one.label) == label_key(one.was)
-        yield Example(images.named(one.image), shape, one.label, None if confirms else one.was)
+        refutes = None if confirms else one.was
+        yield Example(images.named(one.image), shape, one.label, refutes, is_correction=True)
 
 
 def _check(example: Example, path: Path) -> None:

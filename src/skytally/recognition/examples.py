@@ -1,4 +1,4 @@
-"""A mask that looks like an example gets what the example needs to pass for its label."""
+"""What examples say of a mask: by its likeness to them, and by its length beside theirs."""
 
 import logging
 from collections.abc import Sequence
@@ -23,9 +23,11 @@ from skytally.recognition.vocabulary import class_named
 
 _SURE, _LEAST = 4.0, 1.0
 """In log-odds: where an example should stand, and the least that it is moved by."""
-_ALIKE, _SAME = (0.7, 0.85), (0.85, 0.95)
+_ALIKE, _SAME = (0.72, 0.85), (0.85, 0.95)
 """The cosines between which an example goes from no effect to its whole one. A correction takes
 more, since what was corrected is often a part, a double or a near relation of a true object."""
+_LIKE_LENGTH, _PER_LOG_LENGTH, _MOST_FOR_LENGTH = 0.3, 4.0, 3.0
+"""Capped, so that a clear match survives an example of another resolution."""
 _LARGEST_VIEW = 1024
 
 logger = logging.getLogger(__name__)
@@ -36,16 +38,31 @@ class Examples:
     vectors: Vectors
     labels: Sequence[str | None]
     refuted: Sequence[str | None]
+    lengths: NDArray[np.float64]
+    """In pixels. NaN for a correction, which is no typical object."""
 
-    def pull(self, crops: Vectors, labels: Sequence[str], own_odds: Scores) -> Scores:
-        """For or against, as (crops, labels). `own_odds` are the examples', by text alone."""
-        likeness = crops.astype(np.float64) @ self.vectors.T
+    def size_costs(self, lengths: NDArray[np.float64], labels: Sequence[str]) -> Scores:
+        """For being longer or shorter than any example of a label, as (lengths, labels)."""
+        shown = np.where(np.isnan(self.lengths), -1, _columns(self.labels, labels))
+        gaps = np.zeros((len(lengths), len(labels)))
+        for column in np.setdiff1d(shown, -1):
+            gaps[:, column] = abs(np.log(lengths[:, None] / self.lengths[shown == column])).min(1)
+        return (_PER_LOG_LENGTH * (gaps - _LIKE_LENGTH)).clip(0, _MOST_FOR_LENGTH)
+
+    def pull(
+        self, likeness: Scores, shared: Scores, labels: Sequence[str], own_odds: Scores
+    ) -> Scores:
+        """For or against, as (masks, labels): what a like example needs to pass for its label.
+
+        `likeness` has the cosines to the examples, and `shared` those smoothed over look-alikes.
+        `own_odds` are the examples', by text alone.
+        """
         shown, refuted = _columns(self.labels, labels), _columns(self.refuted, labels)
-        alike, same = np.interp(likeness, _ALIKE, (0, 1)), np.interp(likeness, _SAME, (0, 1))
+        alike, same = np.interp(shared, _ALIKE, (0, 1)), np.interp(likeness, _SAME, (0, 1))
         # An example yields to a much nearer one, or similar classes could not be told apart.
         distances = (1 - likeness).clip(min=1e-4)
         reach = np.where(refuted < 0, alike, same) * distances.min(1, keepdims=True) / distances
-        pull = np.zeros((len(crops), len(labels)))
+        pull = np.zeros((len(likeness), len(labels)))
         for column in np.setdiff1d([shown, refuted], -1):
             odds, is_one, is_not = own_odds[:, column], shown == column, refuted == column
             gain = _most(reach[:, is_one] * np.maximum(_SURE - odds[is_one], _LEAST))
@@ -60,8 +77,11 @@ def embed_examples(
 ) -> Examples:
     vectors, seen = zip(*(_embed(one, params, models, cache) for one in file.examples), strict=True)
     labels, refuted = [one.label for one in file.examples], [one.refutes for one in file.examples]
-    models.fingerprints["examples"] = digest(seen, labels, refuted)
-    return Examples(np.vstack(vectors), labels, refuted)
+    sizes = [
+        np.nan if one.is_correction else one.shape.boxes_xywh[0, 2:].max() for one in file.examples
+    ]
+    models.fingerprints["examples"] = digest(seen, labels, refuted, [*map(str, sizes)])
+    return Examples(np.vstack(vectors), labels, refuted, np.array(sizes))
 
 
 def check_use(file: ExampleFile, instruction: Instruction, counting: Counting) -> None:

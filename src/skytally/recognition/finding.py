@@ -31,6 +31,8 @@ class Scene:
     """A finder adds what a language model says, whose tokens count even if the image fails."""
     admit: Callable[[Instances], NDArray[np.intp]] | None = None
     """Which masks take part, if not all."""
+    scale: int = 1
+    """Over 1 for a tile of a coarser pass."""
 
     @cached_property
     def masks(self) -> Instances:

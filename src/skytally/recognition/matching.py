@@ -9,7 +9,6 @@ import numpy as np
 
 from skytally.cache import ItemCache
 from skytally.instances import Instances
-from skytally.labels import Counts
 from skytally.models.backends import Models
 from skytally.models.protocols import Vectors
 from skytally.params import Params
@@ -19,7 +18,7 @@ from skytally.recognition.examples import Examples
 from skytally.recognition.finding import Scene
 from skytally.recognition.look_alikes import smoothed
 from skytally.recognition.scoring import Scores, cosines, log_odds, probabilities, rival_vectors
-from skytally.recognition.shapes import are_repeats, log_solidity, objectness, size_gaps
+from skytally.recognition.shapes import are_repeats, lengths, log_solidity, objectness, size_gaps
 from skytally.recognition.vocabulary import known_objects
 from skytally.recognition.vote import vote
 
@@ -46,7 +45,7 @@ class Matcher:
         nothing_counted = scene.counts is not None and not any(scene.counts.values())
         if nothing_counted or not scene.masks:
             return Instances.empty()
-        return self._match(scene.masks, scene.crops, scene.counts)
+        return self._match(scene)
 
     def similarities(self, crops: Vectors, labels: Sequence[str]) -> Scores:
         """Of each crop by itself, as (crops, labels): probabilities or, for `cosine`, cosines."""
@@ -54,19 +53,19 @@ class Matcher:
             return cosines(crops, self._embed(labels))
         return probabilities(log_odds(crops @ self._words(labels, self._objects).T, len(labels)))
 
-    def scores(self, masks: Instances, crops: Vectors, labels: Sequence[str]) -> Scores:
+    def scores(self, scene: Scene, labels: Sequence[str]) -> Scores:
         """What is reported, as (masks, labels)."""
         if self._params.scoring == "cosine":
-            return self.similarities(crops, labels)
-        return probabilities(self._odds(masks, crops, labels, self._objects))
+            return self.similarities(scene.crops, labels)
+        return probabilities(self._odds(scene, labels, self._objects))
 
-    def fit(self, masks: Instances, crops: Vectors, labels: Sequence[str]) -> Scores:
+    def fit(self, scene: Scene, labels: Sequence[str]) -> Scores:
         """What `choose` maximises, as (masks, labels)."""
         if self._params.scoring == "cosine":
-            return self.similarities(crops, labels)
+            return self.similarities(scene.crops, labels)
         # The counts say that the objects are there, so other objects' names would only mislead.
-        fit = self._odds(masks, crops, labels, ()) + self._params.solidity * log_solidity(masks)
-        return fit - _COST_OF_A_REPEAT * are_repeats(masks, fit)
+        fit = self._odds(scene, labels, ()) + self._params.solidity * log_solidity(scene.masks)
+        return fit - _COST_OF_A_REPEAT * are_repeats(scene.masks, fit)
 
     def choose(self, fit: Scores, masks: Instances, counts: Sequence[int]) -> Assignment:
         chosen = self._assign(fit, counts)
@@ -76,18 +75,18 @@ class Matcher:
             chosen = self._assign(fit - self._params.like_sizes * gaps, counts)
         return chosen
 
-    def _match(self, masks: Instances, crops: Vectors, counts: Counts | None) -> Instances:
+    def _match(self, scene: Scene) -> Instances:
         """The objects, likeliest first."""
-        params = self._params
+        params, masks, counts = self._params, scene.masks, scene.counts
         labels = self._candidates if counts is None else list(counts)
         by_cosine = params.scoring == "cosine"
         if counts is not None:
-            scores = self.scores(masks, crops, labels)
-            chosen = self.choose(self.fit(masks, crops, labels), masks, list(counts.values()))
+            scores = self.scores(scene, labels)
+            chosen = self.choose(self.fit(scene, labels), masks, list(counts.values()))
         else:
-            odds = self._odds(masks, crops, labels, self._objects)
+            odds = self._odds(scene, labels, self._objects)
             chosen = vote(odds, masks, params.vote_threshold)
-            scores = self.similarities(crops, labels) if by_cosine else probabilities(odds)
+            scores = self.similarities(scene.crops, labels) if by_cosine else probabilities(odds)
             if by_cosine:
                 # The paper's matching needs counts, and cosines can't give them.
                 chosen = self._assign(scores, np.bincount(chosen.labels).tolist())
@@ -105,18 +104,21 @@ class Matcher:
         self.solver_seconds += time.perf_counter() - start
         return chosen
 
-    def _odds(
-        self, masks: Instances, crops: Vectors, labels: Sequence[str], objects: Sequence[str]
-    ) -> Scores:
+    def _odds(self, scene: Scene, labels: Sequence[str], objects: Sequence[str]) -> Scores:
         """All the evidence, as log-odds."""
         params, words = self._params, self._words(labels, objects)
+        masks, crops = scene.masks, scene.crops
         logits = smoothed(crops @ words.T, crops, masks, params.look_alikes)
         terms = params.objectness * objectness(masks)
         if examples := self._examples:
-            pull = examples.pull(crops, labels, log_odds(examples.vectors @ words.T, len(labels)))
+            likeness = crops.astype(np.float64) @ examples.vectors.T
+            shared = smoothed(likeness, crops, masks, params.look_alikes)
+            own_odds = log_odds(examples.vectors @ words.T, len(labels))
+            pull = examples.pull(likeness, shared, labels, own_odds)
             logits[:, : len(labels)] += pull.clip(min=0)
             # Not from the logits, or what was rejected would come back under the next best label.
             terms = terms + pull.clip(max=0)
+            terms -= examples.size_costs(lengths(masks) * scene.scale, labels)
         return log_odds(logits, len(labels)) + terms
 
     def _words(self, labels: Sequence[str], objects: Sequence[str]) -> Scores:

@@ -72,12 +72,14 @@ class TiledSearch:
     ) -> tuple[Instances, NDArray[np.float64]]:
         """With counts for the scene, all masks, unlabelled, and how they fit each label."""
         admit = partial(self.limits.admit, tile=tile)
-        scene = Scene(part, part.read(), None, self.regions, progress, self.replies, admit)
+        scene = Scene(
+            part, part.read(), None, self.regions, progress, self.replies, admit, tile.scale
+        )
         if self.counts is not None:
             if not any(self.counts.values()) or not scene.masks:
                 return Instances.empty(), np.empty((0, 2, len(self.counts)))
-            fit = self.matcher.fit(scene.masks, scene.crops, list(self.counts))
-            scores = self.matcher.scores(scene.masks, scene.crops, list(self.counts))
+            fit = self.matcher.fit(scene, list(self.counts))
+            scores = self.matcher.scores(scene, list(self.counts))
             return replace(scene.masks, scores=fit.max(axis=1)), np.stack([fit, scores], axis=1)
         if self.counter is not None:
             counted = self.counter(part, tile)
