@@ -48,6 +48,7 @@ stages:
     cmd: ${stage} propose
     deps:
       - results/check/images.json
+      - results/count/done  # never changes, and only makes a bad key or setting show before SAM2
       - src/skytally/stages/propose.py
       - src/skytally/recognition/proposals.py
       - src/skytally/recognition/regions.py

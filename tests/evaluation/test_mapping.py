@@ -74,7 +74,11 @@ def test_text_similarity_maps_the_rest_through_the_cache(score, embedder):
 
 @pytest.mark.parametrize(
     ("embed", "threshold"),
-    [({}, 0.94), ({"backend": "open_clip", "checkpoint": "hf://Zilun/GeoRSCLIP/a.pt"}, 0.95)],
+    [
+        ({"model": "google/siglip-base-patch16-224"}, 0.94),
+        ({}, 0.95),
+        ({"backend": "open_clip", "checkpoint": "hf://Zilun/GeoRSCLIP/a.pt"}, 0.95),
+    ],
 )
 def test_each_embedder_has_its_own_threshold(embed, threshold):
     assert TextSimilarity(Params(embed=embed), FakeModels).threshold == threshold

@@ -17,7 +17,7 @@ def report(models, tmp_path, page):  # noqa: F811
     pixels = painted((2400, 600), [("red", 100, 100, 60, 40), ("blue", 1190, 280, 40, 60)])
     pixels[400:440, 2000:2040] = (120, 60, 0)
     embed = models.embedder.embed_texts
-    models.embedder.embed_texts = lambda texts: embed(texts) / 2  # so that scores differ
+    models.embedder.embed_texts = lambda texts: embed(texts) / 3  # so that scores differ
     scene = write_scene(tmp_path / "a.tif", pixels, **UTM)
     skytally.detect([scene, pixels[:200, :200]], classes=[MARKUP, "blue"], out=tmp_path / "out")
     complaints = []

@@ -41,6 +41,7 @@ def run(params: Params) -> None:
         failed = {name: one.error for name, one in counting.images.items() if one.error}
         report_failures("count", failed, len(sources))
         layout.write_record(layout.COUNTS, Asked(instruction, counting))
+        layout.COUNTS.with_name("done").write_text("done\n", encoding="ascii")  # see dvc.yaml
 
 
 def instruction_of(params: Params, benchmark: Benchmark) -> Instruction:
