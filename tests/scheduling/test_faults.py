@@ -24,13 +24,14 @@ BY_API = {"count.counter": "openai", "count.model": "seer"}
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
-    """A project whose gate has run, and the masks of an undisturbed run."""
+    """A project that is ready for `propose`, and the masks of an undisturbed run."""
     home = tmp_path_factory.mktemp("start")
     with pytest.MonkeyPatch.context() as monkeypatch:
         team = new_team(home / "team").enter(monkeypatch)
         team.add_images(IMAGES - 2)
         with team.running() as run:
             run.run(stage_of(run, "check"))
+            run.run(stage_of(run, "count"))
             shutil.copytree(team.home, home / "checked", symlinks=True)
             run.run(stage_of(run, "propose"))
             return home / "checked", result(run, "propose")
