@@ -52,6 +52,7 @@ stages:
       - src/skytally/stages/propose.py
       - src/skytally/recognition/proposals.py
       - src/skytally/recognition/regions.py
+      - src/skytally/models/layers.py
       - src/skytally/models/sam2
     params:
       - precision
@@ -70,8 +71,8 @@ stages:
       - src/skytally/stages/embed.py
       - src/skytally/recognition/embedding.py
       - src/skytally/models/embedders.py
-      - src/skytally/models/int8.py
-      - src/skytally/models/mask_pooling.py
+      - src/skytally/models/layers.py
+      - src/skytally/models/siglip
     params:
       - precision
       - scene

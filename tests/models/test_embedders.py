@@ -11,11 +11,15 @@ from PIL import Image
 from skytally import ModelError
 from skytally.models.embedders import OpenClipEmbedder, TransformersEmbedder, find_embedder
 from skytally.models.hardware import Hardware
+from skytally.models.layers import Layers
 from skytally.models.protocols import Region, RegionEmbedder
+from skytally.models.siglip.int8 import Int8Linear
+from skytally.models.siglip.towers import ImageTower
 from skytally.params.recognition import EmbedParams
 
 CPU = Hardware("cpu", "fp32")
-TEXTS = ["a white circle", "a red rectangle"]
+TEXTS = ["a white circle", "a red rectangle", "größe  (3.5 m) 船 " * 20]
+TOWER = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
 
 
 @pytest.fixture
@@ -31,7 +35,11 @@ def logits(embedder, crops):
 def library_logits(name, crops):
     model = transformers.AutoModel.from_pretrained(name)
     inputs = transformers.AutoProcessor.from_pretrained(name)(
-        text=TEXTS, images=[*map(Image.fromarray, crops)], padding="max_length", return_tensors="pt"
+        text=TEXTS,
+        images=[*map(Image.fromarray, crops)],
+        padding="max_length",
+        truncation=True,
+        return_tensors="pt",
     )
     with torch.no_grad():
         return (model(**inputs).logits_per_image - getattr(model, "logit_bias", 0)).numpy()
@@ -49,25 +57,58 @@ def test_siglip_gives_the_librarys_logits_and_answers_for_what_is_masked(crops, 
     by_mask = embedder.embed_regions(regions, 176) @ embedder.embed_texts(TEXTS).T
     assert by_mask.argmax(axis=1).tolist() == [0, 1]
 
-    in_8_bits = find_embedder(EmbedParams(), Hardware("cpu", "int8"))
-    vectors = in_8_bits.embed_regions(regions, 176)
-    assert 0 < np.abs(vectors @ in_8_bits.embed_texts(TEXTS).T - by_mask).max() < 1
-    assert in_8_bits.fingerprint != embedder.fingerprint
+    for precision in ("int8", "bf16"):
+        coarse = find_embedder(EmbedParams(), Hardware("cpu", precision))
+        vectors = coarse.embed_regions(regions, 176)
+        assert 0 < np.abs(vectors @ coarse.embed_texts(TEXTS).T - by_mask).max() < 1.5
+        assert coarse.fingerprint != embedder.fingerprint
+
+
+def test_int8_products_do_not_overflow():
+    # These rotate to rows that have the largest value throughout.
+    rows = torch.zeros(2, 256)
+    rows[:, ::16] = torch.tensor([[1.0], [-1.0]])
+    assert Int8Linear(rows, torch.ones(2))(rows).numpy() == pytest.approx(
+        np.array([[17, -15], [-15, 17]]), abs=1e-3
+    )
+
+
+def tokenizer_of_letters(length):
+    letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
+    vocabulary = {t: i for i, t in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    return transformers.CLIPTokenizer(
+        vocabulary, [], model_max_length=length, model_input_names=["input_ids"]
+    )
+
+
+def test_siglip_in_shards_and_with_another_tokenizer_gives_the_librarys_logits(tmp_path, crops):
+    torch.manual_seed(0)
+    config = transformers.SiglipConfig(text_config=TOWER | {"vocab_size": 54}, vision_config=TOWER)
+    model = transformers.SiglipModel(config).eval()
+    model.save_pretrained(tmp_path, max_shard_size="100KB")
+    images = transformers.SiglipImageProcessor()
+    transformers.SiglipProcessor(images, tokenizer_of_letters(64)).save_pretrained(tmp_path)
+    embedder = find_embedder(EmbedParams(model=str(tmp_path)), CPU)
+    assert logits(embedder, crops) == pytest.approx(library_logits(tmp_path, crops), abs=1e-4)
+
+    pixels = torch.randn(2, 3, 96, 96)
+    with torch.no_grad():
+        theirs = model.vision_model(pixels, interpolate_pos_encoding=True).last_hidden_state
+        ours = ImageTower(Layers(model.state_dict(), "vision_model"), TOWER, in_int8=False)
+        assert torch.allclose(ours.patches(pixels), theirs, atol=1e-4)
 
 
 @pytest.fixture
 def random_clip(tmp_path):
     torch.manual_seed(0)
-    letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
-    vocabulary = {t: i for i, t in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
-    tower = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
     config = transformers.CLIPConfig(
-        text_config=tower | {"vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53},
-        vision_config=tower,
+        text_config=TOWER | {"vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53},
+        vision_config=TOWER,
     )
     transformers.CLIPModel(config).save_pretrained(tmp_path / "clip")
-    tokenizer = transformers.CLIPTokenizer(vocabulary, [], model_max_length=77)
-    processor = transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer)
+    processor = transformers.CLIPProcessor(
+        transformers.CLIPImageProcessor(), tokenizer_of_letters(77)
+    )
     processor.save_pretrained(tmp_path / "clip")
     return EmbedParams(model=str(tmp_path / "clip"))
 

@@ -6,8 +6,14 @@ from itertools import islice
 from typing import TypeVar
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from skytally.errors import ModelError
+from skytally.models.hardware import Hardware
+from skytally.models.protocols import Vectors
+
+_BYTES_PER_CROP = 64 << 20
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,6 +33,16 @@ def in_batches(run: Callable[[list[T]], R], items: Iterable[T], size: int) -> It
             continue
         waiting = waiting[len(batch) :]
         yield result
+
+
+def embedded(
+    encode: Callable[[list[T]], Tensor], items: Iterable[T], hardware: Hardware
+) -> Vectors:
+    """A unit vector for each item."""
+    size = hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_CROP)
+    with torch.inference_mode(), hardware.autocast():
+        vectors = torch.cat(list(in_batches(encode, items, size)))
+    return functional.normalize(vectors.float(), dim=-1).cpu().numpy()
 
 
 def halved(size: int) -> int:

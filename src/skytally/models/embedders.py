@@ -4,29 +4,23 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 
 from skytally.cache import digest
 from skytally.errors import ModelError
 from skytally.imagery.picture import Pixels
-from skytally.models.batching import in_batches
+from skytally.models.batching import embedded
 from skytally.models.hardware import Hardware
-from skytally.models.int8 import quantize
-from skytally.models.mask_pooling import pooled_by_mask
 from skytally.models.pretrained import load_model, load_processor
-from skytally.models.protocols import Embedder, Region, Vectors
+from skytally.models.protocols import Embedder, Vectors
+from skytally.models.siglip.embedder import SiglipEmbedder
 from skytally.models.weights import Checkpoint, Weights, loading
 from skytally.params.recognition import EmbedParams
-
-_BYTES_PER_CROP = 64 << 20
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -55,19 +49,10 @@ class _TwoTowerEmbedder(ABC):
         self.fingerprint = digest(params.backend, identity, hardware.precision)
 
     def embed_images(self, crops: Iterable[Pixels]) -> Vectors:
-        return self._embed(self._towers.images, map(Image.fromarray, crops))
+        return embedded(self._towers.images, map(Image.fromarray, crops), self._hardware)
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
-        towers = self._towers
-        with torch.inference_mode(), self._hardware.autocast():
-            vectors = towers.texts(list(texts))
-        return _unit(vectors) * towers.logit_scale
-
-    def _embed(self, encode: Callable[[list[T]], Tensor], items: Iterable[T]) -> Vectors:
-        size = self._hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_CROP)
-        with torch.inference_mode(), self._hardware.autocast():
-            batches = list(in_batches(encode, items, size))
-        return _unit(torch.cat(batches))
+        return embedded(self._towers.texts, texts, self._hardware) * self._towers.logit_scale
 
     @cached_property
     def _towers(self) -> _Towers:
@@ -104,21 +89,6 @@ class TransformersEmbedder(_TwoTowerEmbedder):
             return torch.as_tensor(model.get_text_features(**inputs.to(device)).pooler_output)
 
         return _Towers(images, texts, model.logit_scale.exp().item(), model)
-
-
-class SiglipEmbedder(TransformersEmbedder):
-    """SigLIP and SigLIP 2 of a fixed resolution, whose patches can be pooled by a mask."""
-
-    def embed_regions(self, regions: Iterable[Region], input_size: int) -> Vectors:
-        tower = self._towers.model.vision_model
-        return self._embed(partial(pooled_by_mask, tower, input_size=input_size), regions)
-
-    def _load(self, device: str) -> _Towers:
-        towers = super()._load(device)
-        if self._hardware.precision == "int8":
-            quantize(towers.model.vision_model)
-            quantize(towers.model.text_model)
-        return towers
 
 
 class OpenClipEmbedder(_TwoTowerEmbedder):
@@ -163,7 +133,3 @@ class OpenClipEmbedder(_TwoTowerEmbedder):
             model.logit_scale.exp().item(),
             model,
         )
-
-
-def _unit(vectors: Tensor) -> Vectors:
-    return functional.normalize(vectors.float(), dim=-1).cpu().numpy()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 import huggingface_hub
+from huggingface_hub.errors import EntryNotFoundError
 from safetensors import SafetensorError
 
 from skytally.cache import digest
@@ -41,6 +42,12 @@ class Weights:
             repository, _, revision = name.partition("@")
             commit = _hub_file(repository, "config.json", revision or None).parent.name
         return cls(repository, commit, f"{repository}@{commit}")
+
+    def has(self, name: str) -> bool:
+        try:
+            return self.file(name).is_file()
+        except EntryNotFoundError:
+            return False
 
     def file(self, name: str) -> Path:
         if self.commit is None:

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skytally.models.layers import Layers
 from skytally.models.sam2.factored import HEADS, Features, Frame, against_cells
 from skytally.models.sam2.geometry import INPUT_SIZE, point_grid
-from skytally.models.sam2.layers import Layers
 
 # Of the tokens, 1 predicts IoU and 3 to 5 the three masks. The rest serve outputs that we skip.
 _OUTPUT_TOKENS = [1, 3, 4, 5]

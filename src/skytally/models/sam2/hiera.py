@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from skytally.models.sam2.layers import Layers
+from skytally.models.layers import Layers
 
 _NORM_EPSILON = 1e-6
 _CPU_BAND_CELLS = 1024

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skytally.models.layers import Layers
 from skytally.models.sam2.factored import Features, Frame
 from skytally.models.sam2.hiera import Pyramid
-from skytally.models.sam2.layers import Layers
 
 # A cell is settled when its probe and its neighbours' are all beyond one of these logits. Outside
 # needs the wider margin: a stray speck moves a mask's box, but a pinhole doesn't.

@@ -1,0 +1,1 @@
+"""SigLIP, run straight from its weights."""

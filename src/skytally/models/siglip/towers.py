@@ -1,0 +1,96 @@
+"""The image and text encoders. Loading transformers' own takes a sixth of the time of an image."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import isqrt
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from skytally.models.layers import Layers
+from skytally.models.siglip.int8 import Int8Linear
+
+# A checkpoint's configuration leaves out what has transformers' default.
+_DEFAULTS = {"num_attention_heads": 12, "layer_norm_eps": 1e-6, "num_hidden_layers": 12}
+
+
+class _Tower:
+    def __init__(self, layers: Layers, config: Mapping[str, Any], in_int8: bool) -> None:
+        config = {**_DEFAULTS, **config}
+        self._layers, self._heads = layers, config["num_attention_heads"]
+        self._epsilon = config["layer_norm_eps"]
+        self._positions = layers["embeddings.position_embedding.weight"]
+        self._blocks = [
+            _Block(layers.at(f"encoder.layers.{index}"), self._heads, self._epsilon, in_int8)
+            for index in range(config["num_hidden_layers"])
+        ]
+
+
+class ImageTower(_Tower):
+    @property
+    def device(self) -> torch.device:
+        return self._positions.device
+
+    def patches(self, pixels: Tensor) -> Tensor:
+        """From normalised squares of any size to (images, patches, channels)."""
+        weight, bias = self._layers.pair("embeddings.patch_embedding")
+        x = functional.conv2d(pixels, weight, bias, stride=weight.shape[2:])
+        side = isqrt(len(self._positions))
+        positions = self._positions.T.reshape(1, -1, side, side)
+        x = x + functional.interpolate(positions, x.shape[2:], mode="bicubic")
+        x = x.flatten(2).mT.contiguous()
+        for block in self._blocks:
+            x = block(x)
+        return self._layers.norm("post_layernorm", x, self._epsilon)
+
+    def pooled(self, patches: Tensor) -> Tensor:
+        head = self._layers.at("head")
+        weights, biases = (head[f"attention.in_proj_{one}"].chunk(3) for one in ("weight", "bias"))
+        inputs = head["probe"].expand(len(patches), -1, -1), patches, patches
+        attended = _attention(*map(functional.linear, inputs, weights, biases), self._heads)
+        x = head.linear("attention.out_proj", attended)
+        hidden = head.linear("mlp.fc1", head.norm("layernorm", x, self._epsilon))
+        return (x + head.linear("mlp.fc2", functional.gelu(hidden, approximate="tanh")))[:, 0]
+
+
+class TextTower(_Tower):
+    @property
+    def length(self) -> int:
+        """It pools at the last position, so it needs all the padding that it was trained on."""
+        return len(self._positions)
+
+    def __call__(self, tokens: list[list[int]]) -> Tensor:
+        words = self._layers["embeddings.token_embedding.weight"]
+        x = words[torch.tensor(tokens, device=words.device)] + self._positions
+        for block in self._blocks:
+            x = block(x)
+        last = self._layers.norm("final_layer_norm", x[:, -1], self._epsilon)
+        return self._layers.linear("head", last)
+
+
+class _Block:
+    def __init__(self, layers: Layers, heads: int, epsilon: float, in_int8: bool) -> None:
+        def linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+            if in_int8:
+                return Int8Linear(weight, bias)
+            return partial(functional.linear, weight=weight, bias=bias)
+
+        self._norm, self._heads = partial(layers.norm, epsilon=epsilon), heads
+        parts = (layers.pair(f"self_attn.{part}_proj") for part in "qkv")
+        self._qkv = linear(*map(torch.cat, zip(*parts, strict=True)))
+        self._mixed = linear(*layers.pair("self_attn.out_proj"))
+        self._up, self._down = (linear(*layers.pair(f"mlp.fc{n}")) for n in (1, 2))
+        # The exact GELU is much quicker than SigLIP's tanh form, and nearer to it than 8 bits are.
+        self._gelu = partial(functional.gelu, approximate="none" if in_int8 else "tanh")
+
+    def __call__(self, x: Tensor) -> Tensor:
+        queries, keys, values = self._qkv(self._norm("layer_norm1", x)).chunk(3, dim=-1)
+        x = x + self._mixed(_attention(queries, keys, values, self._heads))
+        return x.add_(self._down(self._gelu(self._up(self._norm("layer_norm2", x)))))
+
+
+def _attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+    parts = (one.unflatten(-1, (heads, -1)).transpose(1, 2) for one in (queries, keys, values))
+    return functional.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
