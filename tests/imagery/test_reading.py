@@ -5,6 +5,7 @@ from PIL import Image
 from rasterio.enums import ColorInterp
 
 from skytally.errors import ImageError
+from skytally.imagery.picture import Window
 from skytally.imagery.reading import open_raster, read_picture
 from skytally.params.scene import SceneParams
 from tests.fakes import scene
@@ -33,6 +34,16 @@ def test_any_lossless_form_gives_the_same_pixels(tmp_path, mode, suffix):
     picture = read_picture(tmp_path / f"x{suffix}")
     assert np.array_equal(picture.pixels, PIXELS)
     assert picture.digest == read_picture(PIXELS).digest
+
+
+@pytest.mark.parametrize("tiled", [True, False])
+def test_a_coarse_view_is_whole_though_it_is_read_in_parts(tmp_path, tiled):
+    coarse = np.random.default_rng(0).integers(0, 9, (300, 400, 1), np.uint8)
+    values = coarse.repeat(4, axis=0).repeat(4, axis=1)
+    path = write_raster(tmp_path / "x.tif", values, tiled=tiled, nodata=0, **UTM)
+    picture = open_raster(path, SceneParams()).read(Window(8, 4, 1590, 1195), scale=4)
+    assert np.array_equal(picture.pixels[:, :, :1], coarse[1:, 2:])
+    assert np.array_equal(picture.valid, coarse[1:, 2:, 0] > 0)
 
 
 def test_a_cmyk_tiff_keeps_its_colours(tmp_path):

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
 import rasterio
+from numpy.typing import NDArray
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
 
@@ -22,6 +24,7 @@ from skytally.params.scene import SceneParams
 
 # GDAL's own default is a twentieth of the machine's memory, which a large scene would fill.
 _BLOCK_CACHE_BYTES = 16 << 20
+_PART_SIDE = 1024
 
 
 class GdalRaster(Raster):
@@ -63,26 +66,32 @@ class GdalRaster(Raster):
 
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
         shape = window.shape_at(scale)
-        part = {"window": rasterio.windows.Window(*window), "out_shape": shape}
         smooth = averaged and self._palette is None
         resampling = Resampling.average if smooth else Resampling.nearest
         values, valid = np.empty((*shape, len(self.bands)), self._kind), np.ones(shape, bool)
         with self._opened() as file:
-            file.read(
-                list(self.bands), np.moveaxis(values, 2, 0), part["window"], resampling=resampling
-            )
-            if self._masked:
-                masks = [file.read_masks(band, **part) for band in self.bands]
-                # In 8 bits, pure red has the nodata value 0 in two bands. In others it is far
-                # outside the data's range, unless it is 0 there too.
-                is_extreme = not self.is_8_bit and file.nodata != 0
-                valid = (np.all if is_extreme else np.any)(masks, axis=0)
-            for band in self._alpha:
-                valid &= file.read(band, **part) > 0
+            for part in _parts(file, window, scale):
+                top, left = (part.top - window.top) // scale, (part.left - window.left) // scale
+                place = Window(left, top, *part.shape_at(scale)[::-1]).slices
+                source, out = rasterio.windows.Window(*part), np.moveaxis(values[place], 2, 0)
+                file.read(list(self.bands), out, source, resampling=resampling)
+                valid[place] = self._valid(file, source, part.shape_at(scale))
         if self._palette is None:
             return Samples(values, valid)
         colours = np.take(self._palette, values[:, :, 0], axis=0, mode="clip")
         return Samples(colours[:, :, :3], valid & (colours[:, :, 3] > 0))
+
+    def _valid(self, file: Any, source: Any, shape: tuple[int, int]) -> NDArray[np.bool_]:
+        part, valid = {"window": source, "out_shape": shape}, np.ones(shape, bool)
+        if self._masked:
+            masks = [file.read_masks(band, **part) for band in self.bands]
+            # In 8 bits, pure red has the nodata value 0 in two bands. In others it is far
+            # outside the data's range, unless it is 0 there too.
+            is_extreme = not self.is_8_bit and file.nodata != 0
+            valid &= (np.all if is_extreme else np.any)(masks, axis=0)
+        for band in self._alpha:
+            valid &= file.read(band, **part) > 0
+        return valid
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -101,6 +110,23 @@ class GdalRaster(Raster):
                     yield file
             except (RasterioError, rasterio._err.CPLE_BaseError) as error:
                 raise OSError from (error.__cause__ or error)
+
+
+def _parts(file: Any, window: Window, scale: int) -> Iterator[Window]:
+    """GDAL shrinks a line at a time, and decodes every block again for each line unless a row of
+    them fits its cache. So a coarse view is read in squares, or in bands from a file of strips.
+    """
+    width = _PART_SIDE if file.block_shapes[0][1] < file.width else file.width
+    across = _cuts(window.left, window.right, width, scale)
+    down = _cuts(window.top, window.bottom, _PART_SIDE**2 // width, scale)
+    for (top, bottom), (left, right) in product(pairwise(down), pairwise(across)):
+        yield Window(left, top, right - left, bottom - top)
+
+
+def _cuts(start: int, end: int, length: int, scale: int) -> list[int]:
+    """What is left of a last coarse pixel is a part too, or GDAL would stretch the others."""
+    step = scale * max(1, length // scale) if scale > 1 else end
+    return sorted({*range(start, end, step), end - (end - start) % scale, end})
 
 
 def _shown(roles: list[str]) -> tuple[int, ...]:
