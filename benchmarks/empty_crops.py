@@ -37,12 +37,14 @@ def empty_crops(labelled: LabelledSet, folder: Path) -> Iterator[tuple[str, np.n
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path)
-    parser.add_argument("truth", type=Path, help="a COCO file, all of whose classes are asked for")
+    parser.add_argument("truth", type=Path, help="a COCO file, whose classes are asked for")
+    parser.add_argument("--but", nargs="+", default=[], help="classes that it labels only in part")
     parser.add_argument("--out", type=Path, default=Path("out/empty-crops"))
     args = parser.parse_args()
     labelled = read_coco(args.truth)
     crops = dict(islice(empty_crops(labelled, args.images), CROPS))
-    result = skytally.detect(crops, classes=list(labelled.classes.values()), out=args.out)
+    classes = [name for name in labelled.classes.values() if name not in args.but]
+    result = skytally.detect(crops, classes=classes, out=args.out)
     found = {image.name: image.objects.labels for image in result.images if image.objects}
     empty = len(crops) - len(found) - len(result.failures)
     print(f"{empty} of {len(crops)} crops are empty. The others have: {found}")
