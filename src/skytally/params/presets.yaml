@@ -36,7 +36,7 @@ profile:
 
 # What `fast` gives up. Any other profile takes it back.
 haste:
-  propose: {point_share: 0.375}
+  propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28}
 
 method:
   default: {}
