@@ -49,8 +49,8 @@ class ImageTower(_Tower):
         head = self._layers.at("head")
         weights, biases = (head[f"attention.in_proj_{one}"].chunk(3) for one in ("weight", "bias"))
         inputs = head["probe"].expand(len(patches), -1, -1), patches, patches
-        attended = _attention(*map(functional.linear, inputs, weights, biases), self._heads)
-        x = head.linear("attention.out_proj", attended)
+        queries, keys, values = map(functional.linear, inputs, weights, biases)
+        x = head.linear("attention.out_proj", _attention(queries, keys, values, self._heads))
         hidden = head.linear("mlp.fc1", head.norm("layernorm", x, self._epsilon))
         return (x + head.linear("mlp.fc2", functional.gelu(hidden, approximate="tanh")))[:, 0]
 
