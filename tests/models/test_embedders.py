@@ -60,7 +60,7 @@ def test_siglip_gives_the_librarys_logits_and_answers_for_what_is_masked(crops, 
     for precision in ("int8", "bf16"):
         coarse = find_embedder(EmbedParams(), Hardware("cpu", precision))
         vectors = coarse.embed_regions(regions, 176)
-        assert 0 < np.abs(vectors @ coarse.embed_texts(TEXTS).T - by_mask).max() < 1.5
+        assert 0 < np.abs(vectors @ coarse.embed_texts(TEXTS).T - by_mask).max() < 1
         assert coarse.fingerprint != embedder.fingerprint
 
 

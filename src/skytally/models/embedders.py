@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import torch
 from PIL import Image
@@ -30,7 +29,6 @@ class _Towers:
     images: Callable[[list[Image.Image]], Tensor]
     texts: Callable[[list[str]], Tensor]
     logit_scale: float
-    model: Any
 
 
 def find_embedder(params: EmbedParams, hardware: Hardware) -> Embedder:
@@ -88,7 +86,7 @@ class TransformersEmbedder(_TwoTowerEmbedder):
             )
             return torch.as_tensor(model.get_text_features(**inputs.to(device)).pooler_output)
 
-        return _Towers(images, texts, model.logit_scale.exp().item(), model)
+        return _Towers(images, texts, model.logit_scale.exp().item())
 
 
 class OpenClipEmbedder(_TwoTowerEmbedder):
@@ -131,5 +129,4 @@ class OpenClipEmbedder(_TwoTowerEmbedder):
             lambda batch: model.encode_image(torch.stack([*map(preprocess, batch)]).to(device)),
             lambda batch: model.encode_text(tokenizer(batch).to(device)),
             model.logit_scale.exp().item(),
-            model,
         )

@@ -29,7 +29,7 @@ class Hardware:
             raise InputError(f"SKYTALLY_DEVICE is {device!r}; this machine has {', '.join(usable)}")
         if precision == "auto":
             precision = _quickest(device)
-        if precision == "int8" and (device != "cpu" or not _processor_has("avx2")):
+        if precision == "int8" and (device != "cpu" or not processor_has("avx2")):
             raise InputError("int8 is for x86 CPUs with AVX2; set precision to auto")
         return cls(device, precision)
 
@@ -58,8 +58,8 @@ class Hardware:
 def _quickest(device: str) -> Precision:
     if device != "cpu":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if _processor_has("avx512_bf16") else "int8" if _processor_has("avx2") else "fp32"
+    return "bf16" if processor_has("avx512_bf16") else "int8" if processor_has("avx2") else "fp32"
 
 
-def _processor_has(instructions: str) -> bool:
+def processor_has(instructions: str) -> bool:
     return bool(torch.cpu.get_capabilities().get(instructions))

@@ -8,6 +8,8 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from skytally.models.hardware import processor_has
+
 _BLOCK, _LARGEST, _ZERO = 16, 127, 128
 # A few channels are huge, and would leave the others no bits. Hadamard's rotation spreads them.
 _ROTATION = reduce(torch.kron, [torch.tensor([[1, 1], [1, -1]]) / 2**0.5] * 4)
@@ -15,7 +17,7 @@ _ROTATION = reduce(torch.kron, [torch.tensor([[1, 1], [1, -1]]) / 2**0.5] * 4)
 
 def weight_bits() -> int:
     """Without VNNI, pairs of products are summed in 16 bits, which full weights would overflow."""
-    return 8 if torch.cpu.get_capabilities().get("avx512_vnni") else 7
+    return 8 if processor_has("avx512_vnni") else 7
 
 
 class Int8Linear:
