@@ -64,9 +64,10 @@ class TextTower(_Tower):
     def __call__(self, tokens: list[list[int]]) -> Tensor:
         words = self._layers["embeddings.token_embedding.weight"]
         x = words[torch.tensor(tokens, device=words.device)] + self._positions
-        for block in self._blocks:
+        for block in self._blocks[:-1]:
             x = block(x)
-        last = self._layers.norm("final_layer_norm", x[:, -1], self._epsilon)
+        x = self._blocks[-1](x, wanted=slice(-1, None))
+        last = self._layers.norm("final_layer_norm", x[:, 0], self._epsilon)
         return self._layers.linear("head", last)
 
 
@@ -85,9 +86,9 @@ class _Block:
         # The exact GELU is much quicker than SigLIP's tanh form, and nearer to it than 8 bits are.
         self._gelu = partial(functional.gelu, approximate="none" if in_int8 else "tanh")
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, wanted: slice = slice(None)) -> Tensor:
         queries, keys, values = self._qkv(self._norm("layer_norm1", x)).chunk(3, dim=-1)
-        x = x + self._mixed(_attention(queries, keys, values, self._heads))
+        x = x[:, wanted] + self._mixed(_attention(queries[:, wanted], keys, values, self._heads))
         return x.add_(self._down(self._gelu(self._up(self._norm("layer_norm2", x)))))
 
 
