@@ -70,6 +70,7 @@ stages:
       - results/propose/proposals.json
       - src/skytally/stages/embed.py
       - src/skytally/recognition/embedding.py
+      - src/skytally/models/batching.py
       - src/skytally/models/embedders.py
       - src/skytally/models/layers.py
       - src/skytally/models/siglip
