@@ -35,8 +35,10 @@ propose:
   config:
   points_per_side: 24
   point_share: 0.65
+  finer_whole: true
   pred_iou_thresh: 0.6
   stability_score_thresh: 0.75
+  leeway: 0.1
   crop_n_layers: 1
   box_nms_thresh: 0.5
   crop_nms_thresh: 0.7

@@ -1,9 +1,13 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from skytally import InputError, Params, load_params
 from skytally.files import read_yaml
+from skytally.models.hardware import Hardware
+from skytally.models.sam2.proposers import TransformersSam2
+from skytally.models.weights import Weights
 
 
 def test_the_params_file_and_the_laptop_profile_are_the_defaults():
@@ -35,6 +39,29 @@ def test_the_fast_profile_and_the_methods_leave_each_other_alone(tmp_path):
     assert load_params("fast", file=file) == paper
     file.write_text(load_params("fast").model_dump_json())
     assert load_params(file=file, method="default") == load_params("fast")
+
+
+@pytest.mark.parametrize(
+    ("preset", "fingerprint"),
+    [
+        ({}, "311121d5d2f5810b"),
+        ({"profile": "fast"}, "64e564b21d1b2bdf"),
+        ({"method": "paper"}, "b13efd4ac27e980f"),
+    ],
+)
+def test_a_file_saved_without_the_later_settings_finds_its_cached_masks(
+    tmp_path, monkeypatch, preset, fingerprint
+):
+    monkeypatch.setattr(Weights, "find", lambda name: SimpleNamespace(identity="w"))
+    file, later = tmp_path / "params.yaml", {"propose": {"finer_whole", "leeway"}}
+    file.write_text(load_params(**preset).model_dump_json(exclude=later))
+    proposer = TransformersSam2(load_params(file=file).propose, Hardware("cpu", "fp32"))
+    assert proposer.fingerprint.startswith(fingerprint)
+
+
+def test_a_file_of_a_few_settings_gets_the_defaults_of_the_rest(tmp_path):
+    (tmp_path / "mine.yaml").write_text("propose: {points_per_side: 24}")
+    assert load_params(file=tmp_path / "mine.yaml") == Params()
 
 
 def test_later_sources_override_earlier_ones(tmp_path):

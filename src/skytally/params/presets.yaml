@@ -36,7 +36,7 @@ profile:
 
 # What `fast` gives up. Any other profile takes it back.
 haste:
-  propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28}
+  propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28, finer_whole: false, leeway: 0}
 
 method:
   default: {}
@@ -47,8 +47,10 @@ method:
     propose:
       points_per_side: 24
       point_share: 1
+      finer_whole: false
       pred_iou_thresh: 0.75
       stability_score_thresh: 0.75
+      leeway: 0
       crop_n_layers: 1
       box_nms_thresh: 0.5
       crop_nms_thresh: 0.7

@@ -1,11 +1,14 @@
 """The settings of the method's steps."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from skytally.params.section import Fraction, Section
+
+LATER_PROPOSE_SETTINGS = {"finer_whole": False, "leeway": 0}
+"""Saved files and caches may lack these, and were then made with these values."""
 
 
 def _has_one_slot(template: str) -> str:
@@ -33,14 +36,23 @@ class ProposeParams(Section):
     config: str | None = None
     points_per_side: int = Field(default=24, ge=1, le=64)
     point_share: float = Field(default=0.65, gt=0, le=1)
+    finer_whole: bool = True
     pred_iou_thresh: Fraction = 0.6
     stability_score_thresh: Fraction = 0.75
+    leeway: Fraction = 0.1
     crop_n_layers: int = Field(default=1, ge=0, le=3)
     box_nms_thresh: Fraction = 0.5
     crop_nms_thresh: Fraction = 0.7
     min_part: Fraction = 0.2
     exact: bool = False
     max_masks: int | None = Field(default=None, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_saved_file_keeps_its_masks(cls, values: Any) -> Any:
+        all_others = cls.model_fields.keys() - LATER_PROPOSE_SETTINGS.keys()
+        was_saved = isinstance(values, dict) and values.keys() >= all_others
+        return LATER_PROPOSE_SETTINGS | values if was_saved else values
 
     @model_validator(mode="after")
     def _config_goes_with_sam2(self) -> Self:

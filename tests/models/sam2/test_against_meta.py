@@ -51,9 +51,8 @@ def checkpoint(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def metas_masks(checkpoint, shapes):
-    settings = PAPERS.model_dump(
-        exclude={"backend", "model", "config", "exact", "max_masks", "point_share", "min_part"}
-    )
+    ours = {"exact", "max_masks", "point_share", "min_part", "finer_whole", "leeway"}
+    settings = PAPERS.model_dump(exclude={"backend", "model", "config", *ours})
     model = build_sam2(CONFIG, checkpoint, "cpu")
     masks = SAM2AutomaticMaskGenerator(model, **settings, output_mode="coco_rle").generate(shapes)
     return sorted(masks, key=lambda mask: -mask["predicted_iou"])

@@ -1,10 +1,16 @@
 import numpy as np
+import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
+from skytally import load_params
 from skytally.instances import Instances, encode_mask
-from skytally.models.sam2.geometry import point_grid
+from skytally.models.sam2.candidates import passes
+from skytally.models.sam2.geometry import Crop, point_grid
 from skytally.models.sam2.hiera import Pyramid
-from skytally.models.sam2.points import distinct_points
+from skytally.models.sam2.points import distinct_points, prompts
+from skytally.models.sam2.selection import Enlarged, extent, resized
 from skytally.models.sam2.specks import without_specks
 
 
@@ -20,6 +26,51 @@ def test_on_even_ground_the_points_spread_out():
     level = torch.zeros(8, 8, 2)
     chosen = distinct_points(point_grid(8), Pyramid(level, level, level), 4 / 64)
     assert torch.pdist(chosen).min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("overrides", "is_whole", "side", "count"),
+    [
+        ({}, True, 48, 656),
+        ({}, False, 24, 375),
+        ({"propose.finer_whole": False}, True, 24, 375),
+        ({"propose.crop_n_layers": 0}, True, 24, 375),
+        ({"propose.points_per_side": 60}, True, 64, 64 * 64 - 1),
+    ],
+)
+def test_only_a_whole_image_with_crops_has_the_finer_grid(overrides, is_whole, side, count):
+    level = torch.zeros(64, 64, 2)
+    points = prompts(
+        Pyramid(level, level, level), load_params(overrides=overrides).propose, is_whole
+    )
+    assert len(points) == count
+    assert (points * side).frac().numpy() == pytest.approx(0.5, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("length", "iou", "stability", "passed"),
+    [
+        (47, 0.61, 0.75, True),
+        (47, 0.59, 0.9, False),
+        (47, 0.9, 0.74, False),
+        (48, 0.51, 0.66, True),
+        (48, 0.49, 0.9, False),
+        (48, 0.9, 0.64, False),
+    ],
+)
+def test_only_a_large_mask_has_leeway(length, iou, stability, passed):
+    box = torch.tensor([100.0, 100, 110, 100 + length])
+    assert passes(box, iou, stability, load_params().propose) == passed
+
+
+@given(st.integers(4, 90), st.integers(4, 90), st.integers(0, 1000), st.integers(-5, 1))
+def test_measuring_near_a_mask_is_measuring_everywhere(height, width, seed, level):
+    logits = torch.randn(16, 16, generator=torch.Generator().manual_seed(seed)) + level
+    near, whole = Enlarged.of(logits, height, width), resized(logits, height, width)
+    crop = Crop(5, 7, 305, 207)
+    assert near.stability == pytest.approx((whole > 1).sum() / (whole > -1).sum().clamp(min=1))
+    ours, expected = near.extent(crop), extent(whole, crop)
+    assert ours is expected is None or ours.tolist() == expected.tolist()
 
 
 def test_a_speck_goes_a_large_part_stays_and_what_then_repeats_goes():

@@ -9,9 +9,11 @@ from torch import Tensor
 from skytally.models.sam2.decoder import Decoder
 from skytally.models.sam2.geometry import INPUT_SIZE, Crop, cut_by_crop
 from skytally.models.sam2.hiera import Pyramid
-from skytally.models.sam2.selection import extent, resized, stability
+from skytally.models.sam2.selection import Enlarged, extent
 from skytally.models.sam2.upscaler import SURELY_INSIDE, Factors, Upscaler
 from skytally.params.recognition import ProposeParams
+
+_LARGE_PIXELS = 48
 
 
 class Candidate(NamedTuple):
@@ -39,8 +41,9 @@ class CropPrompter:
     def __call__(self, points_xy: Tensor) -> list[Candidate]:
         decoded = self._decoder(points_xy)
         candidates: list[Candidate] = []
+        least_iou = self._params.pred_iou_thresh - self._params.leeway
         for prompt, ious in enumerate(decoded.ious.tolist()):
-            masks = [mask for mask, iou in enumerate(ious) if iou > self._params.pred_iou_thresh]
+            masks = [mask for mask, iou in enumerate(ious) if iou > least_iou]
             if masks:
                 factors = self._upscaler.factors(decoded.features, prompt)
                 upscaled = self._upscale(factors, decoded.filters[prompt, masks], points_xy[prompt])
@@ -69,8 +72,17 @@ class CropPrompter:
         height, width = self._crop.height, self._crop.width
         if not self._params.exact:
             height, width = min(height, INPUT_SIZE), min(width, INPUT_SIZE)
-        enlarged = resized(logits, height, width)
-        if stability(enlarged) >= self._params.stability_score_thresh:
-            box = extent(enlarged, self._crop)
-            if box is not None and not cut_by_crop(box, self._crop, self._image):
-                yield Candidate(logits, box, iou)
+        enlarged = Enlarged.of(logits, height, width)
+        box = enlarged.extent(self._crop)
+        if box is None or cut_by_crop(box, self._crop, self._image):
+            return
+        if passes(box, iou, enlarged.stability, self._params):
+            yield Candidate(logits, box, iou)
+
+
+def passes(box_xyxy: Tensor, iou: float, stable: float, params: ProposeParams) -> bool:
+    """SAM2 is less sure of a large, ragged thing, such as a pier with its boats."""
+    leeway = params.leeway if (box_xyxy[2:] - box_xyxy[:2]).max() >= _LARGE_PIXELS else 0
+    return (
+        iou > params.pred_iou_thresh - leeway and stable >= params.stability_score_thresh - leeway
+    )

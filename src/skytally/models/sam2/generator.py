@@ -16,9 +16,9 @@ from skytally.instances import Instances, Rle, encode_mask
 from skytally.models.batching import halved
 from skytally.models.hardware import Hardware
 from skytally.models.sam2.candidates import Candidate, CropPrompter
-from skytally.models.sam2.geometry import INPUT_SIZE, Crop, crops_of, point_grid
+from skytally.models.sam2.geometry import INPUT_SIZE, Crop, crops_of
 from skytally.models.sam2.hiera import Pyramid
-from skytally.models.sam2.points import distinct_points
+from skytally.models.sam2.points import prompts
 from skytally.models.sam2.selection import resized, suppress
 from skytally.models.sam2.specks import without_specks
 from skytally.params.recognition import ProposeParams
@@ -76,8 +76,7 @@ def _candidates(
     with hardware.autocast():
         pyramid = Pyramid(*(level.float() for level in model.encode(inputs)))
     prompter = CropPrompter(model.weights, pyramid, crop, image, params)
-    grid = point_grid(params.points_per_side).to(hardware.device)
-    points = distinct_points(grid, pyramid, params.point_share)
+    points = prompts(pyramid, params, is_whole=crop == image)
     size = hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_PROMPT)
     while True:
         try:

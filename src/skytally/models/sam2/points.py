@@ -7,9 +7,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skytally.models.sam2.geometry import point_grid
 from skytally.models.sam2.hiera import Pyramid
+from skytally.params.recognition import ProposeParams
 
 _WEIGHT_OF_PLACE = 10.0
+_MORE_ON_THE_WHOLE = 1.75
+
+
+def prompts(pyramid: Pyramid, params: ProposeParams, is_whole: bool) -> Tensor:
+    """A crop's points, in the unit square.
+
+    On a crop's grid the whole image would miss small objects, which crops often see only in parts.
+    """
+    side, share = params.points_per_side, params.point_share
+    if is_whole and params.finer_whole and params.crop_n_layers:
+        finer = min(2 * side, len(pyramid.embedding))
+        side, share = finer, min(1, _MORE_ON_THE_WHOLE * share * (side / finer) ** 2)
+    return distinct_points(point_grid(side).to(pyramid.embedding.device), pyramid, share)
 
 
 def distinct_points(points_xy: Tensor, pyramid: Pyramid, share: float) -> Tensor:

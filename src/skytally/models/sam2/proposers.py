@@ -19,12 +19,12 @@ from skytally.models.sam2.generator import Sam2, generate
 from skytally.models.sam2.hiera import Hiera, Pyramid
 from skytally.models.sam2.weight_names import transformers_name
 from skytally.models.weights import Checkpoint, Weights, loading
-from skytally.params.recognition import ProposeParams
+from skytally.params.recognition import LATER_PROPOSE_SETTINGS, ProposeParams
 
 # Raise this when a change to the generator changes its masks, so that cached ones are not reused.
 _GENERATOR_VERSION = 1
 # Caches hold masks under keys that lack these settings.
-_AS_METAS = (("point_share", 1), ("min_part", 0))
+_AS_METAS = (("point_share", 1), ("min_part", 0), *LATER_PROPOSE_SETTINGS.items())
 
 
 class _Sam2Proposer(ABC):

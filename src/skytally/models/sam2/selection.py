@@ -1,5 +1,7 @@
 """The measures by which masks are kept: stability, extent, and suppression of overlapping boxes."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,19 +14,37 @@ def resized(logits: Tensor, height: int, width: int) -> Tensor:
     return functional.interpolate(logits[None, None], (height, width), mode="bilinear")[0, 0]
 
 
-def stability(logits: Tensor) -> float:
-    """The IoU of the masks that the thresholds 1 and -1 give."""
-    return _area(logits > 1) / max(1, _area(logits > -1))
+class Enlarged(NamedTuple):
+    """What `resized` gives, less the rows and columns that can hold no logit over -1."""
+
+    logits: Tensor
+    rows: Tensor
+    columns: Tensor
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, logits: Tensor, height: int, width: int) -> Self:
+        rows, above, below, down = _taps(logits.amax(1) > -1, height)
+        columns, left, right, across = _taps(logits.amax(0) > -1, width)
+        wide = logits.index_select(1, left).lerp_(logits.index_select(1, right), across)
+        tall = wide.index_select(0, above).lerp_(wide.index_select(0, below), down[:, None])
+        return cls(tall, rows, columns, (height, width))
+
+    @property
+    def stability(self) -> float:
+        """The IoU of the masks that the thresholds 1 and -1 give."""
+        return _area(self.logits > 1) / max(1, _area(self.logits > -1))
+
+    def extent(self, crop: Crop) -> Tensor | None:
+        if not self.logits.numel():
+            return None
+        columns, rows = self.columns[self.logits.amax(0) > 0], self.rows[self.logits.amax(1) > 0]
+        return _box(columns, rows, self.shape, crop)
 
 
 def extent(logits: Tensor, crop: Crop) -> Tensor | None:
-    """The box in the image, as Meta has it: the mask's first and last column and row."""
-    columns, rows = ((logits.amax(across) > 0).nonzero().flatten().cpu() for across in (0, 1))
-    if not len(rows):
-        return None
-    origin = torch.tensor([crop.left, crop.top] * 2)
-    scale = torch.tensor([crop.width / logits.shape[1], crop.height / logits.shape[0]] * 2)
-    return origin + scale * torch.stack([columns[0], rows[0], columns[-1], rows[-1]])
+    columns, rows = ((logits.amax(across) > 0).nonzero().flatten() for across in (0, 1))
+    return _box(columns, rows, logits.shape, crop)
 
 
 def suppress(boxes_xyxy: Tensor, priority: Tensor, threshold: float) -> list[int]:
@@ -44,6 +64,25 @@ def suppress(boxes_xyxy: Tensor, priority: Tensor, threshold: float) -> list[int
         shared = (far - near).clip(min=0).prod(1)
         waiting = waiting[shared <= threshold * (areas[best] + areas[waiting] - shared)]
     return kept
+
+
+def _box(columns: Tensor, rows: Tensor, shape: tuple[int, ...], crop: Crop) -> Tensor | None:
+    """The box in the image, as Meta has it: the mask's first and last column and row."""
+    if not len(rows):
+        return None
+    origin = torch.tensor([crop.left, crop.top] * 2)
+    scale = torch.tensor([crop.width / shape[1], crop.height / shape[0]] * 2)
+    return origin + scale * torch.stack([columns[0], rows[0], columns[-1], rows[-1]]).cpu()
+
+
+def _taps(wanted: Tensor, size: int) -> tuple[Tensor, ...]:
+    """The new lines that draw on a wanted one, the two old lines of each, and the second's part."""
+    old = len(wanted)
+    places = ((torch.arange(size, device=wanted.device) + 0.5) * (old / size) - 0.5).clamp_(min=0)
+    first = places.long()
+    second = (first + 1).clamp_(max=old - 1)
+    lines = (wanted[first] | wanted[second]).nonzero().flatten()
+    return lines, first[lines], second[lines], places.frac_()[lines]
 
 
 def _area(mask: Tensor) -> int:
