@@ -64,6 +64,15 @@ def test_a_file_of_a_few_settings_gets_the_defaults_of_the_rest(tmp_path):
     assert load_params(file=tmp_path / "mine.yaml") == Params()
 
 
+def test_metas_or_fasts_settings_typed_into_a_file_are_known_as_such(tmp_path):
+    file = tmp_path / "mine.yaml"
+    file.write_text("propose: {point_share: 1, pred_iou_thresh: 0.75, min_part: 0, exact: true}")
+    assert load_params(file=file).propose == load_params(method="paper").propose
+    file.write_text("propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28}")
+    assert load_params(file=file) == load_params(file=file, method="default") == load_params("fast")
+    assert load_params("laptop", file=file) == Params()
+
+
 def test_later_sources_override_earlier_ones(tmp_path):
     file = tmp_path / "params.yaml"
     file.write_text("count: {model: mine, seed: 4}\npropose: {points_per_side: 8, max_masks: 9}")

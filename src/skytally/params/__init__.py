@@ -21,7 +21,13 @@ from skytally.params.qa.judge import JudgeParams
 from skytally.params.qa.pipeline import QAParams
 from skytally.params.qa.score import ScoreParams
 from skytally.params.qa.source import SourceParams
-from skytally.params.recognition import CountParams, EmbedParams, MatchParams, ProposeParams
+from skytally.params.recognition import (
+    LATER_PROPOSE_SETTINGS,
+    CountParams,
+    EmbedParams,
+    MatchParams,
+    ProposeParams,
+)
 from skytally.params.scene import SceneParams
 from skytally.params.section import Section
 
@@ -70,7 +76,7 @@ def load_params(
     values: dict[str, Any] = {}
     if file is not None:
         values = _validated(read_yaml(Path(file)) or {}, str(file)).model_dump()
-    was_fast = _holds(values, presets["haste"])
+    was_fast = _holds(values.get("propose", {}), presets["haste"]["propose"])
     if was_fast and profile is not None:
         _merge(values, _defaults_of(presets["haste"], Params().model_dump()))
     if method is not None:
@@ -114,8 +120,8 @@ def _defaults_of(changes: Mapping[str, Any], defaults: Mapping[str, Any]) -> dic
     }
 
 
-def _holds(values: Mapping[str, Any], changes: Mapping[str, Mapping[str, Any]]) -> bool:
-    return all(changes[name].items() <= values.get(name, {}).items() for name in changes)
+def _holds(propose: Mapping[str, Any], changes: Mapping[str, Any]) -> bool:
+    return all(propose.get(key) == changes[key] for key in changes.keys() - LATER_PROPOSE_SETTINGS)
 
 
 def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:

@@ -49,10 +49,12 @@ class ProposeParams(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _a_saved_file_keeps_its_masks(cls, values: Any) -> Any:
-        all_others = cls.model_fields.keys() - LATER_PROPOSE_SETTINGS.keys()
-        was_saved = isinstance(values, dict) and values.keys() >= all_others
-        return LATER_PROPOSE_SETTINGS | values if was_saved else values
+    def _earlier_settings_keep_their_masks(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        was_saved = values.keys() >= cls.model_fields.keys() - LATER_PROPOSE_SETTINGS.keys()
+        is_metas = values.get("exact") is True and values.get("point_share") == 1
+        return LATER_PROPOSE_SETTINGS | values if was_saved or is_metas else values
 
     @model_validator(mode="after")
     def _config_goes_with_sam2(self) -> Self:
