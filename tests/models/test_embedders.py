@@ -94,7 +94,7 @@ def test_siglip_in_shards_and_with_another_tokenizer_gives_the_librarys_logits(t
     pixels = torch.randn(2, 3, 96, 96)
     with torch.no_grad():
         theirs = model.vision_model(pixels, interpolate_pos_encoding=True).last_hidden_state
-        ours = ImageTower(Layers(model.state_dict(), "vision_model"), TOWER, in_int8=False)
+        ours = ImageTower(Layers(model.state_dict(), "vision_model"), TOWER, "fp32")
         assert torch.allclose(ours.patches(pixels), theirs, atol=1e-4)
 
 

@@ -30,8 +30,8 @@ class SiglipEmbedder:
 
     def __init__(self, params: EmbedParams, hardware: Hardware) -> None:
         self._name, self._hardware = params.model, hardware
-        self._weights, self._in_int8 = Weights.find(params.model), hardware.precision == "int8"
-        precision = f"int{weight_bits()}" if self._in_int8 else hardware.precision
+        self._weights = Weights.find(params.model)
+        precision = f"int{weight_bits()}" if hardware.precision == "int8" else hardware.precision
         self.fingerprint = digest(params.backend, self._weights.identity, precision)
 
     def embed_regions(self, regions: Iterable[Region], input_size: int) -> Vectors:
@@ -52,12 +52,12 @@ class SiglipEmbedder:
     @cached_property
     def _images(self) -> ImageTower:
         with loading(self._name):
-            return ImageTower(*self._part("vision"), self._in_int8)
+            return ImageTower(*self._part("vision"), self._hardware.precision)
 
     @cached_property
     def _texts(self) -> TextTower:
         with loading(self._name):
-            return TextTower(*self._part("text"), self._in_int8)
+            return TextTower(*self._part("text"), self._hardware.precision)
 
     @cached_property
     def _image_processor(self) -> Any:

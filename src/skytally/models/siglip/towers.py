@@ -11,19 +11,20 @@ from torch.nn import functional
 
 from skytally.models.layers import Layers
 from skytally.models.siglip.int8 import Int8Linear
+from skytally.params import Precision
 
 # A checkpoint's configuration leaves out what has transformers' default.
 _DEFAULTS = {"num_attention_heads": 12, "layer_norm_eps": 1e-6, "num_hidden_layers": 12}
 
 
 class _Tower:
-    def __init__(self, layers: Layers, config: Mapping[str, Any], in_int8: bool) -> None:
+    def __init__(self, layers: Layers, config: Mapping[str, Any], precision: Precision) -> None:
         config = {**_DEFAULTS, **config}
         self._layers, self._heads = layers, config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
         self._positions = layers["embeddings.position_embedding.weight"]
         self._blocks = [
-            _Block(layers.at(f"encoder.layers.{index}"), self._heads, self._epsilon, in_int8)
+            _Block(layers.at(f"encoder.layers.{index}"), self._heads, self._epsilon, precision)
             for index in range(config["num_hidden_layers"])
         ]
 
@@ -72,10 +73,12 @@ class TextTower(_Tower):
 
 
 class _Block:
-    def __init__(self, layers: Layers, heads: int, epsilon: float, in_int8: bool) -> None:
+    def __init__(self, layers: Layers, heads: int, epsilon: float, precision: Precision) -> None:
         def linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-            if in_int8:
+            if precision == "int8":
                 return Int8Linear(weight, bias)
+            if precision == "bf16":  # or autocast would convert them again for each batch
+                weight, bias = weight.bfloat16(), bias.bfloat16()
             return partial(functional.linear, weight=weight, bias=bias)
 
         self._norm, self._heads = partial(layers.norm, epsilon=epsilon), heads
@@ -84,7 +87,7 @@ class _Block:
         self._mixed = linear(*layers.pair("self_attn.out_proj"))
         self._up, self._down = (linear(*layers.pair(f"mlp.fc{n}")) for n in (1, 2))
         # The exact GELU is much quicker than SigLIP's tanh form, and nearer to it than 8 bits are.
-        self._gelu = partial(functional.gelu, approximate="none" if in_int8 else "tanh")
+        self._gelu = partial(functional.gelu, approximate="none" if precision == "int8" else "tanh")
 
     def __call__(self, x: Tensor, wanted: slice = slice(None)) -> Tensor:
         queries, keys, values = self._qkv(self._norm("layer_norm1", x)).chunk(3, dim=-1)
