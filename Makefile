@@ -26,8 +26,9 @@ down:
 test: .venv/.installed-sam2
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 
+# By default the files with the fewest tests go last. Those are the slowest, and would idle a core.
 pytest: .venv/.installed-sam2
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
