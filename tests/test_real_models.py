@@ -22,14 +22,12 @@ def test_courts_of_both_kinds_are_found_by_vote_and_by_given_counts(test_data):
     ]
     assert len(courts) == 3
 
-    params = skytally.load_params(overrides={"precision": "fp32"})
     for counts in (None, dior / "annotations.json"):
         (image,) = skytally.detect(
             dior / "images/06796.jpg",
             classes="tennis court, basketball court, airplane",
             counts=counts,
             proposals=dior / "proposals.json",
-            params=params,
         ).images
         assert image.counts["airplane"] == 0
         for label in ("tennis court", "basketball court"):

@@ -21,13 +21,14 @@ def chat():
 def test_a_small_model_is_held_to_the_schema(chat, shapes):
     instruction = Instruction.of(classes='circle, <image> "sign"')
     prompt, schema = (build(instruction, CountParams()) for build in (build_prompt, reply_schema))
-    reply = chat.generate(ChatRequest(prompt, Picture(shapes), schema, Sampling(0.01, 1, 60, 0)))
+    strip = Picture(shapes[:100])  # four tiles and an overview, of 64 tokens each
+    reply = chat.generate(ChatRequest(prompt, strip, schema, Sampling(0.01, 1, 60, 0)))
 
     counts = json.loads(reply.text)
     assert tuple(counts) == instruction.categories
     assert all(isinstance(count, int) for count in counts.values())
     assert not reply.truncated
-    assert reply.input_tokens > 500 > reply.output_tokens > 0
+    assert reply.input_tokens > 5 * 64 > reply.output_tokens > 0
 
 
 def test_running_out_of_tokens_is_reported_and_a_seed_repeats(chat):

@@ -49,23 +49,26 @@ def checkpoint(tmp_path_factory):
     return str(path)
 
 
-@pytest.fixture(scope="module")
-def metas_masks(checkpoint, shapes):
+def masks_by_meta(checkpoint, params, pixels):
     ours = {"exact", "max_masks", "point_share", "min_part", "finer_whole", "leeway"}
-    settings = PAPERS.model_dump(exclude={"backend", "model", "config", *ours})
+    settings = params.model_dump(exclude={"backend", "model", "config", *ours})
     model = build_sam2(CONFIG, checkpoint, "cpu")
-    masks = SAM2AutomaticMaskGenerator(model, **settings, output_mode="coco_rle").generate(shapes)
+    masks = SAM2AutomaticMaskGenerator(model, **settings, output_mode="coco_rle").generate(pixels)
     return sorted(masks, key=lambda mask: -mask["predicted_iou"])
 
 
 @pytest.mark.weights
 @pytest.mark.parametrize("backend", ["transformers", "sam2"])
-def test_the_masks_are_metas(backend, checkpoint, metas_masks, shapes):
+def test_the_masks_are_metas(backend, checkpoint, shapes):
     if backend == "sam2":
-        settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG}
-        proposer = MetaSam2(PAPERS.model_copy(update=settings), CPU)
+        # The back ends share the code for crops, which are most of the time.
+        settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG, "crop_n_layers": 0}
+        params, steps = PAPERS.model_copy(update=settings), [1]
+        proposer = MetaSam2(params, CPU)
     else:
-        proposer = TransformersSam2(PAPERS.model_copy(update={"exact": False}), CPU)
+        params, steps = PAPERS.model_copy(update={"exact": False}), [0.2, 0.4, 0.6, 0.8, 1]
+        proposer = TransformersSam2(params, CPU)
+    metas_masks = masks_by_meta(checkpoint, params, shapes)
     threads, progress = torch.get_num_threads(), []
     ours = proposer.propose(shapes, progress.append)
 
@@ -73,5 +76,5 @@ def test_the_masks_are_metas(backend, checkpoint, metas_masks, shapes):
     assert ours.scores == pytest.approx([mask["predicted_iou"] for mask in metas_masks], abs=1e-4)
     theirs = [mask["segmentation"] for mask in metas_masks]
     assert coco_mask.iou(theirs, list(ours.masks), [0] * len(ours)).max(axis=1).min() > 0.99
-    assert progress == [0.2, 0.4, 0.6, 0.8, 1]
+    assert progress == steps
     assert torch.get_num_threads() == threads
