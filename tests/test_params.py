@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ from skytally.files import read_yaml
 from skytally.models.hardware import Hardware
 from skytally.models.sam2.proposers import TransformersSam2
 from skytally.models.weights import Weights
+from skytally.params import save_params
 
 
 def test_the_params_file_and_the_laptop_profile_are_the_defaults():
@@ -71,6 +73,31 @@ def test_metas_or_fasts_settings_typed_into_a_file_are_known_as_such(tmp_path):
     file.write_text("propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28}")
     assert load_params(file=file) == load_params(file=file, method="default") == load_params("fast")
     assert load_params("laptop", file=file) == Params()
+
+
+def test_a_fast_file_keeps_the_leeway_that_it_was_saved_with(tmp_path):
+    params = load_params("fast", overrides={"propose.leeway": 0.2})
+    save_params(params, tmp_path / "mine.yaml")
+    assert load_params(file=tmp_path / "mine.yaml") == params
+
+
+@pytest.mark.parametrize(
+    ("given", "finer_whole", "leeway"),
+    [
+        ({"pred_iou_thresh": 0.9}, True, 0),
+        ({"stability_score_thresh": 0.9}, True, 0),
+        ({"pred_iou_thresh": 0.9, "leeway": 0.2}, True, 0.2),
+        ({"exact": True, "point_share": 1}, False, 0),
+        ({"min_part": 0}, True, 0.1),
+    ],
+)
+def test_a_file_and_overrides_imply_the_same(tmp_path, given, finer_whole, leeway):
+    (tmp_path / "mine.yaml").write_text(json.dumps({"propose": given}))
+    overrides = {f"propose.{key}": value for key, value in given.items()}
+    params = load_params(file=tmp_path / "mine.yaml")
+    assert params == load_params(overrides=overrides)
+    assert params == load_params(method="default", overrides=overrides)
+    assert (params.propose.finer_whole, params.propose.leeway) == (finer_whole, leeway)
 
 
 def test_later_sources_override_earlier_ones(tmp_path):

@@ -74,8 +74,10 @@ def load_params(
     """
     presets = read_packaged_yaml("params/presets.yaml")
     values: dict[str, Any] = {}
+    written: dict[str, Any] = {}
     if file is not None:
-        values = _validated(read_yaml(Path(file)) or {}, str(file)).model_dump()
+        read = _validated(read_yaml(Path(file)) or {}, str(file))
+        values, written = read.model_dump(), read.propose.model_dump(exclude_unset=True)
     was_fast = _holds(values.get("propose", {}), presets["haste"]["propose"])
     if was_fast and profile is not None:
         _merge(values, _defaults_of(presets["haste"], Params().model_dump()))
@@ -86,13 +88,19 @@ def load_params(
     is_fast = was_fast if profile is None else profile == "fast"
     if is_fast and not values["propose"].get("exact"):  # the paper's method stays whole
         _merge(values, presets["haste"])
+        if profile is None and method is None:
+            _merge(values, {"propose": written})
     if method is not None:
         _merge(values, _preset(presets, "method", method))
     if photo:
         _merge(values, presets["photo"])
+    changes: dict[str, Any] = {}
     for key, value in (overrides or {}).items():
         section, _, name = key.partition(".")
-        _merge(values, {section: {name: value} if name else value})
+        _merge(changes, {section: {name: value} if name else value})
+    if "propose" in changes:
+        changes["propose"] = ProposeParams.with_implied(changes["propose"])
+    _merge(values, changes)
     return _validated(values, "parameters")
 
 

@@ -50,11 +50,19 @@ class ProposeParams(Section):
     @model_validator(mode="before")
     @classmethod
     def _earlier_settings_keep_their_masks(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        was_saved = values.keys() >= cls.model_fields.keys() - LATER_PROPOSE_SETTINGS.keys()
-        is_metas = values.get("exact") is True and values.get("point_share") == 1
-        return LATER_PROPOSE_SETTINGS | values if was_saved or is_metas else values
+        return cls.with_implied(values)
+
+    @classmethod
+    def with_implied(cls, given: Any) -> Any:
+        """These settings, and the later ones off wherever they would change what was asked for."""
+        if not isinstance(given, dict):
+            return given
+        was_saved = given.keys() >= cls.model_fields.keys() - LATER_PROPOSE_SETTINGS.keys()
+        is_metas = given.get("exact") is True and given.get("point_share") == 1
+        if was_saved or is_metas:
+            return LATER_PROPOSE_SETTINGS | given
+        sets_a_floor = given.keys() & {"pred_iou_thresh", "stability_score_thresh"}
+        return {"leeway": 0} | given if sets_a_floor else given
 
     @model_validator(mode="after")
     def _config_goes_with_sam2(self) -> Self:
