@@ -23,6 +23,7 @@ def test_doubt_edges_and_smallness_each_count_against_a_mask():
     masks = replace(boxes_as_masks(boxes, (100, 80)), scores=np.array([0.9, 0.7, 0.9, 0.9, 0.9]))
     assert objectness(masks)[:, 0] == pytest.approx([0, -1.6, -1, -3, -3 * np.log(2)])
     assert objectness(replace(masks, scores=np.zeros(5)))[:2, 0].tolist() == [0, 0]
+    assert objectness(replace(masks, scores=np.full(5, 0.55)))[0, 0] == pytest.approx(-2.4)
 
 
 def test_a_part_repeats_a_likelier_whole_and_a_whole_a_likelier_part():

@@ -9,6 +9,7 @@ from skytally.recognition.assignment import Assignment
 _FEWEST_FOR_A_SIZE = 3
 _NESTED = 0.7
 _USUAL_SCORE, _LOWEST_SCORE, _PER_SCORE = 0.9, 0.6, 8.0
+_LOWEST_WITH_LEEWAY = 0.5
 _LEGIBLE_LENGTH, _PER_LOG_LENGTH = 32, 3.0
 
 
@@ -19,7 +20,7 @@ def objectness(masks: Instances) -> NDArray[np.float64]:
     can look like anything.
     """
     sureness = _PER_SCORE * (masks.scores.clip(_LOWEST_SCORE, 1) - _USUAL_SCORE)
-    if masks.scores.max() < _LOWEST_SCORE:  # given with some other kind of score
+    if masks.scores.max() < _LOWEST_WITH_LEEWAY:  # given with some other kind of score
         sureness[:] = 0
     near, sides = masks.boxes_xywh[:, :2], masks.boxes_xywh[:, 2:]
     margins = np.hstack([near, masks.masks[0]["size"][::-1] - near - sides])

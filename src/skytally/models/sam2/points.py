@@ -18,7 +18,7 @@ _MORE_ON_THE_WHOLE = 1.75
 def prompts(pyramid: Pyramid, params: ProposeParams, is_whole: bool) -> Tensor:
     """A crop's points, in the unit square.
 
-    On a crop's grid the whole image would miss small objects, which crops often see only in parts.
+    The whole image gets a finer grid, since its crops often see an object only in parts.
     """
     side, share = params.points_per_side, params.point_share
     if is_whole and params.finer_whole and params.crop_n_layers:
