@@ -49,7 +49,7 @@ class ProposeParams(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _earlier_settings_keep_their_masks(cls, values: Any) -> Any:
+    def _add_implied_settings(cls, values: Any) -> Any:
         return cls.with_implied(values)
 
     @classmethod
