@@ -39,6 +39,8 @@ class Source:
     name: str
     content: Content | Picture
     params: SceneParams = field(default_factory=SceneParams)
+    page: int | None = None
+    """Which of the file's images this is, from 1. `None` if the file holds only one."""
 
     @property
     def place(self) -> str:
