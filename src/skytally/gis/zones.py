@@ -47,7 +47,7 @@ def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Pa
                 status = "failed" if zone.meets_a_failure or lost else "outside"
             for label in result.labels or [""]:
                 count = zone.counts[label] if share else None
-                yield as_text(name), as_text(label), count, status, number + 1
+                yield as_text(name), as_text(label), count, status, zones.numbers[number]
 
     write_table(("zone", "label", "count", "status", "feature"), rows(), path)
 
@@ -67,7 +67,8 @@ def _add(placed: Placed, zones: Areas, tallies: Sequence[_Zone]) -> None:
     shapes = (Silhouette.of(objects, one) for one in range(len(objects)))
     centres = np.reshape([shape.centroid for shape in shapes], (-1, 2))
     index = shapely.STRtree(np.asarray(shapely.points(centres)))
-    for number, (zone, shape) in enumerate(zip(tallies, zones.on(georeference), strict=True)):
+    for number, shape in zones.by_index_on(georeference).items():
+        zone = tallies[number]
         if shape.area:
             zone.meets_a_failure |= shape.intersection(failed).area > 0
             zone.searched.append(zones.part_of(number, shape.intersection(seen), georeference))

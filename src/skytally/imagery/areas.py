@@ -1,151 +1,172 @@
 """Polygons from a GIS file, in any CRS, and where they fall on a raster."""
 
-import warnings
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
+from shapely.affinity import translate
+from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from skytally.errors import ImageError, InputError
-from skytally.imagery.georeference import WGS84, Georeference, between, unwrapped
+from skytally.imagery.georeference import WGS84, Georeference, Points, unwrapped
 from skytally.imagery.silhouettes import valid_polygons
+from skytally.imagery.vectors import Layer, list_features, name_key, read_layer
 
 MAX_POLYGONS = 100_000
 _NAME_FIELDS = ("name", "zone", "id")
 _SEGMENTS = 100
 """A straight edge bends in another CRS, so a long one is cut up first."""
+_STRAIGHT_METRES = 100
+"""An edge this short bends by less than a millimetre."""
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Areas:
     path: Path
+    """What messages call them."""
     crs: CRS
     names: list[str]
     shapes: list[shapely.MultiPolygon]
+    numbers: list[int]
+    """Each polygon's feature number in its file, from 1."""
+
+    def as_record(self) -> dict[str, Any]:
+        """Plain JSON, without the path."""
+        return {
+            "crs": self.crs.to_wkt(),
+            "names": self.names,
+            "numbers": self.numbers,
+            "shapes": [json.loads(shapely.to_geojson(shape)) for shape in self.shapes],
+        }
+
+    @classmethod
+    def of_record(cls, record: Mapping[str, Any], place: str | Path) -> Self:
+        """The inverse of `as_record`. `place` is the file that held the record."""
+        try:
+            rows = zip(record["names"], record["shapes"], record["numbers"], strict=True)
+            names, outlines, numbers = zip(*rows, strict=True)
+            shapes = [valid_polygons(shapely.geometry.shape(outline)) for outline in outlines]
+            crs = CRS(record["crs"])
+            return cls(Path(place), crs, [*map(str, names)], shapes, [*map(int, numbers)])
+        except (LookupError, TypeError, ValueError, AttributeError, ShapelyError, ProjError):
+            raise InputError(f"{place}: its zones are damaged; give --zones again") from None
 
     def on(self, georeference: Georeference | None) -> list[shapely.MultiPolygon]:
-        """Each one's part on and near the raster, in its pixels."""
+        """The parts of the polygons that are on or near the raster, in its pixels."""
+        return list(self.by_index_on(georeference).values())
+
+    def by_index_on(self, georeference: Georeference | None) -> dict[int, shapely.MultiPolygon]:
+        """As `on`, by each polygon's index. Those that lie elsewhere cost nothing."""
         if georeference is None or georeference.crs is None:
             raise ImageError(
                 f"has no CRS, so {self.path} can't be placed on it; "
                 "georeference it, or if it has a world file, add --set scene.crs=EPSG:..."
             )
-        corners = shapely.get_coordinates(shapely.box(0, 0, *georeference.size_wh).segmentize(256))
-        near, far = (bound(georeference.to_crs(corners), axis=0) for bound in (np.min, np.max))
-        bounds = [*(near - (far - near) / 10), *(far + (far - near) / 10)]
+        edge = shapely.box(0, 0, *georeference.size_wh).segmentize(256)
+        corners = georeference.to_crs(shapely.get_coordinates(edge))
+        low, high = corners.min(axis=0), corners.max(axis=0)
         if self.crs == georeference.crs and not self.crs.is_geographic:
-            return [_moved(shape, bounds, georeference.to_pixels) for shape in self.shapes]
+            around = shapely.box(*(low - (high - low) / 10), *(high + (high - low) / 10))
+            parts = _clipped(self._tree, around)
+            return {index: _mapped(part, georeference.to_pixels) for index, part in parts.items()}
         try:
             # By way of degrees, since a projection fails far from its own part of the world.
-            to_degrees = Transformer.from_crs(georeference.crs, WGS84, always_xy=True)
-            west, south, east, north = to_degrees.transform_bounds(*near, *far)
-            east += 360 * (east < west)
-            room = min(east - west, north - south, 10) / 10
-            wide = min(room, max(0, 359.999 - (east - west)) / 2)
-            bounds = [west - wide, max(-90, south - room), east + wide, min(90, north + room)]
-            degrees = self._in_degrees()
+            around = _box_in_degrees(georeference.crs, low, high)
+            tree = self._tree_in_degrees
         except ProjError:
             raise ImageError(f"its CRS has no link to that of {self.path}; use one CRS") from None
-        turned = map(_on_all_turns, degrees)
-        return [_moved(one, bounds, georeference.from_lonlat) for one in turned]
+        pieces = defaultdict(list)
+        for turn in (-360, 0, 360):
+            for index, part in _clipped(tree, translate(around, turn)).items():
+                pieces[index].append(translate(part, -turn))
+        return {
+            index: _mapped(shapely.union_all(pieces[index]), georeference.from_lonlat)
+            for index in sorted(pieces)
+        }
 
     def part_of(self, index: int, pixels: BaseGeometry, georeference: Georeference) -> BaseGeometry:
-        """Some of what `on` gave for a polygon, back in its own CRS."""
-        assert georeference.crs is not None
-        to_own = (
-            (lambda points: points)
-            if self.crs == georeference.crs
-            else between(georeference.crs, self.crs)
-        )
+        """Bring a part of one polygon from a raster's pixels back to the polygon's own CRS."""
 
-        def back(points: Any) -> Any:
-            places = to_own(georeference.to_crs(points))
+        def back(points: Points) -> Points:
+            assert georeference.crs is not None
+            places = _reprojected(georeference.to_crs(points), georeference.crs, self.crs)
             if self.crs.is_geographic:
-                places[:, 0] = unwrapped(places[:, 0], self.shapes[index].centroid.x)
+                west, _, east, _ = self.shapes[index].bounds
+                places[:, 0] = unwrapped(places[:, 0], (west + east) / 2)
             return places
 
         return _mapped(pixels, back)
 
-    def _in_degrees(self) -> list[BaseGeometry]:
-        to_degrees = between(self.crs, WGS84)
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
 
-        def continuous(points: Any) -> Any:
-            degrees = to_degrees(points)
+    @cached_property
+    def _tree_in_degrees(self) -> shapely.STRtree:
+        if self.crs.equals(WGS84, ignore_axis_order=True):
+            return self._tree
+        transformer = _transformer(self.crs, WGS84)
+
+        def continuous(points: Points) -> Points:
+            degrees = np.column_stack(transformer.transform(*points.T.tolist()))
             # A polygon in degrees is as it is drawn. One in metres may lie across the antimeridian.
             if not self.crs.is_geographic and np.ptp(degrees[:, 0]) > 180:
                 close = unwrapped(degrees[:, 0], degrees[0, 0])
                 degrees[:, 0] = close if np.ptp(close) < 180 else degrees[:, 0]
             return degrees
 
-        return [shapely.transform(_cut_up(shape), continuous) for shape in self.shapes]
+        straight = 0 if self.crs.is_geographic else _STRAIGHT_METRES
+        return shapely.STRtree([_mapped(shape, continuous, straight) for shape in self.shapes])
 
 
-def read_areas(path: Path, name_field: str | None = None) -> Areas:
-    if not path.exists():
-        raise InputError(f"{path}: no such file; check the path")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            layer = _only_layer(path := path.absolute())
-            meta, _, shapes, columns = pyogrio.raw.read(
-                path, layer=layer, force_2d=True, max_features=MAX_POLYGONS + 1
-            )
-        found = shapely.from_wkb([] if shapes is None else shapes, on_invalid="fix")
-    except (DataSourceError, DataLayerError, shapely.errors.GEOSException, ValueError) as error:
+def read_areas(
+    place: str | Path,
+    name_field: str | None = None,
+    layer: str | None = None,
+    *,
+    option: str = "--zone-layer",
+) -> Areas:
+    """Read a layer's polygons. Its pins and lines are left out, with a warning."""
+    found, path = read_layer(place, layer, option=option, limit=MAX_POLYGONS), Path(place)
+    polygons = [valid_polygons(shape) for shape in found.shapes]
+    kept = [index for index, shape in enumerate(polygons) if shape.area]
+    if not found.shapes:
+        raise InputError(f"{path}: has no polygons; draw at least one")
+    if not kept:
         raise InputError(
-            f"{path}: can't be read as polygons ({error!s:.120}); "
-            "save it as GeoPackage, GeoJSON or Shapefile"
-        ) from error
-    if not 1 <= len(found) <= MAX_POLYGONS:
-        raise InputError(f"{path}: must have from 1 to {MAX_POLYGONS:,} polygons")
-    polygons = [_polygons(shape, number, path) for number, shape in enumerate(found, 1)]
-    if not meta["crs"]:
-        raise InputError(f"{path}: has no CRS; save it with one, or add its .prj file")
-    if (crs := CRS(meta["crs"])).is_geographic and abs(
-        shapely.bounds(polygons)[:, 1::2]
-    ).max() > 90:
-        raise InputError(
-            f"{path}: has latitudes beyond 90; give longitude first, or save it with its true CRS"
+            f"{path}: has no polygons, and feature {found.numbers[0]} is a "
+            f"{found.shapes[0].geom_type} with no area; draw polygons, or buffer its features"
         )
-    fields = dict(zip(meta["fields"], columns, strict=True))
-    return Areas(path, crs, _names(fields, name_field, len(polygons), path), polygons)
+    numbers = [found.numbers[index] for index in kept]
+    if others := sorted({*found.numbers} - {*numbers}):
+        logger.warning("%s: left out, with no area: %s", path, list_features(others))
+    names = _names(found, name_field, path)
+    return Areas(path, found.crs, [names[i] for i in kept], [polygons[i] for i in kept], numbers)
 
 
-def _only_layer(path: Path) -> str:
-    layers = {name: kind for name, kind in pyogrio.list_layers(path) if kind}
-    fitting = [name for name, kind in layers.items() if "Polygon" in kind] or list(layers)
-    if len(fitting) != 1:
-        found = f"several layers ({', '.join(fitting)})" if fitting else "no geometry"
-        raise InputError(f"{path}: has {found}; save one layer of polygons as a file of its own")
-    return str(fitting[0])
-
-
-def _polygons(shape: Any, number: int, path: Path) -> shapely.MultiPolygon:
-    finite = shape is not None and np.isfinite(shapely.get_coordinates(shape)).all()
-    if not finite or (polygons := valid_polygons(shape)).is_empty:
-        kind = "nothing" if shape is None or not finite else f"a {shape.geom_type} with no area"
-        raise InputError(f"{path}: feature {number} is {kind}; remove it, or buffer it")
-    return polygons
-
-
-def _names(fields: dict[str, Any], asked: str | None, count: int, path: Path) -> list[str]:
-    by_case = {name.strip().lower(): values for name, values in fields.items()}
-    if asked is not None and asked.strip().lower() not in by_case:
+def _names(layer: Layer, asked: str | None, path: Path) -> list[str]:
+    fields = {name_key(name): values for name, values in layer.fields.items()}
+    if asked is not None and name_key(asked) not in fields:
         raise InputError(
-            f"{path}: has no field {asked!r}; choose from {', '.join(fields) or 'none'}"
+            f"{path}: has no field {asked!r}; choose from {', '.join(layer.fields) or 'none'}"
         )
-    wanted = [asked.strip().lower()] if asked else _NAME_FIELDS
-    values = next((by_case[name].tolist() for name in wanted if name in by_case), [None] * count)
-    # A field of whole numbers with a gap in it comes as floats.
+    wanted = [name_key(asked)] if asked else _NAME_FIELDS
+    values = next((fields[name] for name in wanted if name in fields), layer.numbers)
     return [
-        str(number) if value in (None, "") or value != value else _as_name(value)
-        for number, value in enumerate(values, 1)
+        str(number) if value is None else _as_name(value) or str(number)
+        for number, value in zip(layer.numbers, values, strict=True)
     ]
 
 
@@ -153,21 +174,35 @@ def _as_name(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _cut_up(shape: BaseGeometry) -> BaseGeometry:
-    return shapely.segmentize(shape, shape.length / _SEGMENTS) if shape.length else shape
+@lru_cache(maxsize=64)
+def _transformer(source: CRS, target: CRS) -> Transformer:
+    """Making one takes far longer than using it, and most sheets share their CRS."""
+    return Transformer.from_crs(source, target, always_xy=True)
 
 
-def _on_all_turns(shape: BaseGeometry) -> BaseGeometry:
-    turns = [shapely.transform(shape, np.array([turn, 0]).__add__) for turn in (-360, 0, 360)]
-    return shapely.union_all([valid_polygons(one) for one in turns])
+def _reprojected(points: Points, source: CRS, target: CRS) -> Points:
+    if source == target:
+        return points
+    return np.column_stack(_transformer(source, target).transform(*points.T.tolist()))
 
 
-def _moved(shape: BaseGeometry, bounds: Any, to_pixels: Any) -> shapely.MultiPolygon:
-    return _mapped(shape.intersection(shapely.box(*bounds)), to_pixels)
+def _box_in_degrees(crs: CRS, low: Points, high: Points) -> shapely.Polygon:
+    """With a margin. It goes on past 180 degrees where the raster does."""
+    west, south, east, north = _transformer(crs, WGS84).transform_bounds(*low, *high)
+    east += 360 * (east < west)
+    room = min(east - west, north - south, 10) / 10
+    wide = min(room, max(0, 359.999 - (east - west)) / 2)
+    return shapely.box(west - wide, max(-90, south - room), east + wide, min(90, north + room))
 
 
-def _mapped(shape: BaseGeometry, mapping: Any) -> shapely.MultiPolygon:
-    polygons = valid_polygons(shape)
-    return (
-        valid_polygons(shapely.transform(_cut_up(polygons), mapping)) if polygons.area else polygons
-    )
+def _clipped(tree: shapely.STRtree, box: BaseGeometry) -> dict[int, BaseGeometry]:
+    near = np.sort(tree.query(box))
+    parts = shapely.intersection(tree.geometries[near], box)
+    return {index: part for index, part in zip(near.tolist(), parts, strict=True) if part.area}
+
+
+def _mapped(shape: BaseGeometry, mapping: Any, straight: float = 0) -> shapely.MultiPolygon:
+    if not (polygons := valid_polygons(shape)).area:
+        return polygons
+    cut_up = shapely.segmentize(polygons, max(straight, polygons.length / _SEGMENTS))
+    return valid_polygons(shapely.transform(cut_up, mapping))
