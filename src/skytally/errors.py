@@ -1,5 +1,7 @@
 """The errors that SkyTally raises on purpose. Each message is one line: place, cause and remedy."""
 
+from skytally.redaction import without_passwords
+
 RUN_STOPPED, TRY_LATER = 2, 75
 """The exit status after an error, and that of a stage after a `StorageError`."""
 
@@ -8,7 +10,7 @@ class SkyTallyError(Exception):
     """The root of all our errors. Unless it is an `ImageError`, it stops a run."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(" ".join(message.split()))
+        super().__init__(without_passwords(" ".join(message.split())))
 
 
 class InputError(SkyTallyError):

@@ -1,12 +1,12 @@
 """Folders, buckets and servers that may fail, and may have a password in their address."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from skytally.errors import SkyTallyError, StorageError
+from skytally.redaction import without_passwords as without_passwords
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def storage_errors(place: object, fault: str, remedy: str) -> Iterator[None]:
     except Exception as error:  # each kind of store has errors of its own
         cause = str(getattr(error, "strerror", None) or error) or type(error).__name__
         said = without_passwords(" ".join(cause.split()))[:160]
-        raise StorageError(f"{without_passwords(str(place))}: {fault} ({said}); {remedy}") from None
+        raise StorageError(f"{place}: {fault} ({said}); {remedy}") from None
 
 
 def modified_at(info: Mapping[str, Any]) -> float:
@@ -26,8 +26,3 @@ def modified_at(info: Mapping[str, Any]) -> float:
     keys = ("mtime", "LastModified", "last_modified", "created")
     when = next((info[key] for key in keys if info.get(key)), 0)
     return when.timestamp() if isinstance(when, datetime) else float(when)
-
-
-def without_passwords(text: str) -> str:
-    """A URI can hold one before its host, or in its query."""
-    return re.sub(r"\?\S*=\S*", "", re.sub(r"://\S*@", "://", text))
