@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_mask
+from scipy import ndimage
 
 from skytally.imagery.picture import Window
 from skytally.imagery.silhouettes import Silhouette
@@ -23,6 +24,7 @@ def test_it_measures_what_the_dense_mask_does(mask, other):
     assert list(shape.box) == coco_mask.toBbox(encode_mask(mask)).tolist()
     assert np.allclose(shape.centroid, [columns.mean() + 0.5, rows.mean() + 0.5])
     assert shape.shared_with(shape_of(other)) == (mask & other).sum()
+    assert shape.touches(shape_of(other)) == (ndimage.binary_dilation(mask) & other).any()
     assert np.array_equal(shape.dense(Window(2, 1, 4, 3)), mask[1:4, 2:6])
 
 

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from skytally import load_params
+from skytally.imagery.silhouettes import Silhouette
 from skytally.recognition.embedding import crop_windows, region_window
+from tests.fakes import boxes_as_masks
 
 
 @pytest.mark.parametrize(
@@ -28,4 +30,5 @@ def test_a_crop_grows_about_its_centre_and_stays_in_the_image(method, box_xywh, 
     ],
 )
 def test_a_region_is_square_as_far_as_the_image_allows(box_xywh, window):
-    assert region_window(np.array(box_xywh, float), 64, (400, 300)) == window
+    shape = Silhouette.of(boxes_as_masks([box_xywh], (400, 300)), 0)
+    assert region_window(shape, 64, (400, 300)) == window

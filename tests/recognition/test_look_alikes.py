@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from skytally.imagery.hulls import Hulls
 from skytally.recognition.look_alikes import smoothed
 from tests.fakes import boxes_as_masks
 
@@ -20,5 +21,5 @@ SURE, BESIDE = (0, 0, 10, 10), (20, 0, 10, 10)
 )
 def test_only_a_look_alike_is_pulled_up(box, look, weight, logit):
     crops, masks = np.array([(1, 0), look], np.float32), boxes_as_masks([SURE, box])
-    result = smoothed(np.array([[8.0], [0]]), crops, masks, weight)
+    result = smoothed(np.array([[8.0], [0]]), crops, Hulls(masks), weight)
     assert result[1, 0] == pytest.approx(logit, abs=0.01)

@@ -1,7 +1,7 @@
 """A mask as runs down its columns, so that it takes the same room in a scene of any size."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import shapely
@@ -93,6 +93,18 @@ class Silhouette:
         xs = np.concatenate([self.columns, self.columns + 1] * 2)
         ys = np.concatenate([self.tops, self.tops, self.bottoms, self.bottoms])
         return np.column_stack([xs, ys]).astype(np.float64)
+
+    def hull(self) -> shapely.Polygon:
+        return cast(shapely.Polygon, shapely.convex_hull(shapely.linestrings(self.corners)))
+
+    def touches(self, other: "Silhouette") -> bool:
+        """Whether they share a pixel, or a pixel's side."""
+        grown = Silhouette(
+            np.concatenate([self.columns - 1, self.columns, self.columns + 1]),
+            np.concatenate([self.tops, self.tops - 1, self.tops]),
+            np.concatenate([self.bottoms, self.bottoms + 1, self.bottoms]),
+        )
+        return grown.shared_with(other) > 0
 
     def shared_with(self, other: "Silhouette") -> float:
         """In pixels."""

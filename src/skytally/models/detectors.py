@@ -18,6 +18,7 @@ from skytally.files import read_json
 from skytally.imagery.picture import Pixels
 from skytally.instances import Instances
 from skytally.labels import spoken
+from skytally.models.finite import check_finite
 from skytally.models.pretrained import load_config, load_model, load_processor
 from skytally.models.protocols import Detector, UnreadableLabelError
 from skytally.models.weights import Weights, loading
@@ -63,6 +64,7 @@ class _TransformersDetector(ABC):
             raise ImageError(f"is over {_MAX_ASPECT} times as long as wide; cut it into tiles")
         image.thumbnail((_MAX_SIDE, _MAX_SIDE))
         found = self._find(image, size_hw, labels)
+        check_finite(found.xyxy.cpu(), "detector")  # clipping would hide it
         boxes = ops.box_convert(ops.clip_boxes_to_image(found.xyxy, size_hw), "xyxy", "xywh")
         objects = Instances(
             boxes.cpu().double().numpy(),
@@ -128,6 +130,7 @@ class _Owl(_TransformersDetector):
             for label in labels
         ]
         outputs = self._run(image, texts, padding="max_length", max_length=length)
+        check_finite(outputs.logits.cpu(), "detector")  # the threshold would drop such boxes
         # Each processor knows whether its boxes refer to the image or to the padded square.
         (found,) = self._processor.post_process_grounded_object_detection(
             outputs, threshold=0, target_sizes=[size_hw]

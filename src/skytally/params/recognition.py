@@ -64,6 +64,11 @@ class ProposeParams(Section):
         sets_a_floor = given.keys() & {"pred_iou_thresh", "stability_score_thresh"}
         return {"leeway": 0} | given if sets_a_floor else given
 
+    @property
+    def is_metas(self) -> bool:
+        """Whether Meta's generator is asked for, which suppresses duplicates by upright boxes."""
+        return self.exact and self.point_share == 1
+
     @model_validator(mode="after")
     def _config_goes_with_sam2(self) -> Self:
         if (self.backend == "sam2") != (self.config is not None):

@@ -6,16 +6,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.cache import ItemCache, array_kind, digest
+from skytally.cache import ItemCache, digest
+from skytally.errors import ModelError
+from skytally.imagery.hulls import length
 from skytally.imagery.picture import Picture, Pixels, Window
 from skytally.imagery.silhouettes import Silhouette
 from skytally.instances import Instances
 from skytally.labels import spoken
+from skytally.models.finite import NotFiniteError, finite_kind
 from skytally.models.protocols import Embedder, OnProgress, Region, RegionEmbedder, Vectors
 from skytally.params.recognition import EmbedParams
 
-_CROPS = array_kind("crops")
-_TEXTS = array_kind("texts")
+_CROPS = finite_kind("crops", "image embedder")
+_TEXTS = finite_kind("texts", "text embedder")
 _REGION_SCALE = 1.4
 
 
@@ -31,21 +34,26 @@ def embed_masks(
     if params.pooling == "crop" or not isinstance(embedder, RegionEmbedder):
         corners = crop_windows(masks.boxes_xywh, params, picture.size_wh)
         return _embed_crops(picture, corners, embedder, cache, on_progress)
-    windows = [region_window(box, params.context, picture.size_wh) for box in masks.boxes_xywh]
+    silhouettes = [Silhouette.of(masks, index) for index in range(len(masks))]
+    windows = [region_window(shape, params.context, picture.size_wh) for shape in silhouettes]
 
     def regions() -> Iterator[Region]:
         for index, window in enumerate(windows):
             on_progress(index / len(windows))
-            yield Region(picture.pixels[window.slices], Silhouette.of(masks, index).dense(window))
+            yield Region(picture.pixels[window.slices], silhouettes[index].dense(window))
 
     shapes = list(masks.masks) or masks.boxes_xywh.tolist()
     key = digest(picture.digest, windows, shapes, params.input_size, embedder.fingerprint)
     return cache.fetch(_CROPS, key, lambda: embedder.embed_regions(regions(), params.input_size))
 
 
-def region_window(box_xywh: NDArray[np.float64], context: int, size_wh: tuple[int, int]) -> Window:
-    """A square around the box. At an edge it moves inwards, so that nothing is distorted."""
-    sides = np.minimum(max(1, round(_REGION_SCALE * box_xywh[2:].max() + context)), size_wh)
+def region_window(shape: Silhouette, context: int, size_wh: tuple[int, int]) -> Window:
+    """A square around the mask, as large at any heading.
+
+    At an edge it moves inwards, so that nothing is distorted.
+    """
+    box_xywh = np.array(shape.box)
+    sides = np.minimum(round(_REGION_SCALE * length(shape.hull()) + context), size_wh)
     corner = np.rint(box_xywh[:2] + (box_xywh[2:] - sides) / 2).clip(0, size_wh - sides)
     return Window(*corner.astype(int).tolist(), *sides.tolist())
 
@@ -97,6 +105,9 @@ class LabelEmbeddings:
         # One call per label, so that its vector never depends on what else was asked for.
         texts = [template.format(spoken(label)) for template in self._templates]
         key = digest(texts, self._embedder.fingerprint)
-        vectors = self._cache.fetch(_TEXTS, key, partial(self._embedder.embed_texts, texts))
+        try:
+            vectors = self._cache.fetch(_TEXTS, key, partial(self._embedder.embed_texts, texts))
+        except NotFiniteError as error:  # every image would fail alike
+            raise ModelError(f"for {label!r}, {error}") from error
         mean: Vectors = vectors.mean(axis=0)
         return mean * (np.linalg.norm(vectors[0]) / np.linalg.norm(mean))

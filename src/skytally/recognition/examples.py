@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skytally.cache import ItemCache, digest
 from skytally.datasets.examples import Example, ExampleFile
 from skytally.errors import ImageError, InputError
+from skytally.imagery.hulls import Hulls
 from skytally.imagery.silhouettes import Silhouette
 from skytally.instances import Instances, encode_mask
 from skytally.models.backends import Models, UsedModels
@@ -77,9 +78,7 @@ def embed_examples(
 ) -> Examples:
     vectors, seen = zip(*(_embed(one, params, models, cache) for one in file.examples), strict=True)
     labels, refuted = [one.label for one in file.examples], [one.refutes for one in file.examples]
-    sizes = [
-        np.nan if one.is_correction else one.shape.boxes_xywh[0, 2:].max() for one in file.examples
-    ]
+    sizes = [np.nan if one.is_correction else Hulls(one.shape).lengths[0] for one in file.examples]
     models.fingerprints["examples"] = digest(seen, labels, refuted, [*map(str, sizes)])
     return Examples(np.vstack(vectors), labels, refuted, np.array(sizes))
 
@@ -111,12 +110,13 @@ def _embed(one: Example, params: Params, models: Models, cache: ItemCache) -> tu
     """Its vector, and a digest of what was seen. Of a scene, only its surroundings are read."""
     raster, shape = one.source.raster, Silhouette.of(one.shape, 0)
     context = max(params.embed.context, params.embed.min_crop)
-    window = region_window(np.array(shape.box, float), context, raster.size_wh)
+    window = region_window(shape, context, raster.size_wh)
     scale = -(-max(window.width, window.height) // _LARGEST_VIEW)
+    mask = Instances.from_masks([encode_mask(shape.dense(window, scale))], [1])
     try:
         picture = raster.read(window, scale)
-    except ImageError as error:
-        raise InputError(f"{one.source.place}: {error}") from error
-    mask = Instances.from_masks([encode_mask(shape.dense(window, scale))], [1])
-    vector = embed_masks(picture, mask, params.embed, models.embedder, cache, lambda _: None)
+        vector = embed_masks(picture, mask, params.embed, models.embedder, cache, lambda _: None)
+    except ImageError as error:  # every image depends on the examples
+        place = f"the example at {shape.box.left}, {shape.box.top} in {one.source.place}"
+        raise InputError(f"{place}: {error}") from error
     return vector, digest(picture.digest, mask.masks[0])

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from skytally.imagery.hulls import Hulls
 from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
 from skytally.instances import Instances
 from skytally.labels import Counts
+from skytally.models.finite import check_vectors
 from skytally.models.protocols import Reply, Vectors
 from skytally.progress import Progress
 from skytally.recognition.regions import Regions
@@ -39,11 +41,16 @@ class Scene:
         return self._proposed.select(self._admitted)
 
     @cached_property
+    def hulls(self) -> Hulls:
+        return Hulls(self.masks)
+
+    @cached_property
     def crops(self) -> Vectors:
         """One embedding for each of `masks`, of which there must be some."""
         on_progress = self.progress.part(SHARE_OF_PROPOSING, 1)
         # Of all masks, so that the cache's entry does not depend on what is admitted.
         crops = self.regions.crops(self.source, self.picture, self._proposed, on_progress)
+        check_vectors(crops, "image embedder")  # a DVC stage's come from a file, past the cache
         return crops[self._admitted]
 
     @cached_property

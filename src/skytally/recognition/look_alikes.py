@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from skytally.instances import Instances
+from skytally.imagery.hulls import Hulls
 from skytally.models.protocols import Vectors
 from skytally.recognition.scoring import Scores
-from skytally.recognition.shapes import box_overlaps, lengths
 
 _NEIGHBOURS = 12
 _LOOK_SPREAD, _SIZE_SPREAD = 0.1, 0.1
@@ -14,15 +13,16 @@ _APART = 0.2
 _ROWS_AT_ONCE = 256
 
 
-def smoothed(logits: Scores, crops: Vectors, masks: Instances, weight: float) -> Scores:
+def smoothed(logits: Scores, crops: Vectors, hulls: Hulls, weight: float) -> Scores:
     """Each row's mean with those of its look-alikes. A perfect one counts `weight` times."""
-    sizes, result = np.log(lengths(masks)), logits.copy()
-    for start in range(0, len(masks) if weight else 0, _ROWS_AT_ONCE):
+    sizes, result = np.log(hulls.lengths), logits.copy()
+    for start in range(0, len(sizes) if weight else 0, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         unlike = (1 - crops[rows] @ crops.T).clip(min=0) / _LOOK_SPREAD
         weights = weight * np.exp(-unlike - (sizes[rows, None] - sizes) ** 2 / _SIZE_SPREAD)
-        weights[box_overlaps(masks.boxes_xywh[rows], masks.boxes_xywh) >= _APART] = 0
-        if len(masks) > _NEIGHBOURS:
+        for row, (others, shares) in enumerate(hulls.overlaps[rows]):
+            weights[row, start + row] = weights[row, others[shares >= _APART]] = 0
+        if len(sizes) > _NEIGHBOURS:
             np.put_along_axis(weights, (-weights).argpartition(_NEIGHBOURS)[:, _NEIGHBOURS:], 0, 1)
         result[rows] = (logits[rows] + weights @ logits) / (1 + weights.sum(1, keepdims=True))
     return result

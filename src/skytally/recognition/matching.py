@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from skytally.cache import ItemCache
+from skytally.imagery.hulls import Hulls
 from skytally.instances import Instances
 from skytally.models.backends import Models
 from skytally.models.protocols import Vectors
@@ -18,7 +19,7 @@ from skytally.recognition.examples import Examples
 from skytally.recognition.finding import Scene
 from skytally.recognition.look_alikes import smoothed
 from skytally.recognition.scoring import Scores, cosines, log_odds, probabilities, rival_vectors
-from skytally.recognition.shapes import are_repeats, lengths, log_solidity, objectness, size_gaps
+from skytally.recognition.shapes import are_repeats, log_solidity, objectness, size_gaps
 from skytally.recognition.vocabulary import known_objects
 from skytally.recognition.vote import vote
 
@@ -64,14 +65,14 @@ class Matcher:
         if self._params.scoring == "cosine":
             return self.similarities(scene.crops, labels)
         # The counts say that the objects are there, so other objects' names would only mislead.
-        fit = self._odds(scene, labels, ()) + self._params.solidity * log_solidity(scene.masks)
-        return fit - _COST_OF_A_REPEAT * are_repeats(scene.masks, fit)
+        fit = self._odds(scene, labels, ()) + self._params.solidity * log_solidity(scene.hulls)
+        return fit - _COST_OF_A_REPEAT * are_repeats(scene.hulls, fit)
 
-    def choose(self, fit: Scores, masks: Instances, counts: Sequence[int]) -> Assignment:
+    def choose(self, fit: Scores, hulls: Hulls, counts: Sequence[int]) -> Assignment:
         chosen = self._assign(fit, counts)
         by_sizes = self._params.like_sizes and self._params.scoring != "cosine"
         for _ in range(_SIZE_ROUNDS if by_sizes else 0):
-            gaps = size_gaps(masks, chosen, len(counts))
+            gaps = size_gaps(hulls.areas, chosen, len(counts))
             chosen = self._assign(fit - self._params.like_sizes * gaps, counts)
         return chosen
 
@@ -82,10 +83,10 @@ class Matcher:
         by_cosine = params.scoring == "cosine"
         if counts is not None:
             scores = self.scores(scene, labels)
-            chosen = self.choose(self.fit(scene, labels), masks, list(counts.values()))
+            chosen = self.choose(self.fit(scene, labels), scene.hulls, list(counts.values()))
         else:
             odds = self._odds(scene, labels, self._objects)
-            chosen = vote(odds, masks, params.vote_threshold)
+            chosen = vote(odds, scene.hulls, params.vote_threshold)
             scores = self.similarities(scene.crops, labels) if by_cosine else probabilities(odds)
             if by_cosine:
                 # The paper's matching needs counts, and cosines can't give them.
@@ -107,18 +108,18 @@ class Matcher:
     def _odds(self, scene: Scene, labels: Sequence[str], objects: Sequence[str]) -> Scores:
         """All the evidence, as log-odds."""
         params, words = self._params, self._words(labels, objects)
-        masks, crops = scene.masks, scene.crops
-        logits = smoothed(crops @ words.T, crops, masks, params.look_alikes)
-        terms = params.objectness * objectness(masks)
+        hulls, crops = scene.hulls, scene.crops
+        logits = smoothed(crops @ words.T, crops, hulls, params.look_alikes)
+        terms = params.objectness * objectness(hulls)
         if examples := self._examples:
             likeness = crops.astype(np.float64) @ examples.vectors.T
-            shared = smoothed(likeness, crops, masks, params.look_alikes)
+            shared = smoothed(likeness, crops, hulls, params.look_alikes)
             own_odds = log_odds(examples.vectors @ words.T, len(labels))
             pull = examples.pull(likeness, shared, labels, own_odds)
             logits[:, : len(labels)] += pull.clip(min=0)
             # Not from the logits, or what was rejected would come back under the next best label.
             terms = terms + pull.clip(max=0)
-            terms -= examples.size_costs(lengths(masks) * scene.scale, labels)
+            terms -= examples.size_costs(hulls.lengths * scene.scale, labels)
         return log_odds(logits, len(labels)) + terms
 
     def _words(self, labels: Sequence[str], objects: Sequence[str]) -> Scores:

@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from pycocotools import mask as coco_mask
+from pydantic import FiniteFloat
 
 from skytally.cache import ItemCache, digest, json_kind
 from skytally.imagery.picture import Picture
 from skytally.instances import Instances, Rle, encode_mask
+from skytally.models.finite import check_finite
 from skytally.models.protocols import MaskProposer, OnProgress
 
 
 @dataclass(frozen=True)
 class _StoredMasks:
     masks: list[Rle]
-    scores: list[float]
+    scores: list[FiniteFloat]
 
 
 _MASKS = json_kind("masks", _StoredMasks)
@@ -25,6 +27,7 @@ def propose_masks(
 ) -> Instances:
     def compute() -> _StoredMasks:
         proposals = proposer.propose(picture.pixels, on_progress)
+        check_finite(proposals.scores, "mask proposer")
         return _StoredMasks(list(proposals.masks), proposals.scores.tolist())
 
     stored = cache.fetch(_MASKS, digest(picture.digest, proposer.fingerprint), compute)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import ImageError
+from skytally.imagery.hulls import Hulls
 from skytally.imagery.picture import Picture, Window
 from skytally.imagery.sources import Source
 from skytally.imagery.tiling import Tile, plan_tiles
@@ -96,7 +97,8 @@ class TiledSearch:
     def _with_counts(
         self, mosaic: Mosaic, kept: NDArray[np.intp], fits: NDArray[np.float64], counts: Counts
     ) -> Instances:
-        chosen = self.matcher.choose(fits[:, 0], mosaic.objects(kept), list(counts.values()))
+        hulls = Hulls(mosaic.objects(kept))
+        chosen = self.matcher.choose(fits[:, 0], hulls, list(counts.values()))
         scores = fits[chosen.masks, 1, chosen.labels].round(6)
         order, names = np.argsort(-scores, kind="stable"), list(counts)
         labels = tuple(names[column] for column in chosen.labels[order])

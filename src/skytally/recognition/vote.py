@@ -1,11 +1,10 @@
 """The `vote` counter, which needs no language model: each mask votes for what it looks like."""
 
 import numpy as np
-from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from skytally.errors import InputError
-from skytally.instances import Instances
+from skytally.imagery.hulls import Hulls
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.scoring import Scores, probabilities
@@ -40,22 +39,21 @@ def candidate_labels(instruction: Instruction, vocabulary: str) -> list[str]:
     )
 
 
-def vote(odds: Scores, masks: Instances, threshold: float) -> Assignment:
+def vote(odds: Scores, hulls: Hulls, threshold: float) -> Assignment:
     """Each mask takes its likeliest label, if that is likely enough.
 
-    Only the likelier counts of two that are much the same, or are nested and have one label.
+    Of two masks that are much the same, or are nested and have one label, the likelier stays.
     """
-    best, labels = odds.max(axis=1), odds.argmax(axis=1)
+    best, labels, masks = odds.max(axis=1), odds.argmax(axis=1), hulls.masks.masks
     order = np.argsort(-best, kind="stable")
     voters = order[probabilities(best[order]) >= threshold]
-    kept: list[int] = []
+    kept = np.zeros(len(odds), bool)
     for voter in voters.tolist():
-        nested = np.compress(nested_with(masks.boxes_xywh[[voter, *kept]], 0)[1:], kept).astype(int)
-        if labels[voter] not in labels[nested] and not _is_among(masks, voter, nested):
-            kept.append(voter)
-    return Assignment(np.array(kept, np.intp), labels[kept])
-
-
-def _is_among(masks: Instances, index: int, others: NDArray[np.intp]) -> bool:
-    overlaps = (coco_mask.iou([masks.masks[index]], [masks.masks[one]], [0]) for one in others)
-    return any(overlap[0, 0] > _SAME for overlap in overlaps)
+        nested = nested_with(hulls, voter)
+        kept[voter] = not any(
+            labels[other] == labels[voter]
+            or coco_mask.iou([masks[voter]], [masks[other]], [0])[0, 0] > _SAME
+            for other in nested[kept[nested]]
+        )
+    elected = voters[kept[voters]]
+    return Assignment(elected, labels[elected])

@@ -3,8 +3,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from shapely import affinity
 
 from skytally import load_params
+from skytally.imagery.silhouettes import Silhouette
 from skytally.instances import Instances, encode_mask
 from skytally.models.sam2.candidates import passes
 from skytally.models.sam2.geometry import Crop, point_grid
@@ -50,17 +52,16 @@ def test_only_a_whole_image_with_crops_has_the_finer_grid(overrides, is_whole, s
 @pytest.mark.parametrize(
     ("length", "iou", "stability", "passed"),
     [
-        (47, 0.61, 0.75, True),
-        (47, 0.59, 0.9, False),
-        (47, 0.9, 0.74, False),
-        (48, 0.51, 0.66, True),
-        (48, 0.49, 0.9, False),
-        (48, 0.9, 0.64, False),
+        (48, 0.61, 0.75, True),
+        (48, 0.59, 0.9, False),
+        (48, 0.9, 0.74, False),
+        (49, 0.51, 0.66, True),
+        (49, 0.49, 0.9, False),
+        (49, 0.9, 0.64, False),
     ],
 )
 def test_only_a_large_mask_has_leeway(length, iou, stability, passed):
-    box = torch.tensor([100.0, 100, 110, 100 + length])
-    assert passes(box, iou, stability, load_params().propose) == passed
+    assert passes(length, iou, stability, load_params().propose) == passed
 
 
 @given(st.integers(4, 90), st.integers(4, 90), st.integers(0, 1000), st.integers(-5, 1))
@@ -71,6 +72,10 @@ def test_measuring_near_a_mask_is_measuring_everywhere(height, width, seed, leve
     assert near.stability == pytest.approx((whole > 1).sum() / (whole > -1).sum().clamp(min=1))
     ours, expected = near.extent(crop), extent(whole, crop)
     assert ours is expected is None or ours.tolist() == expected.tolist()
+    if ours is not None:
+        hull = Silhouette.of_mask(encode_mask((whole > 0).numpy())).hull()
+        placed = affinity.affine_transform(hull, [300 / width, 0, 0, 200 / height, 5, 7])
+        assert (near.hull(crop) ^ placed).area == pytest.approx(0, abs=1e-6)
 
 
 def test_a_speck_goes_a_large_part_stays_and_what_then_repeats_goes():

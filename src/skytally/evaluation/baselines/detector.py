@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.cache import ItemCache, array_kind, digest
+from skytally.cache import ItemCache, digest
 from skytally.errors import InputError
 from skytally.evaluation.baselines.objects import likeliest_from
 from skytally.imagery.picture import Picture
 from skytally.instances import Instances
 from skytally.models.backends import Models
+from skytally.models.finite import finite_kind
 from skytally.models.protocols import Detector, UnreadableLabelError
 from skytally.params import Params
 from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
 
-_DETECTIONS = array_kind("detections")
+_DETECTIONS = finite_kind("detections", "detector")
 
 
 class ClassDetector:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import shapely
 import torch
 from torch import Tensor
 
+from skytally.imagery.hulls import length
+from skytally.models.finite import check_finite
 from skytally.models.sam2.decoder import Decoder
 from skytally.models.sam2.geometry import INPUT_SIZE, Crop, cut_by_crop
 from skytally.models.sam2.hiera import Pyramid
@@ -19,6 +22,7 @@ _LARGE_PIXELS = 48
 class Candidate(NamedTuple):
     logits: Tensor
     box_xyxy: Tensor
+    hull: shapely.Polygon
     iou: float
 
 
@@ -40,6 +44,7 @@ class CropPrompter:
     @torch.inference_mode()
     def __call__(self, points_xy: Tensor) -> list[Candidate]:
         decoded = self._decoder(points_xy)
+        check_finite(decoded.ious.cpu(), "mask proposer")
         candidates: list[Candidate] = []
         least_iou = self._params.pred_iou_thresh - self._params.leeway
         for prompt, ious in enumerate(decoded.ious.tolist()):
@@ -69,6 +74,7 @@ class CropPrompter:
         return core is not None and cut_by_crop(core, self._crop, self._image)
 
     def _measure(self, logits: Tensor, iou: float) -> Iterator[Candidate]:
+        check_finite(logits.sum().item(), "mask proposer")
         height, width = self._crop.height, self._crop.width
         if not self._params.exact:
             height, width = min(height, INPUT_SIZE), min(width, INPUT_SIZE)
@@ -76,13 +82,14 @@ class CropPrompter:
         box = enlarged.extent(self._crop)
         if box is None or cut_by_crop(box, self._crop, self._image):
             return
-        if passes(box, iou, enlarged.stability, self._params):
-            yield Candidate(logits, box, iou)
+        hull = enlarged.hull(self._crop)
+        if passes(length(hull), iou, enlarged.stability, self._params):
+            yield Candidate(logits, box, hull, iou)
 
 
-def passes(box_xyxy: Tensor, iou: float, stable: float, params: ProposeParams) -> bool:
+def passes(mask_length: float, iou: float, stable: float, params: ProposeParams) -> bool:
     """SAM2 is less sure of a large, ragged thing, such as a pier with its boats."""
-    leeway = params.leeway if (box_xyxy[2:] - box_xyxy[:2]).max() >= _LARGE_PIXELS else 0
+    leeway = params.leeway if mask_length > _LARGE_PIXELS else 0
     return (
         iou > params.pred_iou_thresh - leeway and stable >= params.stability_score_thresh - leeway
     )

@@ -1,16 +1,18 @@
 """Automatic mask generation: prompt SAM2 with a grid of points, on the image and on crops of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skytally.imagery.hulls import suppress_hulls
 from skytally.imagery.picture import Pixels
 from skytally.instances import Instances, Rle, encode_mask
 from skytally.models.batching import halved
@@ -39,6 +41,7 @@ class Sam2:
 class _Found(NamedTuple):
     mask: Rle
     box_xyxy: Tensor
+    hull: shapely.Polygon
     iou: float
     crop: Crop
 
@@ -56,12 +59,12 @@ def generate(
     found: list[_Found] = []
     for done, crop in enumerate(crops, 1):
         candidates = _candidates(model, pixels, crop, crops[0], params, hardware)
-        found += _survivors(candidates, crop, crops[0], params.box_nms_thresh)
+        found += _survivors(candidates, crop, crops[0], params)
         on_progress(done / len(crops))
-    if len(crops) > 1 and found:
-        smaller_crops_first = torch.tensor([-one.crop.width * one.crop.height for one in found])
-        boxes = torch.stack([one.box_xyxy for one in found])
-        found = [found[i] for i in suppress(boxes, smaller_crops_first, params.crop_nms_thresh)]
+    if len(crops) > 1:
+        smaller_crops_first = [-mask.crop.width * mask.crop.height for mask in found]
+        kept = _distinct(found, smaller_crops_first, params.crop_nms_thresh, params)
+        found = [found[index] for index in kept]
     found.sort(key=lambda one: -one.iou)
     masks = Instances.from_masks([one.mask for one in found], [round(one.iou, 6) for one in found])
     return (
@@ -87,19 +90,31 @@ def _candidates(
 
 
 def _survivors(
-    candidates: list[Candidate], crop: Crop, image: Crop, threshold: float
+    candidates: list[Candidate], crop: Crop, image: Crop, params: ProposeParams
 ) -> Iterator[_Found]:
-    if not candidates:
-        return
-    boxes = torch.stack([candidate.box_xyxy for candidate in candidates])
-    for index in suppress(boxes, torch.tensor([one.iou for one in candidates]), threshold):
-        logits, box, iou = candidates[index]
+    ious = [candidate.iou for candidate in candidates]
+    for index in _distinct(candidates, ious, params.box_nms_thresh, params):
+        logits, box, hull, iou = candidates[index]
         # Run lengths go down the columns, so working transposed spares a copy of the image.
         columns = (resized(logits.mT.contiguous(), crop.width, crop.height) > 0).cpu().numpy()
         if columns.any():
             mask = np.zeros((image.width, image.height), bool)
             mask[crop.left : crop.right, crop.top : crop.bottom] = columns
-            yield _Found(encode_mask(mask.T), box, iou, crop)
+            yield _Found(encode_mask(mask.T), box, hull, iou, crop)
+
+
+def _distinct(
+    masks: Sequence[Candidate | _Found],
+    priority: Sequence[float],
+    threshold: float,
+    params: ProposeParams,
+) -> list[int]:
+    """Suppress duplicates. By Meta's upright boxes, diagonal barges side by side are duplicates."""
+    if masks and params.is_metas:
+        boxes = torch.stack([mask.box_xyxy for mask in masks])
+        return suppress(boxes, torch.tensor(priority), threshold)
+    hulls = np.array([mask.hull for mask in masks], object)
+    return suppress_hulls(hulls, np.array(priority), threshold)
 
 
 def _prepared(pixels: Pixels, device: str) -> Tensor:

@@ -22,7 +22,8 @@ from skytally.models.weights import Checkpoint, Weights, loading
 from skytally.params.recognition import LATER_PROPOSE_SETTINGS, ProposeParams
 
 # Raise this when a change to the generator changes its masks, so that cached ones are not reused.
-_GENERATOR_VERSION = 1
+_GENERATOR_VERSION = 2
+_METAS_VERSION = 1  # the same, for the masks that Meta's settings give
 # Caches hold masks under keys that lack these settings.
 _AS_METAS = (("point_share", 1), ("min_part", 0), *LATER_PROPOSE_SETTINGS.items())
 
@@ -32,7 +33,8 @@ class _Sam2Proposer(ABC):
         self._params, self._hardware = params, hardware
         settings = params.model_dump(exclude={"model", "max_masks"})
         settings = {name: one for name, one in settings.items() if (name, one) not in _AS_METAS}
-        self.fingerprint = digest(identity, settings, hardware.floats, _GENERATOR_VERSION)
+        version = _METAS_VERSION if params.is_metas else _GENERATOR_VERSION
+        self.fingerprint = digest(identity, settings, hardware.floats, version)
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
         try:

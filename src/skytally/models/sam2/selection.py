@@ -1,8 +1,9 @@
 """The measures by which masks are kept: stability, extent, and suppression of overlapping boxes."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
+import shapely
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -41,6 +42,20 @@ class Enlarged(NamedTuple):
         columns, rows = self.columns[self.logits.amax(0) > 0], self.rows[self.logits.amax(1) > 0]
         return _box(columns, rows, self.shape, crop)
 
+    def hull(self, crop: Crop) -> shapely.Polygon:
+        """The mask's convex hull in the image. It must have an `extent`."""
+        inside = (self.logits > 0).cpu().numpy()
+        rows, columns = self.rows.cpu().numpy(), self.columns.cpu().numpy()
+        used = inside.any(axis=1)
+        first = columns[inside.argmax(axis=1)[used]]
+        last = columns[::-1][inside[:, ::-1].argmax(axis=1)[used]] + 1
+        rows = rows[used]
+        xs, ys = np.r_[first, first, last, last], np.r_[rows, rows + 1, rows, rows + 1]
+        corners = np.column_stack([xs, ys])
+        scale = crop.width / self.shape[1], crop.height / self.shape[0]
+        hull = shapely.convex_hull(shapely.linestrings(corners * scale + crop[:2]))
+        return cast(shapely.Polygon, hull)
+
 
 def extent(logits: Tensor, crop: Crop) -> Tensor | None:
     columns, rows = ((logits.amax(across) > 0).nonzero().flatten() for across in (0, 1))
@@ -48,7 +63,7 @@ def extent(logits: Tensor, crop: Crop) -> Tensor | None:
 
 
 def suppress(boxes_xyxy: Tensor, priority: Tensor, threshold: float) -> list[int]:
-    """Greedy non-maximum suppression. Ties go to the earlier box.
+    """Greedy non-maximum suppression, as Meta does it. Ties go to the earlier box.
 
     torchvision has this too, but importing it takes longer than all the calls together.
     """

@@ -1,20 +1,17 @@
 """SAM2 often adds a speck far from the object, which makes its box useless."""
 
 import numpy as np
-import torch
 from scipy import ndimage
 
+from skytally.imagery.hulls import Hulls, suppress_hulls
 from skytally.instances import Instances, Rle, encode_mask
-from skytally.models.sam2.selection import suppress
 
 
 def without_specks(masks: Instances, min_part: float, nms_threshold: float) -> Instances:
     """Less the parts under `min_part` of a mask's largest, and less the masks that then repeat."""
     cleaned = [_cleaned(masks, index, min_part) for index in range(len(masks))]
     masks = Instances.from_masks(cleaned, masks.scores.tolist())
-    boxes = torch.tensor(masks.boxes_xywh)
-    boxes[:, 2:] += boxes[:, :2]
-    return masks.select(suppress(boxes, torch.tensor(masks.scores), nms_threshold))
+    return masks.select(suppress_hulls(Hulls(masks).polygons, masks.scores, nms_threshold))
 
 
 def _cleaned(masks: Instances, index: int, min_part: float) -> Rle:

@@ -1,0 +1,83 @@
+"""Sizes and overlaps of masks by their convex hulls, which turn with an object as a box does not.
+
+An upright box around a diagonal ship is mostly water, and holds the boats beside it.
+"""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from skytally.imagery.silhouettes import Silhouette
+from skytally.instances import Instances
+
+Polygons = NDArray[Any]
+
+
+class Overlaps(NamedTuple):
+    """The masks that one mask touches, and the share of the smaller hull that is in the larger."""
+
+    indices: NDArray[np.intp]
+    shares: NDArray[np.float64]
+
+
+class Hulls:
+    """Of each of an image's masks. All measures are in pixels."""
+
+    def __init__(self, masks: Instances) -> None:
+        self.masks = masks
+        self.polygons: Polygons = np.array(
+            [Silhouette.of(masks, index).hull() for index in range(len(masks))], object
+        )
+        self.areas: NDArray[np.float64] = shapely.area(self.polygons)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.float64]:
+        return np.array([length(polygon) for polygon in self.polygons], float)
+
+    @cached_property
+    def overlaps(self) -> list[Overlaps]:
+        """For each mask. A house in another's courtyard is in its hull, but does not touch it."""
+        shapes = [Silhouette.of(self.masks, index) for index in range(len(self.masks))]
+        tree = shapely.STRtree(self.polygons)
+        pairs: list[dict[int, float]] = [{} for _ in shapes]
+        for index, (shape, polygon) in enumerate(zip(shapes, self.polygons, strict=True)):
+            near = tree.query(polygon, "intersects").tolist()
+            later = [other for other in near if other > index and shape.touches(shapes[other])]
+            shared = shapely.area(shapely.intersection(polygon, self.polygons[later]))
+            shares = shared / np.minimum(self.areas[index], self.areas[later])
+            for other, share in zip(later, shares.tolist(), strict=True):
+                pairs[index][other] = pairs[other][index] = share
+        return [Overlaps(np.array([*row], np.intp), np.array([*row.values()])) for row in pairs]
+
+
+def length(hull: shapely.Polygon) -> float:
+    """The longer side of the smallest box, at any angle, that holds it."""
+    points = shapely.get_coordinates(hull)
+    edges = np.diff(points, axis=0)
+    edges /= np.linalg.norm(edges, axis=1, keepdims=True)
+    # The smallest box has a side along one of the hull's edges.
+    sides = np.ptp(np.stack([edges, edges[:, ::-1] * (1, -1)]) @ points.T, axis=2).round(9)
+    # Of boxes that tie, as a triangle's do, the longest, so that the edges' order doesn't decide.
+    areas = sides.prod(axis=0)
+    return float(sides[:, areas <= areas.min() * (1 + 1e-6)].max())
+
+
+def suppress_hulls(hulls: Polygons, priority: NDArray[np.float64], threshold: float) -> list[int]:
+    """Greedy non-maximum suppression by the hulls' IoU. Ties go to the earlier hull."""
+    boxes, areas = shapely.bounds(hulls), shapely.area(hulls)
+    waiting, kept = np.argsort(-priority, kind="stable"), []
+    while len(waiting):
+        best, waiting = waiting[0], waiting[1:]
+        kept.append(int(best))
+        needed = threshold / (1 + threshold) * (areas[best] + areas[waiting])
+        # Boxes and areas bound what two hulls share, which spares most of the intersections.
+        far = np.minimum(boxes[best, 2:], boxes[waiting, 2:])
+        near = np.maximum(boxes[best, :2], boxes[waiting, :2])
+        shared = np.minimum((far - near).clip(min=0).prod(1), areas[waiting].clip(max=areas[best]))
+        unsure = shared > needed
+        shared[unsure] = shapely.area(shapely.intersection(hulls[best], hulls[waiting[unsure]]))
+        waiting = waiting[shared <= needed]
+    return kept
