@@ -33,6 +33,26 @@ def write_scene(path, values, **options):
     return path
 
 
+def textured(size_wh, low, high, dtype):
+    """Noise in three bands, which hardly compresses."""
+    return np.random.default_rng(0).uniform(low, high, (*size_wh[::-1], 3)).astype(dtype)
+
+
+def write_sparse(path, side, values, corner_xy, **options):
+    """A huge raster of which only one patch is stored."""
+    layout = {"tiled": True, "sparse_ok": True, "compress": "zstd", "photometric": "rgb", **UTM}
+    with rasterio.open(
+        path, "w", "GTiff", side, side, 3, dtype=values.dtype, **layout | options
+    ) as file:
+        window = rasterio.windows.Window(*corner_xy, values.shape[1], values.shape[0])
+        file.write(np.moveaxis(values, -1, 0), window=window)
+    return path
+
+
+def on_the_ground(x, y, right, bottom):
+    return shapely.box(*UTM["transform"] @ (x, y), *UTM["transform"] @ (right, bottom))
+
+
 def write_polygons(path, shapes, crs, **fields):
     columns = [np.array(values, object) for values in fields.values()]
     with warnings.catch_warnings(action="ignore"):

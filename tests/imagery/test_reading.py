@@ -39,6 +39,7 @@ def test_any_lossless_form_gives_the_same_pixels(tmp_path, mode, suffix):
 @pytest.mark.parametrize("tiled", [True, False])
 def test_a_coarse_view_is_whole_though_it_is_read_in_parts(tmp_path, tiled):
     coarse = np.random.default_rng(0).integers(0, 9, (300, 400, 1), np.uint8)
+    coarse = np.where(np.arange(400)[:, None] < np.arange(300)[:, None, None], 0, coarse + 1)
     values = coarse.repeat(4, axis=0).repeat(4, axis=1)
     path = write_raster(tmp_path / "x.tif", values, tiled=tiled, nodata=0, **UTM)
     picture = open_raster(path, SceneParams()).read(Window(8, 4, 1590, 1195), scale=4)

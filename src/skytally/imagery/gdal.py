@@ -1,13 +1,11 @@
 """Whatever rasterio opens, from a disk, over https or from S3."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import rasterio
@@ -16,24 +14,28 @@ from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
 
 from skytally.errors import ImageError
+from skytally.imagery.gdal_files import TiledCopy, is_sequential, opened, page_name
 from skytally.imagery.georeference import Georeference, find_georeference
 from skytally.imagery.picture import Window
-from skytally.imagery.raster import Raster, Samples, reading
+from skytally.imagery.raster import Raster, Samples
+from skytally.imagery.sampling import scattered_sample
 from skytally.imagery.sidecars import sidecars_of
+from skytally.imagery.tiling import tile_size
+from skytally.imagery.urls import public_url
 from skytally.params.scene import SceneParams
 
-# GDAL's own default is a twentieth of the machine's memory, which a large scene would fill.
-_BLOCK_CACHE_BYTES = 16 << 20
 _PART_SIDE = 1024
+_MOST_PIXELS_SCANNED = 128_000_000
+"""Of a local raster that is read from end to end for its stretch."""
 
 
 class GdalRaster(Raster):
     """It opens its file anew for each window, so that it holds no memory and no handle."""
 
-    def __init__(self, place: Path | str, params: SceneParams) -> None:
+    def __init__(self, place: Path | str, params: SceneParams, page: int | None = None) -> None:
         super().__init__(params)
-        self._place = place
-        with self._opened() as file:
+        self._place, self._name = place, page_name(place, page)
+        with opened(self._name, place) as file:
             if not file.count:
                 raise ImageError("has no bands of its own; export one subdataset as a GeoTIFF")
             roles = [role.name for role in file.colorinterp]
@@ -51,31 +53,59 @@ class GdalRaster(Raster):
                 self._alpha = []
             flags = [set(file.mask_flag_enums[band - 1]) for band in self.bands]
             self._masked = not any(one & {MaskFlags.all_valid, MaskFlags.alpha} for one in flags)
+            if self._palette is None and all(MaskFlags.nodata in one for one in flags):
+                tagged = {file.nodatavals[band - 1] for band in self.bands}
+                # White and black in 8 bits, and white in 16, are colours of real objects too.
+                if len(tagged) == 1 and (self.is_8_bit or tagged == {65535}):
+                    self.nodata, self._masked = tagged.pop(), False
+            self._is_sequential = is_sequential(file)
 
     @property
     def has_mask(self) -> bool:
         """Apart from an alpha band."""
-        return self._masked
+        return self._masked or self.nodata is not None
 
     @cached_property
     def georeference(self) -> Georeference | None:
         local = sidecars_of(self._place) if isinstance(self._place, Path) else []
         projection = next((path for path in local if path.suffix.lower() == ".prj"), None)
-        with self._opened() as file:
-            return find_georeference(file, projection, self.params.crs)
+        place = public_url(self._place) if isinstance(self._place, str) else str(self._place)
+        with opened(self._name, self._place) as file:
+            return find_georeference(file, place, projection, self.params.crs)
+
+    def _sample(self) -> NDArray[Any]:
+        is_remote = isinstance(self._place, str)
+        is_large = self.size_wh[0] * self.size_wh[1] > _MOST_PIXELS_SCANNED
+        if self._is_sequential or not (tile_size(self) if is_remote else is_large):
+            return super()._sample()
+        with opened(self._name, self._place) as file:
+            if file.overviews(self.bands[0]):
+                return super()._sample()
+            return scattered_sample(file, self.bands[0], self._valid_values, is_remote)
+
+    def _valid_values(self, window: Window) -> NDArray[Any]:
+        with suppress(ImageError):  # its tiles will fail, and say why
+            values, valid = self._finite(window, 1, averaged=False)
+            kept: NDArray[Any] = values[valid]
+            return kept
+        return np.empty((0, len(self.bands)), self._kind)
 
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
         shape = window.shape_at(scale)
         smooth = averaged and self._palette is None
         resampling = Resampling.average if smooth else Resampling.nearest
         values, valid = np.empty((*shape, len(self.bands)), self._kind), np.ones(shape, bool)
-        with self._opened() as file:
+        name, place = self._name, self._place
+        needs_copy = self._is_sequential and (window != self.extent or scale > 1)
+        if needs_copy and max(self.size_wh) > _PART_SIDE and (copy := _tiled_copy(self).path):
+            name, place = str(copy), copy
+        with opened(name, place) as file:
             for part in _parts(file, window, scale):
                 top, left = (part.top - window.top) // scale, (part.left - window.left) // scale
-                place = Window(left, top, *part.shape_at(scale)[::-1]).slices
-                source, out = rasterio.windows.Window(*part), np.moveaxis(values[place], 2, 0)
+                slices = Window(left, top, *part.shape_at(scale)[::-1]).slices
+                source, out = rasterio.windows.Window(*part), np.moveaxis(values[slices], 2, 0)
                 file.read(list(self.bands), out, source, resampling=resampling)
-                valid[place] = self._valid(file, source, part.shape_at(scale))
+                valid[slices] = self._valid(file, source, part.shape_at(scale))
         if self._palette is None:
             return Samples(values, valid)
         colours = np.take(self._palette, values[:, :, 0], axis=0, mode="clip")
@@ -85,31 +115,19 @@ class GdalRaster(Raster):
         part, valid = {"window": source, "out_shape": shape}, np.ones(shape, bool)
         if self._masked:
             masks = [file.read_masks(band, **part) for band in self.bands]
-            # In 8 bits, pure red has the nodata value 0 in two bands. In others it is far
-            # outside the data's range, unless it is 0 there too.
+            # Pure red has a nodata value of 0 in two bands. Others are far outside the data.
             is_extreme = not self.is_8_bit and file.nodata != 0
             valid &= (np.all if is_extreme else np.any)(masks, axis=0)
         for band in self._alpha:
             valid &= file.read(band, **part) > 0
         return valid
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        with reading():
-            try:
-                if isinstance(place := self._place, Path):
-                    place.stat()
-                    # Not resolved, since a link's world file is beside the link.
-                    place, options = place.absolute(), {}
-                else:
-                    options = _remote_options()
-                with (
-                    rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES, **options),
-                    rasterio.open(place) as file,
-                ):
-                    yield file
-            except (RasterioError, rasterio._err.CPLE_BaseError) as error:
-                raise OSError from (error.__cause__ or error)
+
+# The cache bounds the room on disk in a long batch.
+@lru_cache(maxsize=2)
+def _tiled_copy(raster: GdalRaster) -> TiledCopy:
+    with opened(raster._name, raster._place) as file:
+        return TiledCopy(file)
 
 
 def _parts(file: Any, window: Window, scale: int) -> Iterator[Window]:
@@ -158,13 +176,3 @@ def _palette(file: Any, bands: tuple[int, ...], roles: list[str]) -> Any:
         return None
     colours = file.colormap(bands[0])
     return np.array([colours[index] for index in range(len(colours))], np.uint8)
-
-
-def _remote_options() -> dict[str, str]:
-    options = {"GDAL_DISABLE_READDIR_ON_OPEN": "YES", "GDAL_HTTP_MAX_RETRY": "3"}
-    options |= {"GDAL_HTTP_RETRY_DELAY": "1", "GDAL_HTTP_TIMEOUT": "120"}
-    # GDAL has names of its own for what the cache and DVC take from this variable.
-    if (endpoint := urlsplit(os.environ.get("AWS_ENDPOINT_URL", ""))).netloc:
-        options |= {"AWS_S3_ENDPOINT": endpoint.netloc, "AWS_VIRTUAL_HOSTING": "FALSE"}
-        options["AWS_HTTPS"] = "YES" if endpoint.scheme == "https" else "NO"
-    return {name: value for name, value in options.items() if name not in os.environ}

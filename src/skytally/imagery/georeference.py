@@ -19,7 +19,6 @@ from rasterio.control import GroundControlPoint
 from rasterio.transform import GCPTransformer
 
 from skytally.errors import ImageError
-from skytally.storage import without_passwords
 
 Points = NDArray[np.float64]
 Mapping = Callable[[Points], Points]
@@ -107,14 +106,13 @@ def unwrapped(longitudes: NDArray[np.float64], near: float) -> NDArray[np.float6
 
 
 def find_georeference(
-    file: Any, projection: Path | None, assumed: str | None
+    file: Any, place: str, projection: Path | None, assumed: str | None
 ) -> Georeference | None:
     """Of an open raster. Its own CRS comes first, then its `.prj` file's, then `assumed`."""
     points, crs_of_points = file.gcps
     if file.transform.is_identity and not points:
         if file.rpcs:
-            name = without_passwords(file.name)
-            logger.warning("%s: has only RPCs; for a GIS layer, run `gdalwarp -rpc`", name)
+            logger.warning("%s: has only RPCs; for a GIS layer, run `gdalwarp -rpc`", place)
         return None
     has_grid = not file.transform.is_identity
     crs = _crs(file.crs if has_grid else crs_of_points, projection, assumed)

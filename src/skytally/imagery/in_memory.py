@@ -44,7 +44,9 @@ class ArrayRaster(Raster):
 
 class PhotoRaster(Raster):
     def __init__(self, path: Path, image: Image.Image, params: SceneParams) -> None:
+        """`image` is the open file, at the frame that is meant."""
         super().__init__(params)
+        self.frame = image.tell()
         self.path, self.is_8_bit = path, not image.mode.startswith(("I", "F"))
         # A world file speaks of the pixels as they are stored.
         turn = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -70,6 +72,8 @@ class PhotoRaster(Raster):
 @lru_cache(maxsize=1)
 def _decoded(photo: PhotoRaster) -> Samples:
     with Image.open(photo.path) as stored:
+        if photo.frame != stored.tell():
+            stored.seek(photo.frame)
         image = ImageOps.exif_transpose(stored) if photo.turned else stored
         if image.size != photo.size_wh:
             raise ImageError("changed while it was being read; run again")

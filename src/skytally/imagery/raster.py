@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import ImageError
+from skytally.imagery.nodata import Fills, find_fills, large_patches, patch_side, surroundings
 from skytally.imagery.picture import Picture, Window
 from skytally.imagery.stretch import Stretch, find_stretch
 from skytally.params.scene import SceneParams
-from skytally.storage import without_passwords
 
 if TYPE_CHECKING:
     from skytally.imagery.georeference import Georeference
@@ -41,6 +41,8 @@ class Raster(ABC):
     bands: tuple[int, ...]
     """Those that are shown, counted from 1."""
     is_8_bit: bool
+    nodata: float | None = None
+    """A tagged value that real pixels can have too, and that `_samples` leaves valid."""
 
     def __init__(self, params: SceneParams) -> None:
         self.params = params
@@ -60,10 +62,14 @@ class Raster(ABC):
 
     def read(self, window: Window, scale: int = 1) -> Picture:
         """Each pixel of the picture stands for `scale` of the raster's a side."""
-        values, valid = self._finite(window, scale, averaged=True)
-        # 8-bit pixels stay as they are, nodata included: 255 often marks bright objects too.
+        values, valid = self._without_certain_fills(window, scale)
+        if (possible := self._fills.possible_in(values)).any():
+            valid = valid & ~self._patches(possible, window, scale)
         if not self.is_8_bit:
-            values = self.stretch.apply(values, valid)
+            stretch = self.stretch
+            if stretch.low == stretch.high:  # the sample missed whatever imagery there is
+                stretch = find_stretch(values[valid], self.params.stretch)
+            values = stretch.apply(values, valid)
         pixels = np.ascontiguousarray(np.broadcast_to(values, (*valid.shape, 3)))
         return Picture(pixels, None if valid.all() else valid)
 
@@ -75,16 +81,9 @@ class Raster(ABC):
             )
         return self.read(self.extent)
 
-    @cached_property
+    @property
     def stretch(self) -> Stretch:
-        scale, samples = -(-max(self.size_wh) // _SAMPLE_SIDE), np.empty(0)
-        with suppress(ImageError):
-            values, valid = self._finite(self.extent, scale, averaged=False)
-            samples = values[valid]
-        if len(samples) < (_FEWEST_SAMPLES if scale > 1 else 1):
-            # The data is a small patch that a coarse look can miss, or a part of it is damaged.
-            samples = np.concatenate([np.empty((0, len(self.bands))), *self._samples_by_block()])
-        return find_stretch(samples, self.params.stretch)
+        return self._survey[0]
 
     @property
     def rendering(self) -> str:
@@ -92,10 +91,71 @@ class Raster(ABC):
         bands = f"Band{'s' * (len(self.bands) > 1)} {', '.join(map(str, self.bands))}"
         if self.is_8_bit:
             return f"{bands}, not stretched"
+        if self.stretch.low == self.stretch.high:
+            return f"{bands}, stretched tile by tile"
         return f"{bands}, stretched from {self.stretch.low:.6g} to {self.stretch.high:.6g}"
 
     @abstractmethod
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples: ...
+
+    @property
+    def _fills(self) -> Fills:
+        if self.is_8_bit:
+            return Fills(in_patches=() if self.nodata is None else (self.nodata,))
+        return self._survey[1]
+
+    @cached_property
+    def _survey(self) -> tuple[Stretch, Fills]:
+        samples = self._sample()
+        if self.nodata is not None:
+            samples = samples[(samples != self.nodata).all(axis=1)]
+        fills = find_fills(samples)
+        stretch = find_stretch(samples[~fills.anywhere_in(samples)], self.params.stretch)
+        if self.nodata is not None and stretch.low < stretch.high < self.nodata / 2:
+            fills = fills._replace(certain=(*fills.certain, self.nodata))
+        elif self.nodata is not None:
+            fills = fills._replace(in_patches=(*fills.in_patches, self.nodata))
+        return stretch, fills
+
+    def _sample(self) -> NDArray[Any]:
+        """Valid pixels from all over the raster, as (pixels, bands)."""
+        scale, samples = -(-max(self.size_wh) // _SAMPLE_SIDE), np.empty(0)
+        with suppress(ImageError):
+            values, valid = self._finite(self.extent, scale, averaged=False)
+            samples = values[valid]
+        if len(samples) < (_FEWEST_SAMPLES if scale > 1 else 1):
+            # The data is a small patch that a coarse look can miss, or a part of it is damaged.
+            samples = np.concatenate([np.empty((0, len(self.bands))), *self._samples_by_block()])
+        return samples
+
+    def _without_certain_fills(self, window: Window, scale: int) -> Samples:
+        values, valid = self._finite(window, scale, averaged=True)
+        fills = self._fills
+        if fills.is_seen and scale > 1:
+            from scipy import ndimage
+
+            # The readers average an untagged fill into its neighbours, so take those unmixed.
+            nearest, valid_nearest = self._finite(window, scale, averaged=False)
+            mixed = ndimage.maximum_filter(fills.anywhere_in(nearest), 3) | (valid_nearest & ~valid)
+            values = np.where(mixed[:, :, None], nearest, values)
+            valid = np.where(mixed, valid_nearest, valid)
+        return Samples(values, valid & ~fills.certain_in(values) if fills.certain else valid)
+
+    def _patches(
+        self, possible: NDArray[np.bool_], window: Window, scale: int
+    ) -> NDArray[np.bool_]:
+        """Where a possible fill is a collar or a hole, whichever window it is seen through."""
+        side = patch_side(self.resolution)
+        patches, is_settled = large_patches(possible, window, scale, self.extent, side)
+        if is_settled:
+            return patches
+        around = surroundings(window, scale, self.extent, side)
+        with suppress(ImageError):  # damage next door is not this window's fault
+            possible = self._fills.possible_in(self._without_certain_fills(around, scale).values)
+            left, top = (offset // scale for offset in window.seen_from(around)[:2])
+            part = Window(left, top, *patches.shape[::-1])
+            patches = large_patches(possible, around, scale, self.extent, side)[0][part.slices]
+        return patches
 
     def _finite(self, window: Window, scale: int, averaged: bool) -> Samples:
         with reading():
@@ -134,5 +194,5 @@ def reading() -> Iterator[None]:
     except FileNotFoundError as error:
         raise ImageError("no such file or folder; check the path") from error
     except (OSError, ValueError, SyntaxError) as error:
-        cause = without_passwords(str(error.__cause__ or error))
+        cause = error.__cause__ or error
         raise ImageError(f"can't be read ({cause}); copy or export it again") from error

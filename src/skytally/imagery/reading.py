@@ -1,11 +1,12 @@
 """Which reader opens what."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from skytally.errors import ImageError
 from skytally.imagery.in_memory import ArrayRaster, PhotoRaster
@@ -13,41 +14,99 @@ from skytally.imagery.picture import Picture
 from skytally.imagery.raster import Raster, reading
 from skytally.params.scene import SceneParams
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif")
-RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
+PHOTO_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".gif", ".avif"),
+    *(".heic", ".heif", ".jxl"),
+)
+RASTER_SUFFIXES = (
+    *(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".jp2", ".j2k", ".jpx", ".img", ".ntf", ".nitf"),
+    *(".bil", ".bip", ".bsq", ".ecw", ".sid"),
+)
+"""Files with these suffixes are images even where no reader opens them, and then fail."""
+
+_PHOTO_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "AVIF")
+# Pillow reads these only where GDAL does not. Its other formats are icons, documents or stubs.
+_OTHER_FORMATS = ("PPM", "PCX", "PSD", "QOI", "SGI", "SUN", "TGA", "DDS", "DIB", "IM")
+# A JPEG's further frames are previews, and a PSD's are layers.
+_PAGED_FORMATS = ("PNG", "WEBP", "GIF", "AVIF")
 
 
 def read_picture(source: Path | NDArray[Any]) -> Picture:
+    """The whole of an image, or of a file's first page."""
     return open_raster(source, SceneParams()).whole()
 
 
-def open_raster(source: Path | str | NDArray[Any], params: SceneParams) -> Raster:
-    """A string is a URL."""
+def open_raster(
+    source: Path | str | NDArray[Any], params: SceneParams, page: int | None = None
+) -> Raster:
+    """A string is a URL. Pages count from 1, and `None` is the first."""
     if isinstance(source, np.ndarray):
         return ArrayRaster(source, params)
-    is_photo = isinstance(source, Path) and source.suffix.lower() not in (*RASTER_SUFFIXES, ".vrt")
-    photo = _as_photo(Path(source), params) if is_photo else None
-    if photo and not photo.georeference:
+    photo = _as_photo(Path(source), params, page, _PHOTO_FORMATS) if _may_be_photo(source) else None
+    if photo and ((page or 1) > 1 or not photo.georeference):
         return photo
     from skytally.imagery.gdal import GdalRaster  # slow to import, and most runs have no raster
 
-    raster = GdalRaster(source, params)
+    try:
+        raster = GdalRaster(source, params, page)
+    except ImageError as error:
+        if isinstance(source, str) or "not recognized as" not in str(error):
+            raise
+        if other := _as_photo(source, params, page, _OTHER_FORMATS):
+            return other
+        raise ImageError("not an image that can be read; save it as PNG, JPEG or TIFF") from error
     # Pillow knows nothing of a nodata value or a mask band.
     return photo if photo and not raster.has_mask else raster
 
 
-def _as_photo(path: Path, params: SceneParams) -> Raster | None:
-    """`None` for one that GDAL reads better."""
+def count_pages(source: Path | str) -> int:
+    """How many images a file holds. One that can't be opened counts as one, and fails later."""
+    with suppress(ImageError):
+        with reading():
+            if _may_be_photo(source) and (image := _open_photo(Path(source), _PHOTO_FORMATS)):
+                with image:
+                    return _frames(image)
+        from skytally.imagery.gdal_files import page_names
+
+        return len(page_names(source))
+    return 1
+
+
+def is_other_photo(path: Path) -> bool:
+    """Whether Pillow knows the file, whatever its suffix."""
+    with suppress(ImageError), reading():
+        if image := _open_photo(path, _PHOTO_FORMATS + _OTHER_FORMATS):
+            image.close()
+            return True
+    return False
+
+
+def _may_be_photo(source: Path | str) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() not in (*RASTER_SUFFIXES, ".vrt")
+
+
+def _open_photo(path: Path, formats: tuple[str, ...]) -> ImageFile.ImageFile | None:
+    with suppress(Image.DecompressionBombError, UnidentifiedImageError):
+        return Image.open(path, formats=formats)
+    return None
+
+
+def _frames(image: Image.Image) -> int:
+    return getattr(image, "n_frames", 1) if image.format in _PAGED_FORMATS else 1
+
+
+def _as_photo(
+    path: Path, params: SceneParams, page: int | None, formats: tuple[str, ...]
+) -> Raster | None:
+    """`None` for a file that Pillow does not read, or that GDAL reads better."""
     with reading():
-        try:
-            image = Image.open(path)
-        except Image.DecompressionBombError:
+        if (image := _open_photo(path, formats)) is None:
             return None
-        except UnidentifiedImageError as error:
-            raise ImageError(
-                "not an image that can be read; save it as PNG, JPEG or TIFF"
-            ) from error
         with image:
             # Pillow would keep the top 8 bits of colour, which for most sensors is nearly black.
-            deep = image.format == "PNG" and ";16" in str(image.tile[0].args)
-            return None if deep else PhotoRaster(path, image, params)
+            is_deep = image.format == "PNG" and ";16" in str(image.tile[0].args)
+            if is_deep or not 1 <= (page or 1) <= _frames(image):
+                return None
+            if page is not None:
+                image.seek(page - 1)
+            return PhotoRaster(path, image, params)

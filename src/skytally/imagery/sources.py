@@ -1,35 +1,40 @@
 """From what the user named to a list of images, each with a name of its own."""
 
+import logging
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import ImageError, InputError
+from skytally.imagery.formats import is_image_file, is_left_out
+from skytally.imagery.formats import is_image_name as is_image_name
 from skytally.imagery.picture import Picture
 from skytally.imagery.raster import Raster
-from skytally.imagery.reading import PHOTO_SUFFIXES, RASTER_SUFFIXES, open_raster
+from skytally.imagery.reading import count_pages, open_raster
 from skytally.imagery.tiling import tile_size
+from skytally.imagery.urls import checked_url, public_url, url_path, url_tags
 from skytally.params.scene import SceneParams
-from skytally.storage import without_passwords
+from skytally.redaction import URL_START
 
 Input = str | os.PathLike[str] | NDArray[Any]
 Inputs = Input | Iterable[Input] | Mapping[str, Input]
 Content = Path | str | NDArray[Any]
 """A string is a URL."""
 
-# Not a VRT: in a folder it stands beside its own parts, which would be counted twice.
-_SUFFIXES = PHOTO_SUFFIXES + RASTER_SUFFIXES
-_URL = re.compile(r"(https?|s3)://", re.IGNORECASE)
+_PAGE_NAME = re.compile(r"(.+)#([1-9]\d*)", re.DOTALL)
+_MOST_NAMED = 8
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +49,15 @@ class Source:
 
     @property
     def place(self) -> str:
-        """What a message should call it."""
+        """Where its file is, with no password or query. All pages of a file have one place."""
         if isinstance(self.content, str):
-            return without_passwords(self.content)
+            return public_url(self.content)
         return _printable(str(self.content)) if isinstance(self.content, Path) else self.name
 
     @cached_property
     def raster(self) -> Raster:
         content = self.content.pixels if isinstance(self.content, Picture) else self.content
-        return open_raster(content, self.params)
+        return open_raster(content, self.params, self.page)
 
     @property
     def is_tiled(self) -> bool:
@@ -65,58 +70,117 @@ class Source:
 
 
 def find_sources(inputs: Inputs, params: SceneParams | None = None) -> list[Source]:
-    """Files go by their names, with as much of the path as tells namesakes apart."""
+    """Files go by their names, with as much of the path as tells namesakes apart.
+
+    A file's first page has the file's name, and the later ones are `NAME#2`, `NAME#3` and so on.
+    In a mapping, such a name stands for that page alone.
+    """
     if isinstance(inputs, Mapping):
-        named = {name: _content(one) for name, one in inputs.items()}
+        named = {name: _content(given) for name, given in inputs.items()}
     else:
         several = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray) else inputs
-        named = _named([image for one in several for image in _images_in(_content(one))])
+        named = _named(_images_in([_content(given) for given in several]))
     if not named:
         raise InputError("no images were given; name at least one image or folder")
-    return [Source(name, content, params or SceneParams()) for name, content in named.items()]
+    sources: dict[str, Source] = {}
+    for name, content in named.items():
+        for source in _pages(name, content, params or SceneParams()):
+            earlier = sources.setdefault(source.name, source)
+            if (earlier.place, earlier.page) != (source.place, source.page):
+                raise InputError(
+                    f"{earlier.place} and {source.place} both give an image the name "
+                    f"{source.name}; rename one"
+                )
+    return list(sources.values())
 
 
-def is_image_name(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES)
+def source_in(folder: Path, name: str, params: SceneParams) -> Source:
+    """The image or page to which `find_sources(folder)` gives this name. Nothing is opened."""
+    if (paged := _PAGE_NAME.fullmatch(name)) and not os.path.lexists(folder / name):
+        return Source(name, folder / paged[1], params, int(paged[2]))
+    return Source(name, folder / name, params)
 
 
-def _content(one: Input) -> Content:
-    is_url = isinstance(one, str) and _URL.match(one)
-    return one if isinstance(one, np.ndarray) else str(one) if is_url else Path(one)
+def _pages(name: str, content: Content, params: SceneParams) -> list[Source]:
+    if isinstance(content, np.ndarray) or (count := count_pages(content)) == 1:
+        return [Source(name, content, params)]
+    is_own_name = isinstance(content, Path) and os.path.basename(name) == content.name
+    if (paged := _PAGE_NAME.fullmatch(name)) and not is_own_name:
+        return [Source(name, content, params, int(paged[2]))]
+    return [
+        Source(f"{name}#{page}" if page > 1 else name, content, params, page)
+        for page in range(1, count + 1)
+    ]
 
 
-def _images_in(content: Content) -> list[Content]:
-    if not isinstance(content, Path) or not os.path.isdir(content):
-        return [content]
+def _content(given: Input) -> Content:
+    if isinstance(given, np.ndarray):
+        return given
+    is_url = URL_START.search(text := os.fspath(given)) and not os.path.lexists(text)
+    return checked_url(text) if is_url else Path(text)
+
+
+def _images_in(contents: list[Content]) -> list[Content]:
+    """The contents, with each folder replaced by its images."""
+    paths = {os.path.abspath(content) for content in contents if isinstance(content, Path)}
+    images: list[Content] = []
+    for content in contents:
+        is_folder = isinstance(content, Path) and os.path.isdir(content)
+        images += _listed(Path(str(content)), paths) if is_folder else [content]
+    return images
+
+
+def _listed(folder: Path, also_given: set[str]) -> list[Path]:
     try:
-        entries = sorted(path for path in content.iterdir() if not path.name.startswith("."))
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
-        raise InputError(f"{content}: {error.strerror}; check the folder") from error
-    images = [path for path in entries if is_image_name(path.name) and not path.is_dir()]
+        raise InputError(f"{folder}: {error.strerror}; check the folder") from error
+    images = [path for path in entries if is_image_file(path)]
+    left_out = [
+        _printable(path.name) + "/" * os.path.isdir(path)
+        for path in entries
+        if is_left_out(path) and os.path.abspath(path) not in also_given
+    ]
+    names = ", ".join(left_out[:_MOST_NAMED])
+    if len(left_out) > _MOST_NAMED:
+        names += f" and {len(left_out) - _MOST_NAMED} more"
     if not images:
+        remedy = f"name {names} to search those" if left_out else "name a folder that has some"
         raise InputError(
-            f"{content}: no images in this folder, and its subfolders are not searched; "
-            f"name a folder that has {', '.join(_SUFFIXES)} files"
+            f"{folder}: no images in this folder, and subfolders and VRTs are left out; {remedy}"
         )
-    return list(images)
+    if left_out:
+        logger.warning("%s: left out %s; name them to search them", folder, names)
+    return images
 
 
 def _named(contents: list[Content]) -> dict[str, Content]:
-    unique = {_full_name(content, index): content for index, content in enumerate(contents)}
+    unique = _by_full_name(contents)
     namesakes = Counter(os.path.basename(path) for path in unique)
     clashing = [p for p in unique if os.path.isabs(p) and namesakes[os.path.basename(p)] > 1]
     root = os.path.commonpath(clashing) if clashing else ""
     longer = {path: Path(path).relative_to(root).as_posix() for path in clashing}
     return {
-        _printable(longer.get(path, os.path.basename(path))): one for path, one in unique.items()
+        _printable(longer.get(path, os.path.basename(path))): content
+        for path, content in unique.items()
     }
 
 
-def _full_name(content: Content, index: int) -> str:
-    if isinstance(content, str):
-        url = urlsplit(content)
-        return os.path.normpath(f"/{url.hostname}/{unquote(url.path)}")
-    return os.path.abspath(content) if isinstance(content, Path) else f"array-{index}"
+def _by_full_name(contents: list[Content]) -> dict[str, Content]:
+    """Each image once. URLs that share a host and a path get a tag before their suffix."""
+    by_path: defaultdict[str, dict[str, Content]] = defaultdict(dict)
+    for index, content in enumerate(contents):
+        if isinstance(content, str):
+            by_path[url_path(content)][f"{public_url(content)}?{urlsplit(content).query}"] = content
+        else:
+            path = os.path.abspath(content) if isinstance(content, Path) else f"array-{index}"
+            by_path[path][path] = content
+    unique: dict[str, Content] = {}
+    for path, sharing in by_path.items():
+        stem, suffix = os.path.splitext(path)
+        tags = [f"-{tag}" for tag in url_tags([*sharing])] if len(sharing) > 1 else [""]
+        unique |= zip((stem + tag + suffix for tag in tags), sharing.values(), strict=True)
+    return unique
 
 
 def _printable(name: str) -> str:

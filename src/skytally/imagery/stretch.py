@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from skytally.imagery.picture import Pixels
 
-_SHARE_OF_A_FILL = 0.2
+_SHARE_OF_A_BACKGROUND = 0.2
 
 
 class Stretch(NamedTuple):
@@ -28,12 +28,12 @@ class Stretch(NamedTuple):
 def find_stretch(samples: NDArray[Any], percentiles: tuple[float, float]) -> Stretch:
     """`samples` are valid pixels, as (pixels, bands)."""
     if not len(samples):
-        return Stretch(0, 1)
+        return Stretch(0, 0)
     samples = samples.astype(np.result_type(samples.dtype, np.float32))
-    # A collar with no nodata tag is one value, and would take the range that the imagery needs.
+    # A plain background is one value, and would take the range that the imagery needs.
     colours, times = np.unique(samples[:: 1 + len(samples) // 10_000], axis=0, return_counts=True)
     imagery = samples
-    if times.max() > _SHARE_OF_A_FILL * times.sum():
+    if times.max() > _SHARE_OF_A_BACKGROUND * times.sum():
         imagery = samples[(samples != colours[times.argmax()]).any(axis=1)]
     low, high = np.percentile(imagery, percentiles).tolist() if len(imagery) else (0, 0)
     return Stretch(low, high) if low < high else Stretch(float(samples.min()), float(samples.max()))
