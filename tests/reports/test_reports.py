@@ -3,11 +3,15 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
+import pytest
+from PIL import Image
 
 import skytally
 from skytally.imagery.picture import Picture
+from skytally.imagery.raster import Raster
 from skytally.reports.overlay import draw_overlay, label_colours
 from tests.fakes import boxes_as_masks, scene
+from tests.rasters import UTM, on_the_ground, painted, write_polygons, write_sparse
 
 
 class Page(HTMLParser):
@@ -68,3 +72,21 @@ def test_an_overlay_tints_the_mask_and_nothing_else():
 
 def test_many_labels_get_different_colours():
     assert len(set(label_colours(map(str, range(60))).values())) == 60
+
+
+@pytest.mark.parametrize("corners", [[(3000, 1000)], [(3000, 1000), (300, 5500)]])
+def test_only_the_area_of_interest_is_read_and_drawn(models, tmp_path, monkeypatch, corners):
+    cars = painted((200, 200), [("red", 90, 90, 20, 20)])
+    path = write_sparse(tmp_path / "a.tif", 6000, cars, corners[0])
+    areas = [on_the_ground(x, y, x + 200, y + 200) for x, y in corners]
+    aoi = write_polygons(tmp_path / "aoi.gpkg", areas, UTM["crs"])
+    read, windows = Raster.read, []
+    monkeypatch.setattr(Raster, "read", lambda *args: windows.append(args[1]) or read(*args))
+    params = skytally.load_params(overrides={"scene.tile_size": 256, "scene.max_size": 12})
+    skytally.detect(path, classes="red", aoi=aoi, params=params, out=tmp_path / "out")
+
+    assert sum(window.width * window.height for window in windows) < 2_000_000 * len(corners)
+    if len(corners) == 1:
+        overlay = np.array(Image.open(tmp_path / "out/overlays/0001-a.overlay.jpg"))
+        tinted = np.argwhere((overlay[:, :, 0] > 200) & (overlay[:, :, 1] > 40))
+        assert tinted.mean(axis=0) == pytest.approx([450, 450], abs=3)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from PIL import Image, ImageColor, ImageDraw, ImageFilter, ImageOps
 
-from skytally.imagery.picture import Picture
+from skytally.imagery.picture import Picture, Window
 from skytally.imagery.silhouettes import Silhouette
 from skytally.instances import Instances
 
@@ -30,9 +30,13 @@ def largest_first(objects: Instances) -> list[int]:
 
 
 def draw_overlay(
-    picture: Picture, objects: Instances, colours: Mapping[str, str], shrunk: int = 1
+    picture: Picture,
+    objects: Instances,
+    colours: Mapping[str, str],
+    shrunk: int = 1,
+    corner_xy: tuple[int, int] = (0, 0),
 ) -> Image.Image:
-    """Each of the picture's pixels stands for `shrunk` of the objects' a side."""
+    """In the objects' coordinates, the picture starts at `corner_xy` with pixels `shrunk` wide."""
     longest = max(picture.size_wh)
     scale = min(max(longest, _SMALLEST_SIDE), _LARGEST_SIDE) / longest
     width, height = (max(1, round(side * scale)) for side in picture.size_wh)
@@ -40,11 +44,13 @@ def draw_overlay(
     for index in largest_first(objects):
         colour = ImageColor.getrgb(colours[objects.labels[index]])
         if not objects.masks:
-            x, y, across, down = (objects.boxes_xywh[index] * scale / shrunk).tolist()
+            box = objects.boxes_xywh[index] - [*corner_xy, 0, 0]
+            x, y, across, down = (box * scale / shrunk).tolist()
             ImageDraw.Draw(canvas).rectangle((x, y, x + across, y + down), outline=colour, width=2)
             continue
         shape = Silhouette.of(objects, index)
-        left, top, right, bottom = (round(edge * scale / shrunk) for edge in shape.box.xyxy)
+        edges = shape.box.seen_from(Window(*corner_xy, 0, 0)).xyxy
+        left, top, right, bottom = (round(edge * scale / shrunk) for edge in edges)
         size = (max(1, right - left), max(1, bottom - top))
         mask = Image.fromarray(shape.dense(shape.box, shrunk)).resize(size).convert("L")
         canvas.paste(colour, (left - 2, top - 2), _fill_and_outline(ImageOps.expand(mask, 2)))

@@ -8,9 +8,7 @@ const MOST_OUTLINES = 2500, DOT_CELL = 7, SETTLE_MS = 60;
 // with its corner in the image's pixels and its size in the screen's.
 function layPictures(layer, number, view) {
   const image = RESULT.images[number], wanted = new Map();
-  image.pictures.forEach(([scale, left, top], index) => {
-    const side = index ? image.side * scale : Infinity;
-    const width = Math.min(side, image.size[0] - left), height = Math.min(side, image.size[1] - top);
+  image.pictures.forEach(([scale, left, top, width, height], index) => {
     const x = (left - view.left) * view.zoom, y = (top - view.top) * view.zoom;
     const seen = x < view.width && y < view.height && x + width * view.zoom > 0 && y + height * view.zoom > 0;
     if (seen && (!index || scale * view.zoom > 0.3)) {
@@ -58,8 +56,8 @@ class ObjectMap {
   }
 
   fit() {
-    const [width, height] = RESULT.images[this.number].size;
-    this.look(width / 2, height / 2, Math.min(this.element.clientWidth / width, this.element.clientHeight / height));
+    const [, left, top, width, height] = RESULT.images[this.number].pictures[0];
+    this.look(left + width / 2, top + height / 2, Math.min(this.element.clientWidth / width, this.element.clientHeight / height));
   }
 
   look(x, y, zoom) {
