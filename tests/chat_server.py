@@ -21,6 +21,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
+        self.server.paths.append(self.path)
         self.server.headers.append(dict(self.headers))
         status, content = self.server.answer(body)
         data = json.dumps(content).encode()
@@ -40,6 +41,7 @@ def serving():
     """Set `answer` to a function from a request's body to `completion(...)` or `failure(...)`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.requests, running.headers, running.answer = [], [], lambda body: completion()
+        running.paths = []
         running.retry_after = ("Retry-After-Ms", "1")
         running.url = f"http://127.0.0.1:{running.server_port}/v1"
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()

@@ -5,8 +5,10 @@ import threading
 import pytest
 
 import skytally
+from skytally.cache import ItemCache
 from skytally.errors import ImageError, InputError, ModelError
 from skytally.imagery.picture import Picture
+from skytally.models.cached_chat import cached_reply
 from skytally.models.openai_chat import OpenAIChat
 from skytally.models.protocols import ChatRequest, Reply, Sampling
 from tests.chat_server import KEY, completion, failure
@@ -111,3 +113,41 @@ def test_a_rejected_key_stops_a_batch_before_any_masks(server, models, tmp_path)
     with pytest.raises(ModelError, match="OPENAI_API_KEY"):
         detect_many(models, tmp_path)
     assert models.proposer.calls == 0
+
+
+def test_a_key_that_is_rejected_with_a_400_stops_the_run(server):
+    server.answer = lambda body: (400, [{"error": {"message": "API key not valid."}}])
+    with pytest.raises(ModelError, match=r"\(HTTP 400: API key not valid.\); check OPENAI_API_KEY"):
+        OpenAIChat("any").generate(REQUEST)
+
+
+@pytest.mark.parametrize("answer", [(429, {"error": {"code": "insufficient_quota"}}), failure(402)])
+def test_an_empty_account_stops_a_batch_at_once(server, models, tmp_path, monkeypatch, answer):
+    monkeypatch.setenv("SKYTALLY_CONCURRENCY", "2")
+    server.answer = lambda body: answer
+    with pytest.raises(ModelError, match="no credit"):
+        detect_many(models, tmp_path)
+    assert len(server.requests) <= 2
+    assert models.proposer.calls == 0
+
+
+@pytest.mark.parametrize("end", ["", "/", "/chat/completions"])
+def test_a_base_url_keeps_its_query_and_shows_it_nowhere(server, monkeypatch, caplog, end):
+    plain, query = OpenAIChat("any"), "api-version=2024-10-21&sig=SECRET%2B123&BARE-SECRET"
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}{end}?{query}")
+    caplog.set_level("DEBUG")
+    server.answer, chat = lambda body: completion("SECRET+123"), OpenAIChat("any")
+    reply = chat.generate(REQUEST)
+    assert server.paths == [f"/v1/chat/completions?{query}"]
+    assert (server.headers[0]["api-key"], chat.fingerprint) == (KEY, plain.fingerprint)
+    server.answer = lambda body: (404, {"error": f"BARE-SECRET at {server.paths[0]}"})
+    with pytest.raises(ModelError) as raised:
+        chat.generate(REQUEST)
+    assert "SECRET" not in f"{reply} {raised.value} {caplog.text}"
+
+
+def test_the_keys_of_paid_replies_stay_as_they_are():
+    key = "ccb3d4a32dc94e0c0d0bdee50c7e5d0f7f3a902593a0fafe3e0d1fe3d35ee233"
+    ItemCache().write(f"replies/{key[:2]}/{key}.json", b'{"text": "paid"}')
+    request = ChatRequest("Count.", None, SCHEMA, Sampling(0.01, 1, 50, 0))
+    assert cached_reply(OpenAIChat("gpt-4o"), request, ItemCache()).text == "paid"

@@ -14,7 +14,7 @@ from skytally.cache import ItemCache, digest, json_kind
 from skytally.errors import ImageError
 from skytally.models.protocols import BatchChatModel, ChatModel, ChatRequest, Reply, Sampling
 
-_REPLIES = json_kind("replies", Reply)
+_STORED = json_kind("replies", Reply)
 _WAITING_PER_THREAD = 8
 _BATCHES_AHEAD = 8
 # Two threads with one request would both miss the cache, and both pay.
@@ -23,6 +23,16 @@ _UNDER_WAY_LOCK = threading.Lock()
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def _decode_reply(data: bytes) -> Reply:
+    reply = _STORED.decode(data)
+    if reply.truncated and not reply.text:
+        raise ValueError("reasoning used up its tokens, so it is asked for again")
+    return reply
+
+
+_REPLIES = _STORED._replace(decode=_decode_reply)
 
 
 def cached_reply(model: ChatModel, request: ChatRequest, cache: ItemCache) -> Reply:
