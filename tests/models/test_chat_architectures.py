@@ -196,3 +196,34 @@ def test_a_models_own_code_runs_only_after_opting_in(tmp_path, monkeypatch):
     with pytest.raises(ModelError, match="no more"):
         LocalChat(str(folder), Hardware("cpu", "fp32")).generate(request)
     assert ran.exists()
+
+
+def small_chat(folder, **generation):
+    torch.manual_seed(0)
+    model = hf.LlamaForCausalLM(hf.LlamaConfig(**TEXT))
+    model.generation_config.update(**generation)
+    model.save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return LocalChat(str(folder), Hardware.choose("fp32"))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [{"top_k": 1}, {"min_p": 1.0}, {"typical_p": 1e-9}, {"epsilon_cutoff": 0.9}, {"top_h": 1e-9}],
+)
+def test_a_checkpoints_own_settings_dont_make_every_seed_alike(tmp_path, own):
+    chat = small_chat(tmp_path, do_sample=True, **own)
+    requests = [ChatRequest("w1", None, None, Sampling(0.5, 1, 4, seed)) for seed in (1, 2, 1)]
+    first, second, again = map(chat.generate, requests)
+    assert again == first != second
+
+
+def test_a_model_on_the_cpu_never_touches_cuda(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYTALLY_DEVICE", "cpu")
+    chat, before = small_chat(tmp_path), torch.get_rng_state()
+    # A card whose driver is too old is counted, and fails when it is started.
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for name in ("_lazy_init", "get_rng_state", "manual_seed_all"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_: pytest.fail("CUDA was started"))
+    assert chat.generate(ChatRequest("w1", None, None, Sampling(1, 1, 4, 0))).output_tokens
+    assert torch.equal(torch.get_rng_state(), before)

@@ -1,6 +1,8 @@
 """The device and the precision that models run with."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -21,8 +23,9 @@ class Hardware:
     def choose(cls, precision: Literal["auto"] | Precision) -> Self:
         """Take `SKYTALLY_DEVICE`, or else a GPU if any. `auto` is the quickest native one."""
         device = os.environ.get("SKYTALLY_DEVICE", "").strip().lower()
-        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        usable = ["cpu", "cuda", *gpus] if torch.cuda.is_available() else ["cpu"]
+        usable = ["cpu"]
+        if device != "cpu" and torch.cuda.is_available():  # even asking loads the driver
+            usable += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
         if device in ("", "auto"):
             device = "cuda" if "cuda" in usable else "cpu"
         if device not in usable:
@@ -46,6 +49,17 @@ class Hardware:
         """Matrix products in the chosen precision, with sums and norms left in fp32."""
         kind = torch.device(self.device).type
         return torch.autocast(kind, torch.bfloat16, enabled=self.precision == "bf16")
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Seed this device's generator for a while. torch's defaults would start every GPU."""
+        gpus = [] if self.device == "cpu" else [self.device]
+        with torch.random.fork_rng(devices=gpus, device_type="cuda"):
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                with torch.cuda.device(gpu):
+                    torch.cuda.manual_seed(seed)
+            yield
 
     def batch_size(self, on_cpu: int, bytes_each: int) -> int:
         """On a CPU, what stays in cache. On a GPU, what fits in half of the free memory."""

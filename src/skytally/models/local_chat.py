@@ -22,6 +22,17 @@ from skytally.models.protocols import ChatRequest, Reply, Sampling
 from skytally.models.weights import Weights, loading
 
 _SEEING, _READING = "AutoModelForImageTextToText", "AutoModelForCausalLM"
+# transformers' defaults, in place of a checkpoint's own. With Qwen-VL's `top_k: 1`, say, every
+# seed and temperature gives the same reply.
+_ONE_SEQUENCE = {"num_beams": 1, "num_return_sequences": 1, "penalty_alpha": None}
+_CUT_OFFS = {
+    "top_k": 50,
+    "top_h": None,
+    "min_p": None,
+    "typical_p": 1.0,
+    "epsilon_cutoff": 0.0,
+    "eta_cutoff": 0.0,
+}
 
 
 class _Loaded(NamedTuple):
@@ -84,12 +95,11 @@ class LocalChat:
         if not pictures and self._config.model_type == "blip-2":
             model = model.language_model  # the whole model insists on a picture
         constraints = [] if like.schema is None else [Constraint(self._tokens, like.schema)]
-        with torch.inference_mode(), torch.random.fork_rng():
+        with torch.inference_mode(), self._hardware.seeded(like.sampling.seed):
             if pictures and features is not None:
                 encoded = features.joined(pictures, lambda one: self._inputs([""], [one]))
                 inputs = {**inputs, "mm_encoder_outputs": {"image": encoded}}
                 del inputs["pixel_values"]
-            torch.manual_seed(like.sampling.seed)
             output = model.generate(
                 **inputs,
                 **_decoding(like.sampling),
@@ -158,4 +168,5 @@ def _decoding(sampling: Sampling) -> dict[str, Any]:
     options: dict[str, Any] = {"max_new_tokens": sampling.max_tokens, "do_sample": False}
     if sampling.temperature > 0:
         options |= {"do_sample": True, "temperature": sampling.temperature, "top_p": sampling.top_p}
-    return options
+        options |= _CUT_OFFS
+    return options | _ONE_SEQUENCE
