@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from skytally.cache import ItemCache, array_kind, digest, json_kind
+from skytally.cli.main import main
 from skytally.errors import InputError
+from tests.scheduling.bucket import object_store
 
 NUMBERS, ARRAYS = json_kind("numbers", list[int]), array_kind("arrays")
 
@@ -42,3 +44,21 @@ def test_an_unusable_place_is_refused_before_the_model_is_called(tmp_path):
         ItemCache(str(tmp_path / "file")).fetch(NUMBERS, digest("a"), pytest.fail)
     with pytest.raises(InputError, match="SKYTALLY_CACHE"):
         ItemCache("no-such-scheme://x")
+    with pytest.raises(InputError, match="s3://bucket/folder"):
+        ItemCache("s3:/team/cache")
+
+
+def test_a_mistyped_bucket_is_not_created(monkeypatch, capsys):
+    with object_store(monkeypatch) as store:
+        for location in ("s3://taem", "s3://taem/cache", "simplecache::s3://taem/cache"):
+            with pytest.raises(InputError, match="bucket does not exist; correct SKYTALLY_CACHE"):
+                ItemCache(location).fetch(NUMBERS, digest("a"), pytest.fail)
+        monkeypatch.setenv("SKYTALLY_CACHE", "s3://taem/cache")
+        assert main(["cache"]) == 2
+        assert "bucket does not exist" in capsys.readouterr().err
+        assert store.files.ls("") == ["team"]
+
+        monkeypatch.setenv("SKYTALLY_CACHE", "s3://team/cache")
+        assert main(["cache"]) == 0
+        assert ItemCache().fetch(NUMBERS, digest("a"), lambda: [1]) == [1]
+        assert ItemCache().fetch(NUMBERS, digest("a"), pytest.fail) == [1]

@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from skytally.errors import ImageError, InputError
+from skytally.redaction import URL_START
 from skytally.storage import storage_errors
 from skytally.usage import note_usage
 
 FORMAT_VERSION = 1
+_WRITE_CHECK = "write-check"
 
 T = TypeVar("T")
 
@@ -63,13 +65,18 @@ class ItemCache:
     def __init__(self, location: str | None = None) -> None:
         location = location or os.environ.get("SKYTALLY_CACHE")
         location = location or platformdirs.user_cache_dir("skytally")
+        if URL_START.match(location) and "://" not in location:
+            raise InputError(f"SKYTALLY_CACHE is {location}; write a URL as in s3://bucket/folder")
         try:
             self.files, root = fsspec.url_to_fs(location)
         except (ImportError, ValueError) as error:
-            raise InputError(f"SKYTALLY_CACHE can't be opened: {error}") from error
+            raise InputError(f"SKYTALLY_CACHE can't be opened: {error}") from None
         self.location: str = location if "://" in location else root
         """The same place, from any current folder."""
         self.root = f"{root}/v{FORMAT_VERSION}"
+        # A layer such as `simplecache::` has the store behind it.
+        self._in_bucket = bool(getattr(self.files, "fs", self.files).async_impl)
+        self._is_writable = False
 
     def fetch(self, kind: Kind[T], key: str, compute: Callable[[], T]) -> T:
         """The stored value, or else a fresh one, which is stored."""
@@ -87,8 +94,13 @@ class ItemCache:
 
     def prepare(self, kind: Kind[T], key: str) -> None:
         """Before the model call, so that an unusable cache costs nothing."""
-        with self.errors():
-            self._make_folder_of(kind.entry(key))
+        if not self._in_bucket:
+            with self.errors():
+                self._make_folder_of(kind.entry(key))
+        elif not self._is_writable:
+            # Not `makedirs`, which creates a bucket whose name is mistyped.
+            self.write(_WRITE_CHECK, b"")
+            self._is_writable = True
 
     def store(self, kind: Kind[T], key: str, value: T) -> None:
         self.write(kind.entry(key), kind.encode(value))
@@ -102,8 +114,14 @@ class ItemCache:
     def write(self, entry: str, data: bytes) -> None:
         path = f"{self.root}/{entry}"
         with self.errors():
-            if self.files.async_impl:  # an object store, which shows an object whole or not at all
-                self.files.pipe_file(path, data)
+            if self._in_bucket:  # which shows an object whole or not at all
+                try:
+                    self.files.pipe_file(path, data)
+                except FileNotFoundError:
+                    raise InputError(
+                        f"{self.location}: the bucket does not exist; "
+                        "correct SKYTALLY_CACHE, or create the bucket"
+                    ) from None
                 return
             self._make_folder_of(entry)
             partial = f"{path}.{uuid.uuid4().hex}.partial"
