@@ -1,5 +1,11 @@
+import logging
+import sys
+
 import pytest
 
+from skytally.cli.console import print_traceback
+from skytally.cli.main import main
+from skytally.errors import InputError
 from skytally.storage import without_passwords
 
 SHOWN = "https://host/a.tif"
@@ -21,6 +27,7 @@ SHOWN = "https://host/a.tif"
         ("https://[bad/a?SECRET", "https://[bad/a"),
         ("'https://me:SECR", "'https://me"),
         ("postgresql://me:12/SECRET@db/runs", "postgresql://db/runs"),
+        ("postgresql://me:a/b@SECRET@db/runs?password=SECRET", "postgresql://db/runs"),
         ("https://proxy/https://me:SECRET@host/a.tif", f"https://proxy/{SHOWN}"),
         ("https://host/my zones.gpkg?SECRET: gone", "https://host/my zones.gpkg: gone"),
         ("/home/https:/me:SECRET@host/a?SECRET: gone", "/home/https:/host/a: gone"),
@@ -50,3 +57,35 @@ def test_the_secrets_of_a_url_are_removed(text, expected):
 )
 def test_other_text_is_unharmed(text):
     assert without_passwords(text) == text
+
+
+def test_errors_log_records_and_tracebacks_hold_no_secret(caplog, capsys):
+    url = f"{SHOWN}?SECRET"
+    logging.getLogger("skytally.any.module").warning("%s: 100%% read", url)
+    assert caplog.messages == [f"{SHOWN}: 100% read"]
+    assert InputError(f"{url}: gone").args == (f"{SHOWN}: gone",)
+    print_traceback(OSError, OSError(url), None)
+    assert capsys.readouterr().err == f"OSError: {SHOWN}\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"detect a.png --classes car --out out --{name} URL" for name in ("zones", "params")),
+        "detect a.png --classes car --out URL",
+        "detect a.png --classes car --out out --zones /vsicurl/URL",
+        "detect a.png --classes car --out out --tile-size URL",
+        "detect a.png --classes car --out out --zone=URL",
+        "evaluate --truth URL --counts URL",
+        "qa stats URL",
+        "URL",
+    ],
+)
+def test_a_url_in_the_wrong_place_is_refused_in_one_line(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        sys.exit(main(command.replace("URL", "http://me:SECRET@127.0.0.1/a?by=a@SECRET").split()))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "http://127.0.0.1/a" in line
+    assert "SECRET" not in line
+    assert not any(tmp_path.iterdir())

@@ -1,11 +1,13 @@
 """Folders, buckets and servers that may fail, and may have a password in their address."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from skytally.errors import SkyTallyError, StorageError
+from skytally.errors import InputError, SkyTallyError, StorageError
+from skytally.redaction import URL_START
 from skytally.redaction import without_passwords as without_passwords
 
 
@@ -19,6 +21,15 @@ def storage_errors(place: object, fault: str, remedy: str) -> Iterator[None]:
         cause = str(getattr(error, "strerror", None) or error) or type(error).__name__
         said = without_passwords(" ".join(cause.split()))[:160]
         raise StorageError(f"{place}: {fault} ({said}); {remedy}") from None
+
+
+def refuse_urls(*paths: object) -> None:
+    """For arguments that name local files. Call it before a secret can reach a file's name."""
+    for path in paths:
+        if isinstance(path, str | os.PathLike) and URL_START.search(str(path)):
+            raise InputError(
+                f"{path}: is a URL, which only an image may be; give a path on this machine"
+            )
 
 
 def modified_at(info: Mapping[str, Any]) -> float:

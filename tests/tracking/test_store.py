@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 
 from skytally.cli.main import main
 from skytally.tracking.outbox import Outbox, Run
-from skytally.tracking.store import tracking_uri, without_passwords
+from skytally.tracking.store import tracking_uri
 
 
 @pytest.fixture
@@ -87,11 +87,14 @@ def test_a_sqlite_file_is_found_from_the_project_and_not_from_its_copy(monkeypat
     assert tracking_uri(Path("/project/runs")) == "sqlite:////project/mlflow.db"
 
 
-@pytest.mark.parametrize(
-    "uri", ["postgresql://me:a/b@c@db/runs", "postgresql://db/runs?password=a"]
-)
-def test_no_password_is_shown(uri):
-    assert without_passwords(f"at {uri} now") == "at postgresql://db/runs now"
+def test_a_run_holds_no_secret_of_a_url(outbox):
+    url = "https://host/counts.json?sig=SECRET"
+    run = Run(name=url, params={"instruction.counts": url}, metrics={}, tags={"note": url})
+    with outbox.adding(run) as artifacts:
+        (artifacts / "params.yaml").write_text(f"counts: {url}\n")
+    stored = [path.read_text() for path in outbox.waiting()[-1].rglob("*.*")]
+    assert len(stored) == 2
+    assert all("host/counts.json" in text and "SECRET" not in text for text in stored)
 
 
 def test_a_run_whose_artifacts_were_not_all_kept_never_shows(outbox):

@@ -3,11 +3,12 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
-from skytally.errors import RUN_STOPPED
+from skytally.errors import RUN_STOPPED, InputError
 from skytally.files import parse_yaml
 from skytally.params import METHODS, PROFILES, Params, load_params
+from skytally.storage import refuse_urls, without_passwords
 
 SOME_INPUTS_FAILED, INTERRUPTED = 1, 130
 
@@ -16,7 +17,12 @@ Run = Callable[[argparse.Namespace], int]
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.register("type", Path, _local_path)  # for every argument with `type=Path`
+
     def error(self, message: str) -> NoReturn:
+        message = without_passwords(message)
         self.exit(RUN_STOPPED, f"skytally: error: {message}; see `{self.prog} --help`\n")
 
 
@@ -58,6 +64,14 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         metavar="SECTION.KEY=VALUE",
         help="change one setting; may be repeated",
     )
+
+
+def _local_path(text: str) -> Path:
+    try:
+        refuse_urls(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return Path(text)
 
 
 def _setting(text: str) -> tuple[str, object]:

@@ -40,7 +40,6 @@ def _show(_: argparse.Namespace) -> int:
     from skytally.cache import ItemCache
     from skytally.cache_upkeep import entries
     from skytally.reports.grids import aligned
-    from skytally.storage import without_passwords
 
     cache, counts, sizes = ItemCache(), Counter[str](), Counter[str]()
     for entry in entries(cache):
@@ -48,10 +47,7 @@ def _show(_: argparse.Namespace) -> int:
         sizes[entry.kind] += entry.size
     rows = [(kind, str(counts[kind]), _readable(sizes[kind])) for kind in sorted(counts)]
     total = ("total", str(counts.total()), _readable(sizes.total()))
-    for line in [
-        without_passwords(cache.location),
-        *aligned([("kind", "entries", "size"), *rows, total]),
-    ]:
+    for line in [cache.location, *aligned([("kind", "entries", "size"), *rows, total])]:
         logger.info("%s", line)
     return 0
 

@@ -3,10 +3,13 @@
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
+
+from skytally.redaction import without_passwords
 
 
 class _Console(logging.Handler):
@@ -22,6 +25,11 @@ class _Console(logging.Handler):
         except BrokenPipeError:
             # The reader, such as `head`, has left. The files are still wanted.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def print_traceback(_: object, error: BaseException, __: object) -> None:
+    """As `sys.excepthook`. A library's exception may quote a URL, and users post tracebacks."""
+    sys.stderr.write(without_passwords("".join(traceback.format_exception(error))))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from skytally.cli import cache, data, evaluation, pipeline, qa, recognition
 from skytally.cli.arguments import INTERRUPTED, Parser
-from skytally.cli.console import logging_to_console
+from skytally.cli.console import logging_to_console, print_traceback
 from skytally.cli.process import tune_process
 from skytally.errors import RUN_STOPPED, SkyTallyError
 
@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 def run() -> NoReturn:
     tune_process()
+    sys.excepthook = print_traceback
     sys.exit(main(sys.argv[1:]))
 
 

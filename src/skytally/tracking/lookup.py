@@ -45,8 +45,7 @@ def run_with_id(runs: Path, run_id: str) -> LoggedRun:
             if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise
         raise InputError(
-            f"{without_passwords(uri)}: has no run {run_id!r:.60}; "
-            "copy the Run ID from its page in MLflow"
+            f"{uri}: has no run {run_id!r:.60}; copy the Run ID from its page in MLflow"
         )
 
 

@@ -6,22 +6,25 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from skytally.errors import InputError, StorageError
 from skytally.files import read_json
+from skytally.redaction import without_passwords
+
+_Public = Annotated[str, AfterValidator(without_passwords)]
 
 
 class Run(BaseModel):
     format_version: Literal[1] = 1
     id: str = Field(default_factory=lambda: uuid.uuid4().hex, pattern="^[0-9a-f]+$")
     time_ms: int = Field(default_factory=lambda: time.time_ns() // 10**6)
-    name: str
-    params: dict[str, str]
+    name: _Public
+    params: dict[str, _Public]
     metrics: dict[str, float]
-    tags: dict[str, str]
+    tags: dict[str, _Public]
 
 
 class Outbox:
@@ -35,6 +38,10 @@ class Outbox:
         try:
             (partial / "artifacts").mkdir(parents=True)
             yield partial / "artifacts"
+            # The copy of the settings is as the user typed it.
+            for file in partial.glob("artifacts/*.yaml"):
+                typed = file.read_bytes().decode(errors="surrogateescape")
+                file.write_bytes(without_passwords(typed).encode(errors="surrogateescape"))
             (partial / "run.json").write_text(run.model_dump_json(), encoding="utf-8")
             partial.rename(self.folder / f"{run.time_ms}-{run.id}")
         except OSError as error:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from skytally.errors import InputError, SkyTallyError
-from skytally.storage import storage_errors, without_passwords
+from skytally.storage import storage_errors
 from skytally.tracking.outbox import Outbox, Run, read_run
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def send_all(runs: Path) -> int:
             with storage_errors(uri, "MLflow did not take the run", remedy):
                 _send(run, folder / "artifacts", uri, runs)
             shutil.rmtree(folder)
-            logger.info("Logged %r to %s", run.name, without_passwords(uri))
+            logger.info("Logged %r to %s", run.name, uri)
     return len(waiting)
 
 

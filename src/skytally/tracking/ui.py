@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from skytally.errors import InputError
-from skytally.storage import without_passwords
 from skytally.tracking.store import prepare_mlflow, tracking_uri
 
 logger = logging.getLogger(__name__)
@@ -16,7 +15,7 @@ def serve_ui(runs: Path, port: int) -> None:
     """Become the server, unless the runs are on one already."""
     uri = tracking_uri(runs)
     if uri.startswith(("http://", "https://")):
-        logger.info("Open %s", without_passwords(uri))
+        logger.info("Open %s", uri)
         return
     if not os.environ.get("MLFLOW_TRACKING_URI") and not (runs / "mlflow.db").exists():
         raise InputError(f"{runs}: no runs have been logged here; run `dvc repro` first")
