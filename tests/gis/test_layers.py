@@ -318,7 +318,7 @@ def test_rasters_that_overlap_or_fail_do_not_complete_a_zone(models, tmp_path):
         [*scenes, broken], tmp_path, zones=write_polygons(tmp_path / "z.gpkg", shapes, UTM["crs"])
     )
     rows = (tmp_path / "zones.csv").read_text().splitlines()
-    assert rows[1::2] == ["1,red,4,partial,1", "2,red,,failed,2"]
+    assert rows[1::2] == ["1,red,4,partial,1,0.5", "2,red,,failed,2,0"]
 
 
 def test_an_image_beside_the_area_or_with_no_data_is_not_paid_for(models, tmp_path):

@@ -8,12 +8,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from skytally.errors import ImageError
+from skytally.gis.coverage import Coverage
 from skytally.imagery.georeference import Georeference, Points
 from skytally.imagery.measures import measure
-from skytally.imagery.picture import Window
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.sources import Source
-from skytally.results import ImageResult, Result, Searched
+from skytally.results import ImageResult, Result
 
 OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(
     ("area_m2", "length_m", "width_m", "heading_deg", "centroid_x", "centroid_y"), float
@@ -25,6 +25,7 @@ _PIXELS_AN_EDGE = 64
 class Placed(NamedTuple):
     image: ImageResult
     georeference: Georeference
+    coverage: Coverage
 
 
 class Feature(NamedTuple):
@@ -37,7 +38,7 @@ def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]
     for image, source in zip(result.images, sources, strict=True):
         with suppress(ImageError):  # it failed, and its place is unknown
             if georeference := source.raster.georeference:
-                yield Placed(image, georeference)
+                yield Placed(image, georeference, Coverage(image, source.raster))
 
 
 def object_features(image: ImageResult, georeference: Georeference) -> Iterator[Feature]:
@@ -52,17 +53,8 @@ def object_features(image: ImageResult, georeference: Georeference) -> Iterator[
         yield Feature(polygon, values | measures, shape.centroid[None])
 
 
-def tile_features(image: ImageResult, georeference: Georeference) -> Iterator[Feature]:
-    for tile in searched_tiles(image, georeference.size_wh):
+def tile_features(placed: Placed) -> Iterator[Feature]:
+    for tile, outline in placed.coverage.outlines():
         values = {"status": tile.status, "error": tile.error, "scale": tile.scale}
-        box = shapely.box(*tile.window.xyxy).segmentize(_PIXELS_AN_EDGE * tile.scale)
-        yield Feature(box, values | {"image": image.name})
-
-
-def searched_tiles(image: ImageResult, size_wh: tuple[int, int]) -> Sequence[Searched]:
-    """An image that was seen whole is one tile."""
-    if image.tiles and (image.error is None or image.gaps):
-        return image.tiles
-    if image.is_outside:
-        return [Searched(Window(0, 0, *size_wh), 1, "outside")]
-    return [Searched(Window(0, 0, *size_wh), 1, "failed" if image.error else "done", image.error)]
+        shape = outline.segmentize(_PIXELS_AN_EDGE * tile.scale)
+        yield Feature(shape, values | {"image": placed.image.name})

@@ -1,7 +1,8 @@
 """A layer of polygons in a GeoPackage."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def write_layer(
     path: Path, layer: str, crs: CRS | None, fields: Mapping[str, type], rows: Iterable[Row]
 ) -> None:
     """A fixed date stands for the time of writing, so that one result gives the same bytes."""
-    remaining, is_new = iter(rows), True
+    remaining, is_new, count = iter(rows), True, 0
     pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
     try:
         while (batch := list(islice(remaining, _ROWS_AT_ONCE))) or is_new:
@@ -33,12 +34,7 @@ def write_layer(
                 np.array([_cell(values[name]) for _, values in batch], _DTYPES[kind])
                 for name, kind in fields.items()
             ]
-            with (
-                storage_errors(
-                    path.parent, "can't be written", "make room or choose another place"
-                ),
-                warnings.catch_warnings(action="ignore"),
-            ):
+            with _writing(path):
                 pyogrio.raw.write(
                     path.absolute(),
                     shapely.to_wkb([shape for shape, _ in batch]),
@@ -51,9 +47,23 @@ def write_layer(
                     append=not is_new,
                     dataset_options=_VERSION if is_new else None,
                 )
-            is_new = False
+            is_new, count = False, count + len(batch)
     finally:
         pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": None})
+    # GDAL finishes a layer as it closes the file, and pyogrio reports no failure of that.
+    with _writing(path):
+        info = pyogrio.read_info(path.absolute(), layer=layer)
+        if info["features"] != count or not info["capabilities"]["fast_spatial_filter"]:
+            raise OSError(f"its layer {layer} was cut short")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    with (
+        storage_errors(path.parent, "can't be written", "make room or choose another place"),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
 
 
 def _cell(value: object) -> object:

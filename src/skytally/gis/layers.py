@@ -27,7 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 def write_layers(placed: Sequence[Placed], folder: Path) -> None:
-    placed = _with_a_common_ground(placed)
+    if not (placed := _with_a_common_ground(placed)):
+        return
     crs = placed[0].georeference.crs
     if mixed := any(one.georeference.crs != crs for one in placed):
         logger.warning("the rasters differ in CRS, so %s is in WGS 84", GEOPACKAGE)
@@ -39,17 +40,18 @@ def write_layers(placed: Sequence[Placed], folder: Path) -> None:
         add = stack.enter_context(writing_geojson(folder / GEOJSON)) if on_earth else None
 
         def objects() -> Iterator[Row]:
-            for image, place in placed:
+            for image, place, _ in placed:
                 for feature in object_features(image, place):
                     if add:
                         add(*_row(feature, place, in_degrees=True))
                     yield _row(feature, place, mixed)
 
         write_layer(package, "objects", crs, OBJECT_FIELDS, objects())
-        tiles = (_row(tile, one[1], mixed) for one in placed for tile in tile_features(*one))
+        tiles = (
+            _row(tile, one.georeference, mixed) for one in placed for tile in tile_features(one)
+        )
         write_layer(package, "coverage", crs, TILE_FIELDS, tiles)
     if not on_earth:
-        (folder / GEOJSON).unlink(missing_ok=True)
         logger.warning(
             "%s: has no CRS on the earth, so there is no GeoJSON; "
             "if you know it, add --set scene.crs=EPSG:...",

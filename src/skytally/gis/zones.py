@@ -1,7 +1,9 @@
 """`zones.csv`: how many objects have their centre in each of the user's polygons."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +11,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from skytally.gis.features import Placed, searched_tiles
+from skytally.errors import ImageError
+from skytally.gis.features import Placed
 from skytally.imagery.areas import Areas
 from skytally.imagery.silhouettes import Silhouette, hold_centres
 from skytally.instances import Instances
@@ -17,61 +20,74 @@ from skytally.reports.grids import write_table
 from skytally.reports.table import as_text
 from skytally.results import Result
 
+_HEADER = ("zone", "label", "count", "status", "feature", "searched")
 _ALL_BUT_ROUNDING = 0.999
+_SLIVER_PIXELS = 0.5
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Zone:
+class _Tally:
     counts: Counter[str] = field(default_factory=Counter)
-    searched: list[BaseGeometry] = field(default_factory=list)
-    """Its parts that were, in the zones' own CRS."""
+    parts: list[BaseGeometry] = field(default_factory=list)
+    """What each raster searched of the zone, in the zones' own CRS."""
+    was_searched: bool = False
     meets_a_failure: bool = False
 
 
 def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Path) -> None:
-    tallies = [_Zone() for _ in zones.names]
-    placed = [one for one in placed if one.georeference.crs is not None]
-    for one in placed:
-        _add(one, zones, tallies)
-    # An image that can't be opened could lie anywhere.
-    lost = {image.name for image in result.failures} - {one.image.name for one in placed}
+    tallies = [_Tally() for _ in zones.names]
+    unplaced = {image.name: image for image in result.images}
+    for raster in placed:
+        with suppress(ImageError):  # it has no CRS, or none with a link to the zones'
+            _add(raster, zones, tallies)
+            del unplaced[raster.image.name]
+    if unplaced:
+        logger.warning(
+            "%s%s: no position is known, so objects there are in no zone, and counts are partial",
+            next(iter(unplaced)),
+            f" and {len(unplaced) - 1} more" if len(unplaced) > 1 else "",
+        )
+    # A failed image with no position could be the one that covers any zone.
+    is_lost = any(image.error is not None for image in unplaced.values())
+    labels = result.labels or [""]
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for number, (name, zone) in enumerate(zip(zones.names, tallies, strict=True)):
-            share = shapely.union_all(zone.searched).area / zones.shapes[number].area
-            if share:
-                status = (
-                    "ok" if share >= _ALL_BUT_ROUNDING and not zone.meets_a_failure else "partial"
-                )
-            else:
-                status = "failed" if zone.meets_a_failure or lost else "outside"
-            for label in result.labels or [""]:
-                count = zone.counts[label] if share else None
-                yield as_text(name), as_text(label), count, status, zones.numbers[number]
+        for index, tally in enumerate(tallies):
+            share, status = 0.0, "failed" if tally.meets_a_failure or is_lost else "outside"
+            if tally.was_searched:
+                share = shapely.union_all(tally.parts).area / zones.shapes[index].area
+                share = 1 if share >= _ALL_BUT_ROUNDING else share
+                status = "partial" if share < 1 or tally.meets_a_failure or unplaced else "ok"
+            name, number = as_text(zones.names[index]), zones.numbers[index]
+            searched = np.format_float_positional(share, 3, fractional=False, trim="-")
+            for label in labels:
+                count = tally.counts[label] if tally.was_searched else None
+                yield name, as_text(label), count, status, number, searched
 
-    write_table(("zone", "label", "count", "status", "feature"), rows(), path)
+    write_table(_HEADER, rows(), path)
 
 
-def _add(placed: Placed, zones: Areas, tallies: Sequence[_Zone]) -> None:
-    image, georeference = placed
-    tiles = searched_tiles(image, georeference.size_wh)
-    boxes = [(tile, shapely.box(*tile.window.xyxy)) for tile in tiles]
-    failed = shapely.union_all(
-        [box for tile, box in boxes if tile.status == "failed" or image.error]
-    )
-    fine = [box for tile, box in boxes if tile.scale == 1 and tile.status in ("done", "empty")]
-    seen = shapely.union_all([] if image.error else fine)
-    if image.area_wkt:
-        seen = seen.intersection(shapely.from_wkt(image.area_wkt))
+def _add(placed: Placed, zones: Areas, tallies: Sequence[_Tally]) -> None:
+    image, georeference, coverage = placed
+    if not (near := zones.by_index_on(georeference)):
+        return
     objects = image.objects or Instances.empty()
-    shapes = (Silhouette.of(objects, one) for one in range(len(objects)))
-    centres = np.reshape([shape.centroid for shape in shapes], (-1, 2))
-    index = shapely.STRtree(np.asarray(shapely.points(centres)))
-    for number, shape in zones.by_index_on(georeference).items():
-        zone = tallies[number]
-        if shape.area:
-            zone.meets_a_failure |= shape.intersection(failed).area > 0
-            zone.searched.append(zones.part_of(number, shape.intersection(seen), georeference))
-            near = index.query(shapely.box(*shape.bounds).buffer(1))
-            inside = near[hold_centres(shape, centres[near])]
-            zone.counts.update(objects.labels[one] for one in inside)
+    silhouettes = (Silhouette.of(objects, index) for index in range(len(objects)))
+    centres = np.reshape([silhouette.centroid for silhouette in silhouettes], (-1, 2))
+    tree = shapely.STRtree(np.asarray(shapely.points(centres)))
+    for index, shape in near.items():
+        tally, searched = tallies[index], coverage.searched_part(shape)
+        close = tree.query(shapely.box(*np.add(shape.bounds, (-1, -1, 1, 1))))
+        inside = close[hold_centres(shape, centres[close])]
+        tally.counts.update(objects.labels[number] for number in inside)
+        if searched.area:
+            tally.parts.append(zones.part_of(index, searched, georeference))
+        tally.was_searched |= len(inside) > 0 or _is_over_a_sliver(searched, shape)
+        tally.meets_a_failure |= _is_over_a_sliver(coverage.failed_part(shape), shape)
+
+
+def _is_over_a_sliver(part: BaseGeometry, zone: BaseGeometry) -> bool:
+    """A zone that ends at the imagery's edge overlaps it by rounding, or by the pixels' steps."""
+    return part.area > min(_SLIVER_PIXELS * part.length / 2, zone.area / 2)

@@ -26,7 +26,7 @@ MAX_POLYGONS = 100_000
 _NAME_FIELDS = ("name", "zone", "id")
 _SEGMENTS = 100
 """A straight edge bends in another CRS, so a long one is cut up first."""
-_STRAIGHT_METRES = 100
+_STRAIGHT_METRES, _STRAIGHT_DEGREES = 100, 0.001
 """An edge this short bends by less than a millimetre."""
 
 logger = logging.getLogger(__name__)
@@ -80,7 +80,12 @@ class Areas:
         if self.crs == georeference.crs and not self.crs.is_geographic:
             around = shapely.box(*(low - (high - low) / 10), *(high + (high - low) / 10))
             parts = _clipped(self._tree, around)
-            return {index: _mapped(part, georeference.to_pixels) for index, part in parts.items()}
+            # An affine grid bends no edge, but one of control points does.
+            straight = 0 if "gcps" in georeference.profile else around.length
+            return {
+                index: _mapped(part, georeference.to_pixels, straight)
+                for index, part in parts.items()
+            }
         try:
             # By way of degrees, since a projection fails far from its own part of the world.
             around = _box_in_degrees(georeference.crs, low, high)
@@ -92,7 +97,9 @@ class Areas:
             for index, part in _clipped(tree, translate(around, turn)).items():
                 pieces[index].append(translate(part, -turn))
         return {
-            index: _mapped(shapely.union_all(pieces[index]), georeference.from_lonlat)
+            index: _mapped(
+                shapely.union_all(pieces[index]), georeference.from_lonlat, _STRAIGHT_DEGREES
+            )
             for index in sorted(pieces)
         }
 
@@ -107,7 +114,7 @@ class Areas:
                 places[:, 0] = unwrapped(places[:, 0], (west + east) / 2)
             return places
 
-        return _mapped(pixels, back)
+        return _mapped(pixels, back, _straight(georeference))
 
     @cached_property
     def _tree(self) -> shapely.STRtree:
@@ -127,7 +134,7 @@ class Areas:
                 degrees[:, 0] = close if np.ptp(close) < 180 else degrees[:, 0]
             return degrees
 
-        straight = 0 if self.crs.is_geographic else _STRAIGHT_METRES
+        straight = _STRAIGHT_DEGREES if self.crs.is_geographic else _STRAIGHT_METRES
         return shapely.STRtree([_mapped(shape, continuous, straight) for shape in self.shapes])
 
 
@@ -201,7 +208,12 @@ def _clipped(tree: shapely.STRtree, box: BaseGeometry) -> dict[int, BaseGeometry
     return {index: part for index, part in zip(near.tolist(), parts, strict=True) if part.area}
 
 
-def _mapped(shape: BaseGeometry, mapping: Any, straight: float = 0) -> shapely.MultiPolygon:
+def _straight(georeference: Georeference) -> float:
+    """The length in pixels of an edge that need not be cut up."""
+    return _STRAIGHT_METRES / (georeference.resolution or np.inf)
+
+
+def _mapped(shape: BaseGeometry, mapping: Any, straight: float) -> shapely.MultiPolygon:
     if not (polygons := valid_polygons(shape)).area:
         return polygons
     cut_up = shapely.segmentize(polygons, max(straight, polygons.length / _SEGMENTS))

@@ -6,8 +6,9 @@ import os
 import re
 import unicodedata
 import warnings
+import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -22,15 +23,22 @@ from shapely.errors import GEOSException
 from shapely.geometry.base import BaseGeometry
 
 from skytally.errors import InputError
-from skytally.storage import without_passwords
+from skytally.redaction import URL_START, without_passwords
 
 MAX_FEATURES = 1_000_000
 
 _KML = (".kml", ".kmz")
 _IN_A_ZIP = (*_KML, ".shp", ".gpkg", ".geojson", ".json", ".gml", ".fgb", ".tab", ".mif", ".gdb")
-# `Path` leaves one of a URL's two slashes.
-_SCHEME = re.compile(r"([a-z][a-z0-9+]+):/+", re.IGNORECASE)
 _MOST_LISTED = 10
+_UNREADABLE = (
+    DataSourceError,
+    DataLayerError,
+    GEOSException,
+    CRSError,
+    zipfile.BadZipFile,
+    OSError,
+    ValueError,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +75,7 @@ def read_layer(
         with warnings.catch_warnings(action="ignore"):
             tables = _choose(_list_tables(path), layer, path, option)
             crs, shapes, fields = _read_tables(tables, path, limit)
-    except (DataSourceError, DataLayerError, GEOSException, CRSError, ValueError) as error:
+    except _UNREADABLE as error:
         cause = without_passwords(str(error)).split("; It might help")[0]
         raise InputError(
             f"{path}: can't be read as a vector layer ({cause:.200}); "
@@ -96,13 +104,12 @@ def name_key(name: str) -> str:
 def _local_path(place: str | Path) -> Path:
     if os.path.exists(place):
         return Path(place)
-    text, is_url = _SCHEME.subn(r"\1://", str(place), count=1)
-    fault = (
-        "a vector file is not read from a URL; download it, and give its path"
-        if is_url
-        else "no such file; check the path"
-    )
-    raise InputError(f"{without_passwords(text).partition('?')[0]}: {fault}")
+    if URL_START.search(text := str(place)):
+        raise InputError(
+            f"{without_passwords(text.replace(' ', '%20'))}: a vector file is not read from a URL; "
+            "download it, and give its path"
+        )
+    raise InputError(f"{without_passwords(text)}: no such file; check the path")
 
 
 def _list_tables(path: Path) -> list[_Table]:
@@ -117,26 +124,39 @@ def _list_tables(path: Path) -> list[_Table]:
         for position, (name, geometry_type) in enumerate(listed):
             if geometry_type:
                 found.append((member, _Table(_zip_name(name), dataset, position, geometry_type)))
+    return _told_apart(found)
+
+
+def _told_apart(found: list[tuple[str, _Table]]) -> list[_Table]:
+    """Namesakes in a zip get their file's path, as in `2024/wards.shp`."""
     namesakes = Counter(name_key(table.name) for _, table in found)
+    in_file = Counter(member for member, _ in found)
     return [
-        table._replace(name=f"{_zip_name(member)}:{table.name}")
+        table._replace(name=_zip_name(member) + f":{table.name}" * (in_file[member] > 1))
         if member and namesakes[name_key(table.name)] > 1
         else table
         for member, table in found
     ]
 
 
-def _datasets(path: Path) -> Iterator[tuple[str, str]]:
+def _datasets(path: Path) -> list[tuple[str, str]]:
     """What GDAL should open, each with its name in the zip file, if this is one."""
     if path.suffix.lower() != ".zip":
-        yield "", str(path.absolute())
-        return
+        return [("", str(path.absolute()))]
     root = f"/vsizip/{{{path.absolute()}}}"
-    for entry in sorted(pyogrio.vsi_listtree(root)):
-        member = PurePosixPath(entry.removeprefix(root).strip("/"))
-        is_junk = "__MACOSX" in member.parts or member.name.startswith(".")
-        if member.suffix.lower() in _IN_A_ZIP and not is_junk:
-            yield str(member), f"{root}/{member}"
+    try:
+        entries = sorted(pyogrio.vsi_listtree(root))
+    except OSError:  # GDAL takes a zip of one file for that file
+        with zipfile.ZipFile(path) as archive:
+            entries = archive.namelist()
+    members = [PurePosixPath(entry.removeprefix(root).strip("/")) for entry in entries]
+    return [
+        (str(member), f"{root}/{member}")
+        for member in members
+        if member.suffix.lower() in _IN_A_ZIP
+        and "__MACOSX" not in member.parts
+        and not member.name.startswith(".")
+    ] or [("", str(path.absolute()))]
 
 
 def _zip_name(name: str) -> str:
@@ -214,7 +234,7 @@ def _recoded(fields: dict[str, list[Any]], encoding: str, path: Path) -> dict[st
     cells = (value for values in (fields, *fields.values()) for value in values)
     texts = {cell for cell in cells if isinstance(cell, str) and not cell.isascii()}
     try:
-        stored = {text: text.encode("latin-1") for text in texts}
+        stored = {t: t.encode("latin-1" if max(t) <= "\xff" else "cp1252") for t in texts}
     except UnicodeEncodeError:  # so GDAL knew its encoding
         return fields
     right: dict[str, str] = {}
