@@ -1,8 +1,10 @@
 import logging
 import sys
+import traceback
 
 import pytest
 
+import skytally
 from skytally.cli.console import print_traceback
 from skytally.cli.main import main
 from skytally.errors import InputError
@@ -89,3 +91,10 @@ def test_a_url_in_the_wrong_place_is_refused_in_one_line(command, tmp_path, monk
     assert "http://127.0.0.1/a" in line
     assert "SECRET" not in line
     assert not any(tmp_path.iterdir())
+
+
+def test_the_cause_of_an_error_holds_no_secret():
+    url = f"{SHOWN}?sig=SECRET"
+    with pytest.raises(InputError, match="host/a") as raised:
+        skytally.load_params(file=url)
+    assert "SECRET" not in "".join(traceback.format_exception(raised.value))

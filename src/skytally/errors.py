@@ -1,6 +1,8 @@
 """The errors that SkyTally raises on purpose. Each message is one line: place, cause and remedy."""
 
-from skytally.redaction import without_passwords
+import sys
+
+from skytally.redaction import redact_exception, without_passwords
 
 RUN_STOPPED, TRY_LATER = 2, 75
 """The exit status after an error, and that of a stage after a `StorageError`."""
@@ -11,6 +13,7 @@ class SkyTallyError(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(without_passwords(" ".join(message.split())))
+        redact_exception(sys.exception())  # our cause, which a traceback shows too
 
 
 class InputError(SkyTallyError):

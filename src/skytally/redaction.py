@@ -27,6 +27,15 @@ def without_passwords(text: str) -> str:
     return _WORD.sub(lambda word: _redact_word(word[0]), text)
 
 
+def redact_exception(error: BaseException | None) -> None:
+    """Remove URLs' secrets from an exception and from those that it was raised after."""
+    while error is not None:
+        error.args = tuple(without_passwords(a) if isinstance(a, str) else a for a in error.args)
+        if isinstance(error, OSError) and isinstance(error.filename, str):
+            error.filename = without_passwords(error.filename)
+        error = error.__context__
+
+
 def _redact_word(word: str) -> str:
     body = word.rstrip(_PUNCTUATION)
     kept, rest = "", body

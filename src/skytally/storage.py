@@ -27,8 +27,9 @@ def refuse_urls(*paths: object) -> None:
     """For arguments that name local files. Call it before a secret can reach a file's name."""
     for path in paths:
         if isinstance(path, str | os.PathLike) and URL_START.search(str(path)):
+            url = str(path).replace(" ", "%20")  # or its secret would seem to end at a space
             raise InputError(
-                f"{path}: is a URL, which only an image may be; give a path on this machine"
+                f"{url}: is a URL, which only an image may be; give a path on this machine"
             )
 
 
