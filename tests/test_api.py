@@ -185,15 +185,16 @@ def test_max_masks_keeps_the_best_and_says_so(models, caplog):
 
 
 def test_propose_never_overwrites_an_image_or_a_good_file_with_nothing(models, images, tmp_path):
-    with pytest.raises(skytally.InputError, match="not a proposals file"):
+    with pytest.raises(skytally.InputError, match="is an input"):
         skytally.propose(images, out=images / "a.png")
     (tmp_path / "labels.json").write_text('{"images": [], "annotations": []}')
-    with pytest.raises(skytally.InputError, match="not a proposals file"):
+    with pytest.raises(skytally.InputError, match="would be lost"):
         skytally.propose(images, out=tmp_path / "labels.json")
     earlier = tmp_path / "proposals.json"
     skytally.propose(images, out=earlier)
     good = earlier.read_text()
-    assert skytally.propose(tmp_path / "typo.png", out=earlier).failures
+    with pytest.raises(skytally.InputError, match="is left as it was"):
+        skytally.propose(tmp_path / "typo.png", out=earlier)
     assert earlier.read_text() == good
 
 

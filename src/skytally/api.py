@@ -2,23 +2,23 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally.cache import ItemCache
-from skytally.datasets.corrections import corrected
+from skytally.datasets.corrections import corrected, rounds_of
 from skytally.datasets.counts import GivenCounts
 from skytally.datasets.examples import read_examples
 from skytally.datasets.objects import read_objects
-from skytally.datasets.proposals import GivenProposals, is_proposals_file, write_proposals
-from skytally.datasets.source_list import sources_of
-from skytally.errors import InputError
+from skytally.datasets.proposals import GivenProposals, write_proposals
+from skytally.datasets.source_list import read_source_list
+from skytally.errors import ImageError, InputError
 from skytally.evaluation.baselines import baseline_finder
 from skytally.exports import TRAINING_TILE, checked_formats, write_exports
-from skytally.exports.folders import refuse_if_theirs
-from skytally.files import prepare_folder
 from skytally.imagery.sources import Inputs, Source, find_sources
 from skytally.models.backends import Backends
 from skytally.params import Params, scene_params
@@ -29,8 +29,9 @@ from skytally.recognition.matching import Matcher
 from skytally.recognition.pipeline import Pipeline
 from skytally.recognition.planning import announce, check_placing
 from skytally.recognition.regions import Regions
-from skytally.reports.outputs import OBJECTS, write_outputs
+from skytally.reports.outputs import OBJECTS, ZONES, result_output, write_outputs
 from skytally.results import Result
+from skytally.writing import Output
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -53,12 +54,15 @@ def detect(
     proposals: StrPath | None = None,
     examples: StrPath | None = None,
     aoi: StrPath | None = None,
+    aoi_layer: str | None = None,
     zones: StrPath | None = None,
     zone_field: str | None = None,
+    zone_layer: str | None = None,
     formats: str | Sequence[str] = (),
     dask_scheduler: str | None = None,
     params: Params | None = None,
     out: StrPath | None = None,
+    overwrite: bool = False,
     progress: bool = True,
 ) -> Result:
     """Count, box and mask the objects that are asked for.
@@ -79,12 +83,15 @@ def detect(
         proposals: A proposals file to use in place of SAM2.
         examples: A COCO file with a few boxes of each class, or a report's corrections.
         aoi: A file of polygons. Only objects whose centres are in them are kept.
+        aoi_layer: Which of its layers, if it has several.
         zones: A file of polygons, each of which gets its counts in `zones.csv`.
         zone_field: The field that names each zone.
+        zone_layer: Which layer holds the zones, if there are several.
         formats: What else to write, as for `export`.
         dask_scheduler: The address of a Dask cluster that shares the images and tiles.
         params: From `load_params`. By default, the `laptop` profile.
         out: A folder for `objects.json`, `counts.csv`, `report.html` and any GIS layers.
+        overwrite: Also replace files there that are not the unchanged output of an earlier run.
         progress: Show progress bars, if on a terminal.
 
     An image that fails is in `Result.failures`. Only what stops the whole run is raised, as a
@@ -102,31 +109,37 @@ def detect(
     scene = scene_params(run.params)
     sources = find_sources(inputs, scene if proposals is None else scene.untiled)
     names = [source.name for source in sources]
-    area, zoned = _areas(aoi), _areas(zones, zone_field)
+    area = _areas(aoi, None, aoi_layer, "--aoi-layer")
+    zoned = _areas(zones, zone_field, zone_layer, "--zone-layer")
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
     shown = None if examples is None else read_examples(Path(examples), sources, run.params)
-    if out is not None:
-        _prepare_out(Path(out), formats)
-    elif formats or zoned:
-        raise InputError("zones and formats are written to files; give `out` too")
-    announce(sources, area, zoned)
 
-    if run.params.instruction != Params().instruction:
-        logger.warning("the `instruction` settings are for `dvc repro`, and detect ignores them")
-    baseline = baseline_finder(run.params, asked, sources, run.models, run.cache)
-    counting = run.count(sources, asked, given_counts, area)
-    if shown:
-        check_use(shown, asked, counting)
-    known = embed_examples(shown, run.params, run.models, run.cache) if shown else None
-    finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache, known)
-    regions = Regions(run.params, run.models, run.cache, given_proposals)
-    if dask_scheduler and given_proposals is None and run.params.baseline.uses_crops:
-        _spread(dask_scheduler, sources, area, run)
-    result = run.detect(sources, asked, counting, finder, regions, area)
-    if out is not None:
-        write_outputs(result, asked, sources, Path(out), zoned)
-        write_exports(result, sources, formats, TRAINING_TILE, Path(out))
+    def search() -> Result:
+        announce(sources, area, zoned)
+        if run.params.instruction != Params().instruction:
+            logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
+        baseline = baseline_finder(run.params, asked, sources, run.models, run.cache)
+        counting = run.count(sources, asked, given_counts, area)
+        if shown:
+            check_use(shown, asked, counting)
+        known = embed_examples(shown, run.params, run.models, run.cache) if shown else None
+        finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache, known)
+        regions = Regions(run.params, run.models, run.cache, given_proposals)
+        if dask_scheduler and given_proposals is None and run.params.baseline.uses_crops:
+            _spread(dask_scheduler, sources, area, run)
+        return run.detect(sources, asked, counting, finder, regions, area)
+
+    if out is None:
+        if formats or zoned:
+            raise InputError("zones and formats are written to files; give `out` too")
+        return search()
+    given = (prompt_file, counts, proposals, examples, aoi, zones)
+    output = result_output(Path(out), "detect", sources, bool(zoned), formats, overwrite, given)
+    with output.staged() as staging:
+        result = _unless_failed(search, sources, output)
+        write_outputs(result, asked, sources, staging, output.folder, zoned)
+        write_exports(result, sources, formats, staging)
     return result
 
 
@@ -137,34 +150,50 @@ def export(
     corrections: StrPath | None = None,
     formats: str | Sequence[str] = (),
     tile_size: int = TRAINING_TILE,
+    seed: int = 0,
     zones: StrPath | None = None,
     zone_field: str | None = None,
+    zone_layer: str | None = None,
     images: Inputs | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """Write a result again, with a person's corrections and in further formats. No model runs.
 
     Args:
-        folder: What `detect` wrote.
+        folder: What `detect` or `export` wrote.
         out: Another folder, for all that `detect` writes and a subfolder for each format.
-        corrections: As `report.html` saves them. By default, `corrections.json` in `folder`.
+        corrections: As `report.html` saves them. They add to the earlier rounds: those that are
+            already in `out`, and `corrections.json` in `folder`.
         formats: Any of `classes`, `coco`, `yolo`, `yolo-obb` and `yolo-seg`.
         tile_size: The side of the images of a training set.
-        zones: As for `detect`, and so is `zone_field`.
+        seed: Of a training set's split, and of its choice of empty tiles.
+        zones: As for `detect`, with `zone_field` and `zone_layer`. By default, the result's own.
         images: Where the images are, if they have moved.
+        overwrite: As for `detect`.
     """
     folder, out, formats = Path(folder), Path(out), checked_formats(formats)
     if out.resolve() == folder.resolve():
         raise InputError(f"{out}: holds the result itself, which would be lost; name another")
     if not 32 <= tile_size <= LARGEST_TILE:
         raise InputError(f"a tile size of {tile_size} can't be used; give 32 to {LARGEST_TILE}")
-    result, record = read_objects(folder / OBJECTS)
-    if corrections is not None or (folder / "corrections.json").exists():
-        result = corrected(result, Path(corrections or folder / "corrections.json"))
-    sources, zoned = sources_of(result, folder, images), _areas(zones, zone_field)
+    original, record = read_objects(folder / OBJECTS)
+    listed = read_source_list(folder)
+    sources = listed.sources_of(original, folder, images)
+    zoned = _areas(zones, zone_field, zone_layer, "--zone-layer") or listed.areas(folder)
     check_placing(sources, zoned)
-    _prepare_out(out, formats)
-    write_outputs(result, Instruction.of_record(record), sources, out, zoned)
-    write_exports(result, sources, formats, tile_size, out)
+    # Release 0.1 kept the zones' counts, but not their shapes.
+    counts_only = not zoned and listed.fingerprints is None and (folder / ZONES).exists()
+    has_zones, given = bool(zoned) or counts_only, (corrections, zones)
+    output = result_output(out, "export", sources, has_zones, formats, overwrite, given)
+    with output.staged() as staging:
+        rounds = rounds_of(folder, corrections, output.path)
+        result = corrected(original, sources, rounds)
+        if counts_only and result.corrections:
+            raise InputError(f"{folder / ZONES}: must be counted again; add --zones FILE")
+        if counts_only:
+            shutil.copyfile(folder / ZONES, staging / ZONES)
+        write_outputs(result, Instruction.of_record(record), sources, staging, out, zoned)
+        write_exports(result, sources, formats, staging, tile_size, seed)
     return result
 
 
@@ -173,6 +202,7 @@ def propose(
     *,
     params: Params | None = None,
     out: StrPath | None = None,
+    overwrite: bool = False,
     progress: bool = True,
 ) -> Result:
     """Mask whatever stands out in each image, with no labels.
@@ -180,30 +210,45 @@ def propose(
     `out` is the proposals file to write, unless every image fails. The rest is as for `detect`.
     """
     sources = find_sources(inputs, (params or Params()).scene.untiled)
-    if out is not None:
-        if os.path.exists(out) and not is_proposals_file(Path(out)):
-            raise InputError(f"{out}: exists, and is not a proposals file; name a new .json file")
-        prepare_folder(Path(out).parent)
-
-    result = _pipeline(params, progress).propose(sources)
-    found = {image.name: image.objects for image in result.images if image.objects is not None}
-    if out is not None and found:
-        write_proposals(found, Path(out))
+    search = partial(_pipeline(params, progress).propose, sources)
+    if out is None:
+        return search()
+    files = [source.content for source in sources]
+    output = Output(Path(out), "propose", overwrite=overwrite, inputs=files)
+    with output.staged() as staging:
+        result = _unless_failed(search, sources, output)
+        found = {image.name: image.objects for image in result.images if image.objects is not None}
+        if found:
+            write_proposals(found, staging / output.path.name)
     return result
 
 
-def _areas(path: StrPath | None, name_field: str | None = None) -> "Areas | None":
-    if path is None:
+def _unless_failed(
+    search: Callable[[], Result], sources: Sequence[Source], output: Output
+) -> Result:
+    """A mistyped name, or a run that fails throughout, must not cost an earlier result."""
+    for source in sources:
+        is_there = isinstance(source.content, Path) and os.path.exists(source.content)
+        try:
+            _ = is_there or source.raster
+        except ImageError as error:
+            output.keep_earlier(f"{source.place}: {error}")
+    result = search()
+    if len(result.failures) == len(result.images):
+        output.keep_earlier(f"every image failed; {sources[0].place}: {result.images[0].error}")
+    return result
+
+
+def _areas(
+    place: StrPath | None, name_field: str | None, layer: str | None, option: str
+) -> "Areas | None":
+    if place is None:
+        if layer is not None:
+            raise InputError(f"{option} names a layer of no file; give the file of polygons too")
         return None
     from skytally.imagery.areas import read_areas  # GDAL and PROJ are slow to import
 
-    return read_areas(Path(path), name_field)
-
-
-def _prepare_out(out: Path, formats: Sequence[str]) -> None:
-    prepare_folder(out)
-    for name in formats:
-        refuse_if_theirs(out / name)
+    return read_areas(os.fspath(place), name_field, layer, option=option)
 
 
 def _spread(address: str, sources: Sequence[Source], aoi: "Areas | None", run: Pipeline) -> None:

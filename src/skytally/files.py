@@ -1,24 +1,30 @@
 """Reading users' JSON and YAML, and writing results so that no file is ever left half done."""
 
+import io
 import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from skytally.errors import InputError, StorageError
+from skytally.writing import finish_cut_off_writes
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_SMALL_FILE_BYTES = 1 << 20
 MAX_DATA_FILE_BYTES = 1 << 30
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    finish_cut_off_writes(path.parent)
     try:
         if path.stat().st_size > limit:
             raise InputError(
@@ -86,6 +92,13 @@ def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
         ) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_jpeg(image: "Image", path: Path, **options: int) -> None:
+    """By way of memory, since Pillow's own writing misses the short write of a full disk."""
+    image.save(buffer := io.BytesIO(), "JPEG", **options)
+    with replacing(path) as partial:
+        partial.write_bytes(buffer.getbuffer())
 
 
 def prepare_folder(folder: Path) -> None:

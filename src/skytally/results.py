@@ -22,6 +22,17 @@ class Searched(NamedTuple):
     error: str | None = None
 
 
+@dataclass(frozen=True)
+class Correction:
+    """A person's verdict on an object, which goes by its image, box and first label."""
+
+    image: str
+    bbox: tuple[float, float, float, float]
+    was: str
+    label: str | None
+    """`None` rejects the object."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ImageResult:
     """One image's outcome: either `objects`, which may be empty, or an `error`."""
@@ -69,6 +80,8 @@ class Result:
     """As used, with `precision` resolved."""
     fingerprints: Mapping[str, str] = field(default_factory=dict)
     """Of the models that the run relied on, by role."""
+    corrections: tuple[Correction, ...] = ()
+    """Those that `export` has applied, from all rounds."""
 
     @property
     def failures(self) -> tuple[ImageResult, ...]:

@@ -70,12 +70,14 @@ def test_a_rerun_writes_the_same_bytes_and_options_narrow_the_set(tmp_path):
     assert files[0] == files[1]
 
 
-def test_an_earlier_set_does_not_outlive_its_images(tmp_path):
+def test_a_run_that_stops_leaves_the_earlier_set_whole(tmp_path):
     root, out = whu(tmp_path / "whu", {"train/a": 2, "val/b": 1}), tmp_path / "out"
     generated(root, "whu", out)
+    before = (out / "qa.jsonl").read_bytes()
     (out / "decisions.jsonl").write_text("not JSON")
     assert main(["qa", "generate", str(root), "--format=whu", f"--out={out}", "--split=val"]) == 2
-    assert not (out / "qa.jsonl").exists()
+    assert (out / "qa.jsonl").read_bytes() == before
+    assert sorted(path.name for path in (out / "images").iterdir()) == ["a.tif", "b.tif"]
 
 
 @pytest.mark.parametrize(

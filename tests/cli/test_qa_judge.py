@@ -26,7 +26,7 @@ def test_a_typed_file_gets_a_verdict_on_every_row_in_order(tmp_path, capsys):
     }
     assert "3 correct, 1 wrong, 2 unscored" in capsys.readouterr().out
     written = {path.name for path in tmp_path.iterdir()} - {source.name}
-    assert written == {"verdicts.jsonl", "verdicts-data-docs"}
+    assert written == {"verdicts.jsonl", "verdicts-data-docs", ".skytally"}
 
 
 def test_the_published_layout_gives_a_row_for_each_pair_and_model(tmp_path):
@@ -51,7 +51,7 @@ def test_the_published_layout_gives_a_row_for_each_pair_and_model(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("out", "cause"), [("a.jsonl", "holds the answers"), ("", "is a folder")])
+@pytest.mark.parametrize(("out", "cause"), [("a.jsonl", "is an input"), ("", "is a folder")])
 def test_the_answers_are_never_overwritten(tmp_path, capsys, out, cause):
     source = save(tmp_path / "a.jsonl", [row()])
     assert judge(source, tmp_path / out) == 2

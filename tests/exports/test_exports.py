@@ -1,4 +1,6 @@
 import json
+import resource
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,10 +8,14 @@ import rasterio
 import shapely
 from PIL import Image
 from pycocotools.coco import COCO
+from rasterio.transform import from_origin
 
 import skytally
 from skytally.cli.main import main
+from skytally.exports import write_exports
 from skytally.files import read_yaml
+from skytally.imagery.sources import find_sources
+from skytally.instances import Instances, encode_mask
 from tests.rasters import UTM, features, found, painted, write_polygons, write_scene
 from tests.scheduling.team import files_in
 
@@ -33,7 +39,10 @@ def correct(folder, *changes):
 
 def test_with_no_corrections_a_result_is_written_again_as_it_was(result, tmp_path):
     skytally.export(result, out=tmp_path / "again")
-    assert files_in(tmp_path / "again") == files_in(result)
+    again, first = files_in(tmp_path / "again"), files_in(result)
+    assert {name for name in first | again if first[name] != again[name]} == {
+        ".skytally/objects.json.json"
+    }
 
 
 def test_every_export_honours_the_corrections(result, tmp_path):
@@ -86,8 +95,9 @@ def test_training_tiles_have_their_objects_cut_to_them(result, tmp_path):
         assert pixels[coco.annToMask(one) > 0].max(axis=1).min() > 200
 
     def blue(form):
-        assert (out / form / "images/0002-a_100_0.jpg").is_file()
-        rows = (out / form / "labels/0002-a_100_0.txt").read_text().splitlines()
+        [labels] = (out / form).glob("labels/*/0002-a_100_0.txt")
+        assert (out / form / "images" / labels.parent.name / "0002-a_100_0.jpg").is_file()
+        rows = labels.read_text().splitlines()
         return np.array(max(rows).split()[1:], float).reshape(-1, 2)
 
     assert blue("yolo").tolist() == [[0.54, 0.8], [0.08, 0.2]]
@@ -103,7 +113,7 @@ def test_what_was_not_searched_is_neither_background_nor_a_class(models, tmp_pat
     skytally.detect(scene, classes="red", aoi=aoi, formats="classes yolo", out=tmp_path)
     with rasterio.open(tmp_path / "classes/0001-a.tif") as classes:
         assert classes.read_masks(1).all(axis=0).tolist() == [True] * 60 + [False] * 140
-    assert np.array(Image.open(tmp_path / "yolo/images/0001-a_0_0.jpg"))[:, 70:].max() == 0
+    assert np.array(Image.open(tmp_path / "yolo/images/train/0001-a_0_0.jpg"))[:, 70:].max() == 0
 
 
 def test_images_that_have_moved_are_asked_for(result, tmp_path):
@@ -118,7 +128,101 @@ def test_no_work_of_the_users_is_replaced(result, tmp_path):
         skytally.export(result, out=result)
     for _ in range(2):
         skytally.export(result, out=tmp_path / "out", formats="yolo")
-    (edited := tmp_path / "out/yolo/labels/0002-a_0_0.txt").write_text("mine")
-    with pytest.raises(skytally.InputError, match="not SkyTally's"):
-        skytally.export(result, out=tmp_path / "out", formats="yolo")
-    assert edited.read_text() == "mine"
+    edited = tmp_path / "out/yolo/labels/train/0002-a_0_0.txt"
+    edited.write_text(same_size := edited.read_text().replace("0 ", "1 ", 1))
+    for formats in ("yolo", ()):
+        with pytest.raises(skytally.InputError, match=r"0002-a_0_0\.txt: has been changed"):
+            skytally.export(result, out=tmp_path / "out", formats=formats)
+    assert edited.read_text() == same_size
+
+
+def test_an_export_does_not_replace_another_result(result, tmp_path):
+    skytally.detect(tmp_path / "a.tif", classes="red", out=(other := tmp_path / "other"))
+    before = files_in(other)
+    with pytest.raises(skytally.InputError, match="written by `detect`, not by `export`"):
+        skytally.export(result, out=other)
+    assert files_in(other) == before
+
+
+def test_formats_that_are_no_longer_asked_for_go_but_a_trainers_files_stay(result, tmp_path):
+    skytally.export(result, out=(out := tmp_path / "out"), formats="yolo classes")
+    (out / "yolo/best.pt").write_text("weights")
+    skytally.export(result, out=out)
+    assert not (out / "classes").exists()
+    assert [path.name for path in (out / "yolo").rglob("*")] == ["best.pt"]
+
+
+def test_zones_are_counted_again_without_their_file(models, tmp_path):
+    scene = write_scene(tmp_path / "a.tif", painted((200, 100), BOXES), **UTM)
+    west = shapely.box(*UTM["transform"] @ (0, 0), *UTM["transform"] @ (120, 100))
+    wards = write_polygons(tmp_path / "wards.gpkg", [west], UTM["crs"], name=["West"])
+    skytally.detect(scene, classes="red", params=TILED, zones=wards, out=tmp_path / "result")
+    wards.unlink()
+    correct(tmp_path / "result", (BOXES[1], None))
+    skytally.export(tmp_path / "result", out=tmp_path / "out")
+    assert "West,red,2,ok" in (tmp_path / "result/zones.csv").read_text()
+    assert "West,red,1,ok" in (tmp_path / "out/zones.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("boxes", "east", "cause"),
+    [(BOXES[:2], 500_000, "other pixels"), (BOXES, 700_000, "another place on the ground")],
+)
+def test_a_namesake_is_not_taken_for_the_image(result, tmp_path, boxes, east, cause):
+    place = UTM | {"transform": from_origin(east, 5_000_000, 0.5, 0.5)}
+    namesake = write_scene(tmp_path / "a.tif", painted((200, 100), boxes), **place)
+    for images in (None, namesake):
+        with pytest.raises(skytally.InputError, match=cause):
+            skytally.export(result, out=tmp_path / "out", images=images)
+
+
+def test_an_image_is_known_after_it_is_renamed_and_compressed(result, tmp_path):
+    (tmp_path / "a.tif").unlink()
+    copy = write_scene(tmp_path / "b.tif", painted((200, 100), BOXES), compress="lzw", **UTM)
+    assert found(skytally.export(result, out=tmp_path / "out", images=copy).images[1]) == BOXES
+
+
+@pytest.mark.parametrize("first_stays_beside", [False, True])
+def test_rounds_of_corrections_add_up(result, tmp_path, first_stays_beside):
+    def round_of(*changes):
+        correct(tmp_path, *changes)
+        exported = skytally.export(result, corrections=tmp_path / "corrections.json", out=out)
+        return found(exported.images[1])
+
+    out, first = tmp_path / "out", [(BOXES[0], None), (BOXES[1], "van")]
+    correct(result, *first) if first_stays_beside else round_of(*first)
+    assert round_of((BOXES[2], None)) == [("van", *BOXES[1][1:])]
+    (result / "corrections.json").unlink(missing_ok=True)
+    # By the label that it has now, and taking a rejection back.
+    renamed = ("van", *BOXES[1][1:]), "bus"
+    assert round_of(renamed, (BOXES[0], "blue")) == [BOXES[0], ("bus", *BOXES[1][1:])]
+
+
+def test_corrections_of_another_flight_are_refused(result, tmp_path):
+    correct(result, (BOXES[0], None))
+    write_scene(tmp_path / "a.tif", painted((200, 100), BOXES[:2]), **UTM)
+    skytally.detect(tmp_path / "a.tif", classes="red, blue", out=tmp_path / "next")
+    with pytest.raises(skytally.InputError, match=r"made on another image called a\.tif"):
+        skytally.export(
+            tmp_path / "next", corrections=result / "corrections.json", out=tmp_path / "out"
+        )
+
+
+@pytest.mark.parametrize("form", ["classes", "yolo", "coco"])
+def test_a_full_disk_leaves_no_broken_file(models, tmp_path, form):
+    """The limit on a file's size gives short writes, as a full disk does."""
+    noise = np.random.default_rng(0).integers(0, 2, (600, 600, 1), np.uint8) * np.uint8(255)
+    mask = encode_mask(noise[:, :, 0] > 0)
+    objects = replace(Instances.from_masks([mask], [1.0]), labels=("red",))
+    image = skytally.ImageResult(name="a", size_wh=(600, 600), objects=objects)
+    arguments = skytally.Result(images=(image,), params=TILED), find_sources(noise[:, :, 0]), [form]
+    write_exports(*arguments, tmp_path / "roomy")
+    largest = max(map(len, files_in(tmp_path / "roomy").values()))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (largest // 2, largest - 10):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(skytally.InputError, match="make room"):
+                write_exports(*arguments, tmp_path / f"full-{room}")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -201,7 +201,7 @@ def test_a_model_that_can_is_asked_in_batches(answer, fakes):
     [
         ([record("a", COUNT), {"id": "b"}], [], "line 2: image"),
         ([record("a")], [], "has no vqa_pairs"),
-        ([record("a", COUNT)], ["--out", "qa.jsonl"], "is the data set itself"),
+        ([record("a", COUNT)], ["--out", "qa.jsonl"], "is an input"),
         ([record("a", COUNT)], ["--out", "images"], "is a folder"),
         ([record("a", COUNT)], ["--images", "gone"], "is not a folder"),
         ([record("a", COUNT)], ["--model", "gpt"], "names no chat model"),

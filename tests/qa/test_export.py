@@ -121,7 +121,7 @@ def test_a_failure_leaves_the_earlier_export(export, changes, cause, tmp_path, c
 def test_a_folder_with_other_files_is_left_alone(export, tmp_path, capsys):
     (tmp_path / "README.md").write_text("mine")
     assert export({}, out=tmp_path) == 2
-    assert "has other files" in capsys.readouterr().err
+    assert "would be lost" in capsys.readouterr().err
     assert (tmp_path / "README.md").read_text() == "mine"
 
 

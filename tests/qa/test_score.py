@@ -71,7 +71,7 @@ def test_missing_wordnet_is_an_error(monkeypatch, capsys):
     monkeypatch.setattr("skytally.qa.score.wordnet.find_spec", lambda name: None)
     assert main(["qa", "score", str(saved(verdicts(1, "caption", "?"))), "--out", "out"]) == 2
     assert "METEOR needs WordNet 3.0" in capsys.readouterr().err
-    assert not list(Path("out").iterdir())
+    assert not Path("out").exists()
 
 
 def test_damaged_wordnet_is_an_error(tmp_path, monkeypatch):

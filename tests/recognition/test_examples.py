@@ -82,6 +82,22 @@ def test_corrections_guide_a_run_on_other_images(models, images, tmp_path, label
     assert later.totals == {"red": 0, "blue": 1, "rust": rust}
 
 
+def test_a_correction_is_never_cut_from_the_next_flight(models, images, tmp_path):
+    skytally.detect(images, classes="red", out=tmp_path / "first")
+    correction = {"image": "a.png", "bbox": FIRST, "was": "red", "label": None}
+    for folder in (tmp_path, tmp_path / "first"):
+        saved = {"format_version": 1, "corrections": [correction]}
+        (folder / "corrections.json").write_text(json.dumps(saved))
+    archived = (images / "a.png").rename(tmp_path / "archived.png")
+    Image.fromarray(scene("blue", "red")).save(images / "a.png")
+    with pytest.raises(skytally.InputError, match="put the corrections in their result's folder"):
+        skytally.detect(images, classes="red", examples=tmp_path / "corrections.json")
+    beside = tmp_path / "first/corrections.json"
+    with pytest.raises(skytally.InputError, match="has the pixels that were corrected"):
+        skytally.detect(images, classes="red", examples=beside)
+    assert skytally.detect([images, archived], classes="red", examples=beside).totals == {"red": 0}
+
+
 def test_an_example_of_a_class_not_asked_for_is_said(models, images, file, caplog):
     write_examples(file, [("a.png", "widget", FIRST), ("a.png", "gadget", SECOND)])
     assert skytally.detect(images, classes="widget", examples=file).totals == {"widget": 2}

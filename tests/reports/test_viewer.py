@@ -10,11 +10,12 @@ from tests.browser import browser, page  # noqa: F401
 from tests.rasters import UTM, features, painted, write_scene
 
 MARKUP = "red <img src=x onerror=alert(1)></script>"
+RED = ("red", 100, 100, 60, 40)
 
 
 @pytest.fixture
 def report(models, tmp_path, page):  # noqa: F811
-    pixels = painted((2400, 600), [("red", 100, 100, 60, 40), ("blue", 1190, 280, 40, 60)])
+    pixels = painted((2400, 600), [RED, ("blue", 1190, 280, 40, 60)])
     pixels[400:440, 2000:2040] = (120, 60, 0)
     embed = models.embedder.embed_texts
     models.embedder.embed_texts = lambda texts: embed(texts) / 3  # so that scores differ
@@ -85,10 +86,30 @@ def test_corrections_are_saved_loaded_and_honoured(report, tmp_path):
         tmp_path / "out",
         corrections=saved,
         out=tmp_path / "final",
-        images={"a.tif": tmp_path / "a.tif", "array-1": painted((200, 200), [])},
+        images={"a.tif": tmp_path / "a.tif", "array-1": painted((200, 200), [RED])},
     )
     layer = {one["label"]: one["centroid_x"] for one in features(tmp_path / "final/objects.gpkg")}
     assert layer == {MARKUP: 500_065, "<b>pool</b>": 500_605}
+
+
+def test_a_second_sitting_saves_the_first_ones_corrections_too(report, tmp_path):
+    def reject_first_and_save(name):
+        report.locator("#gallery .card").first.get_by_text("Reject").click()
+        with report.expect_download() as download:
+            report.click("#save")
+        download.value.save_as(tmp_path / name)
+        return tmp_path / name
+
+    def exported(result, corrections, out):
+        images = {"array-1": painted((200, 200), [RED])}
+        result = skytally.export(tmp_path / result, corrections=corrections, out=out, images=images)
+        return sum(result.totals.values())
+
+    assert exported("out", reject_first_and_save("1.json"), tmp_path / "b") == 3
+    report.goto((tmp_path / "b/report.html").as_uri())
+    second = reject_first_and_save("2.json")
+    assert exported("out", second, tmp_path / "c") == exported("b", second, tmp_path / "d") == 2
+    assert "a.tif" in json.loads(second.read_text())["images"]
 
 
 def test_what_is_drawn_stays_bounded_with_50000_objects(report, tmp_path):

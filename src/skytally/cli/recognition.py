@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from ruamel.yaml import YAML
 
 import skytally
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
-from skytally.exports import FORMATS, TRAINING_TILE
+from skytally.cli.overwrite import add_overwrite
+from skytally.exports import FORMATS, TRAINING_TILE, checked_formats
 from skytally.params import Params, save_params
 from skytally.tokens import total_tokens
+from skytally.writing import Output
 
 _BANDS = "three band numbers for red, green and blue, as in 3,2,1; or one for grey"
 
@@ -32,9 +35,11 @@ def register(commands: Commands) -> None:
     add = export.add_argument
     add("folder", type=Path, metavar="RESULT", help="a folder that `detect` wrote")
     add("--out", required=True, type=Path, metavar="DIR", help="another folder")
-    add("--corrections", type=Path, metavar="FILE", help="(default: RESULT/corrections.json)")
+    add("--corrections", type=Path, metavar="FILE", help="adds to RESULT/corrections.json")
     add("--images", nargs="+", metavar="INPUT", help="where the images are, if they have moved")
     add("--tile-size", type=int, default=TRAINING_TILE, metavar="PIXELS", help="of a training set")
+    add("--seed", type=int, default=0, metavar="N", help="of a training set's split (default: 0)")
+    add_overwrite(export)
     _add_exports(export)
 
     propose = add_command(commands, "propose", "mask whatever stands out, with no labels", _propose)
@@ -45,12 +50,14 @@ def register(commands: Commands) -> None:
     summary = "print the settings that these options give, as YAML"
     params = add_command(commands, "params", summary, _print_params)
     params.add_argument("--out", type=Path, metavar="FILE", help="write them to this file")
+    add_overwrite(params)
     add_settings(params)
 
 
 def _add_inputs(parser: argparse.ArgumentParser, out: str, out_help: str) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="an image, its URL, or a folder")
     parser.add_argument("--out", required=True, type=Path, metavar=out, help=out_help)
+    add_overwrite(parser)
     parser.add_argument("--quiet", action="store_true", help="print only warnings and errors")
 
 
@@ -89,7 +96,8 @@ def _add_instruction(parser: argparse.ArgumentParser) -> None:
 def _add_scene(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("large and georeferenced images").add_argument
     add("--bands", help=_BANDS)
-    add("--aoi", type=Path, metavar="FILE", help="search only within these polygons")
+    add("--aoi", metavar="FILE", help="search only within these polygons")
+    add("--aoi-layer", metavar="NAME", help="their layer, if the file has several")
     add("--min-size", type=float, metavar="METRES", help="leave out shorter objects")
     add("--max-size", type=float, metavar="METRES", help="leave out longer objects")
     add("--tile-size", type=int, metavar="PIXELS", help="(default: by the ground resolution)")
@@ -98,7 +106,8 @@ def _add_scene(parser: argparse.ArgumentParser) -> None:
 
 def _add_exports(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("further results").add_argument
-    add("--zones", type=Path, metavar="FILE", help="also count in each of these polygons")
+    add("--zones", metavar="FILE", help="also count in each of these polygons")
+    add("--zone-layer", metavar="NAME", help="their layer, if the file has several")
     add(
         "--zone-field", metavar="NAME", help="the field that names them (default: name, zone or id)"
     )
@@ -118,10 +127,14 @@ def _export(args: argparse.Namespace) -> int:
         corrections=args.corrections,
         formats=args.format,
         tile_size=args.tile_size,
+        seed=args.seed,
         zones=args.zones,
         zone_field=args.zone_field,
+        zone_layer=args.zone_layer,
         images=args.images,
+        overwrite=args.overwrite,
     )
+    _name_formats(args)
     logger.info("%d objects. Open %s", sum(result.totals.values()), args.out / "report.html")
     return 0
 
@@ -150,14 +163,18 @@ def _detect(args: argparse.Namespace) -> int:
         proposals=args.proposals,
         examples=args.examples,
         aoi=args.aoi,
+        aoi_layer=args.aoi_layer,
         zones=args.zones,
         zone_field=args.zone_field,
+        zone_layer=args.zone_layer,
         formats=args.format,
         dask_scheduler=args.dask_scheduler,
         params=_with_scene_options(args),
         out=args.out,
+        overwrite=args.overwrite,
         progress=not args.quiet,
     )
+    _name_formats(args)
     if tokens := total_tokens(result.images):
         logger.info(
             "Tokens, cached replies included: %d in, %d out.", tokens["input"], tokens["output"]
@@ -168,7 +185,11 @@ def _detect(args: argparse.Namespace) -> int:
 
 def _propose(args: argparse.Namespace) -> int:
     result = skytally.propose(
-        args.inputs, params=_with_scene_options(args), out=args.out, progress=not args.quiet
+        args.inputs,
+        params=_with_scene_options(args),
+        out=args.out,
+        overwrite=args.overwrite,
+        progress=not args.quiet,
     )
     if len(result.failures) < len(result.images):
         logger.info("%s Wrote %s", _coverage(result), args.out)
@@ -176,11 +197,19 @@ def _propose(args: argparse.Namespace) -> int:
 
 
 def _print_params(args: argparse.Namespace) -> int:
+    params = settings(args)
     if args.out is None:
-        YAML().dump(settings(args).model_dump(mode="json"), sys.stdout)
-    else:
-        save_params(settings(args), args.out)
+        YAML().dump(params.model_dump(mode="json"), sys.stdout)
+        return 0
+    in_place = args.params and os.path.realpath(args.params) == os.path.realpath(args.out)
+    with Output(args.out, "params", overwrite=args.overwrite or in_place).staged() as staging:
+        save_params(params, staging / args.out.name)
     return 0
+
+
+def _name_formats(args: argparse.Namespace) -> None:
+    for form in checked_formats(args.format):
+        logger.info("Wrote %s", args.out / form)
 
 
 def _coverage(result: "skytally.Result") -> str:

@@ -3,7 +3,9 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,11 @@ import numpy as np
 from skytally.datasets.coco import parse_coco
 from skytally.datasets.corrections import read_corrections
 from skytally.datasets.names import NameIndex
-from skytally.datasets.source_list import listed_places
+from skytally.datasets.source_list import read_source_list
 from skytally.errors import ImageError, InputError
 from skytally.files import read_json
-from skytally.imagery.sources import Source, find_sources
+from skytally.imagery.fingerprint import PixelIndex
+from skytally.imagery.sources import Source
 from skytally.instances import Instances
 from skytally.labels import is_label, label_key
 from skytally.params import Params
@@ -49,10 +52,14 @@ def read_examples(path: Path, inputs: Sequence[Source], params: Params) -> Examp
     if params.baseline.method or params.match.scoring == "cosine":
         raise InputError(f"{path}: only the default method takes examples; leave one of them out")
     content = read_json(path)
-    corrections = isinstance(content, dict) and "corrections" in content
-    images = _Images(path, listed_places(path.parent) if corrections else {}, inputs, params.scene)
+    are_corrections = isinstance(content, dict) and "corrections" in content
+    found = (
+        _of_corrections(path, inputs, params.scene)
+        if are_corrections
+        else _of_coco(content, path, inputs, params.scene)
+    )
     examples: list[Example] = []
-    for example in _of_corrections(path, images) if corrections else _of_coco(content, images):
+    for example in found:
         if len(examples) == MAX_EXAMPLES:
             raise InputError(f"{path}: has over {MAX_EXAMPLES} examples; keep a few of each class")
         _check(example, path)
@@ -64,69 +71,90 @@ def read_examples(path: Path, inputs: Sequence[Source], params: Params) -> Examp
     return ExampleFile(path, examples)
 
 
-class _Images:
-    def __init__(
-        self, path: Path, places: dict[str, str], inputs: Sequence[Source], scene: SceneParams
-    ) -> None:
-        self.path, self._inputs, self._scene = path, inputs, scene
-        self._places, self._found = places, dict[str, Source]()
-
-    def named(self, name: str, size_wh: tuple[int, int] | None = None) -> Source:
-        try:
-            if name not in self._found:
-                self._found[name] = self._find(name)
-            size = self._found[name].raster.size_wh
-        except ImageError as error:
-            bands = ". Examples need the inputs' bands" if self._scene.bands else ""
-            raise InputError(f"{self.path}: its image {name!r:.100}: {error}{bands}") from error
-        if size_wh not in (None, size):
+def _of_coco(
+    content: object, path: Path, inputs: Sequence[Source], scene: SceneParams
+) -> Iterator[Example]:
+    for image in parse_coco(content, path).images:
+        if not image.objects.labels:
+            continue
+        with _naming(image.name, path, scene):
+            source = _beside(path, image.name, scene) or _among(inputs, image.name, path)
+            width, height = source.raster.size_wh
+        if image.size_wh not in (None, (width, height)):
             raise InputError(
-                f"{self.path}: gives another size for {self._found[name].place} than its "
-                f"{size[0]}x{size[1]} pixels, after any EXIF rotation; "
-                "draw the boxes on that very image"
+                f"{path}: gives another size for {source.place} than its {width}x{height} "
+                "pixels, after any EXIF rotation; draw the boxes on that very image"
             )
-        return self._found[name]
-
-    def _find(self, name: str) -> Source:
-        folder, relative = self.path.parent, name.strip().replace("\\", "/")
-        listed = self._places.get(name, "")
-        for place in (listed, folder / relative, folder / "images" / relative):
-            if os.path.isfile(place):
-                return Source(name, Path(place), self._scene)
-        if "://" in listed:
-            return find_sources({name: listed}, self._scene)[0]
-        names = [source.name for source in self._inputs]
-        position = NameIndex(names, [name], "the list of inputs").find(name)
-        if (
-            position is None
-            or Path(names[position]).suffix.lower() != Path(relative).suffix.lower()
-        ):
-            raise ImageError(
-                "not found; put it beside this file, or corrections in their result's folder"
-            )
-        source = self._inputs[position]
-        logger.warning(
-            "%s: %s is not beside it, so the input %s is taken for it",
-            self.path,
-            name,
-            source.place,
-        )
-        return source
-
-
-def _of_coco(content: object, images: _Images) -> Iterator[Example]:
-    for image in parse_coco(content, images.path).images:
         for index, label in enumerate(image.objects.labels):
-            source = images.named(image.name, image.size_wh)
             yield Example(source, image.objects.select([index]), label)
 
 
-def _of_corrections(path: Path, images: _Images) -> Iterator[Example]:
-    for one in read_corrections(path):
-        shape = Instances(np.array([one.bbox]), (), ("",), np.ones(1))
-        confirms = one.label is not None and label_key(one.label) == label_key(one.was)
-        refutes = None if confirms else one.was
-        yield Example(images.named(one.image), shape, one.label, refutes, is_correction=True)
+def _of_corrections(path: Path, inputs: Sequence[Source], scene: SceneParams) -> Iterator[Example]:
+    saved, listed, index = read_corrections(path), read_source_list(path.parent), PixelIndex(inputs)
+
+    @cache
+    def image_of(name: str) -> Source:
+        """An input is never taken by its name alone: each flight has its own DJI_0001.png."""
+        places = [listed.source(name, path.parent, scene), _beside(path, name, scene)]
+        if fingerprint := saved.images.get(name):
+            named = PixelIndex([source for source in places if source])
+            if source := named.find(fingerprint) or index.find(fingerprint):
+                return source
+            raise ImageError(
+                "no image beside it or among the inputs has the pixels that were corrected; "
+                "put that image beside this file"
+            )
+        known, beside = places
+        if known and (not isinstance(known.content, Path) or known.content.is_file()):
+            return known
+        if beside and _real_path(beside) not in map(_real_path, inputs):
+            return beside
+        raise ImageError("is not known by its name; put the corrections in their result's folder")
+
+    for correction in saved.corrections:
+        with _naming(correction.image, path, scene):
+            source = image_of(correction.image)
+            _ = source.raster  # opened here, so that a failure names this file
+        shape = Instances(np.array([correction.bbox]), (), ("",), np.ones(1))
+        label, was = correction.label, correction.was
+        refutes = None if label is not None and label_key(label) == label_key(was) else was
+        yield Example(source, shape, label, refutes, is_correction=True)
+
+
+def _real_path(source: Source) -> Path | None:
+    return source.content.resolve() if isinstance(source.content, Path) else None
+
+
+def _beside(path: Path, name: str, scene: SceneParams) -> Source | None:
+    relative = name.strip().replace("\\", "/")
+    for place in (path.parent / relative, path.parent / "images" / relative):
+        if os.path.isfile(place):
+            return Source(name, place, scene)
+    return None
+
+
+def _among(inputs: Sequence[Source], name: str, path: Path) -> Source:
+    names = [source.name for source in inputs]
+    position = NameIndex(names, [name], "the list of inputs").find(name)
+    if (
+        position is None
+        or Path(names[position]).suffix.lower() != Path(name.strip()).suffix.lower()
+    ):
+        raise ImageError("not found; put it beside this file")
+    source = inputs[position]
+    logger.warning(
+        "%s: %s is not beside it, so the input %s is taken for it", path, name, source.place
+    )
+    return source
+
+
+@contextmanager
+def _naming(name: str, path: Path, scene: SceneParams) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        bands = ". Examples need the inputs' bands" if scene.bands else ""
+        raise InputError(f"{path}: its image {name!r:.100}: {error}{bands}") from error
 
 
 def _check(example: Example, path: Path) -> None:

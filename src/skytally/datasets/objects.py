@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,17 @@ from skytally.errors import InputError
 from skytally.files import read_json, replacing
 from skytally.instances import Instances
 from skytally.params import QA_SECTIONS, Params
-from skytally.results import ImageResult, Result, Searched
+from skytally.results import Correction, ImageResult, Result, Searched
 
 FORMAT_VERSION = 1
 _TILES = TypeAdapter(tuple[Searched, ...])
+_CORRECTIONS = TypeAdapter(tuple[Correction, ...])
 
 
 def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) -> None:
     """Failed images are listed apart, where no COCO reader can take them for empty ones."""
     labels, numbered = result.labels, list(enumerate(result.images, 1))
+    corrections = [asdict(correction) for correction in result.corrections]
     head = {
         "info": {
             "description": f"Model-labelled by SkyTally {version('skytally')}",
@@ -31,6 +34,7 @@ def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) ->
             "instruction": instruction,
             "params": result.params.model_dump(exclude={"instruction", "evaluate", *QA_SECTIONS}),
             "fingerprints": result.fingerprints,
+            **({"corrections": corrections} if corrections else {}),
         },
         "images": [{"id": i} | _image(image) for i, image in numbered if image.error is None],
         "failures": [_image(image) for image in result.failures],
@@ -71,10 +75,13 @@ def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
         # The failed images had the numbers that the others lack.
         numbers = range(1, len(done) + len(failed) + 1)
         images = tuple(done[number] if number in done else failed.pop(0) for number in numbers)
-        params = Params.model_validate(info["params"])
-        return Result(images=images, params=params, fingerprints=info["fingerprints"]), info[
-            "instruction"
-        ]
+        result = Result(
+            images=images,
+            params=Params.model_validate(info["params"]),
+            fingerprints=info["fingerprints"],
+            corrections=_CORRECTIONS.validate_python(info.get("corrections", ())),
+        )
+        return result, info["instruction"]
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{path}: damaged, or not written by `skytally detect`; run that again"

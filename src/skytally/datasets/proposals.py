@@ -46,17 +46,6 @@ class GivenProposals:
             ) from error
 
 
-def is_proposals_file(path: Path) -> bool:
-    """Or an empty one, which also loses nothing by being replaced."""
-    try:
-        content = read_json(path) if path.stat().st_size or path.is_dir() else {}
-    except InputError:
-        return False
-    return isinstance(content, dict) and all(
-        isinstance(entry, dict) and "segmentations" in entry for entry in content.values()
-    )
-
-
 def write_proposals(proposals: Mapping[str, Instances], path: Path) -> None:
     content = {
         name: {

@@ -1,12 +1,11 @@
 """A result in the forms that are made on request."""
 
-import logging
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from skytally.errors import InputError
+from skytally.errors import ImageError, InputError
 
 if TYPE_CHECKING:
     from skytally.imagery.sources import Source
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
 
 FORMATS = ("classes", "coco", "yolo", "yolo-obb", "yolo-seg")
 TRAINING_TILE = 1024
-
-logger = logging.getLogger(__name__)
 
 
 def checked_formats(formats: str | Collection[str]) -> list[str]:
@@ -26,14 +23,28 @@ def checked_formats(formats: str | Collection[str]) -> list[str]:
     return list(dict.fromkeys(named))
 
 
+def files_of(form: str) -> list[str]:
+    """As patterns. What a trainer adds beside them, such as its weights, is not among them."""
+    own = {
+        "classes": ["classes.csv", "*.tif"],
+        "coco": ["images/*", "annotations.json", "train.json", "val.json"],
+    }.get(form, ["images/*", "labels/*.txt", "data.yaml"])
+    return [f"{form}/{pattern}" for pattern in own]
+
+
 def write_exports(
-    result: "Result", sources: Sequence["Source"], formats: Sequence[str], side: int, folder: Path
+    result: "Result",
+    sources: Sequence["Source"],
+    formats: Sequence[str],
+    folder: Path,
+    tile_size: int = TRAINING_TILE,
+    seed: int = 0,
 ) -> None:
     """Each format gets a folder of its name."""
     if not formats:
         return
     from skytally.exports.class_raster import write_class_raster
-    from skytally.exports.folders import refilled
+    from skytally.exports.splitting import split_tiles
     from skytally.exports.training import write_training_set
     from skytally.reports.grids import write_table
     from skytally.reports.table import as_text
@@ -44,16 +55,18 @@ def write_exports(
         if image.error is None
     }
     labels = result.labels
-    for name in formats:
-        with refilled(folder / name) as new:
-            if name == "classes":
-                legend = enumerate(map(as_text, labels), 1)
-                write_table(("value", "label"), legend, new / "classes.csv")
-                for stem, (image, raster) in done.items():
-                    write_class_raster(image, raster, labels, new / f"{stem}.tif")
-            else:
-                write_training_set(done, labels, name, side, new)
-        logger.info("Wrote %s", folder / name)
+    try:
+        if "classes" in formats:
+            legend = enumerate(map(as_text, labels), 1)
+            write_table(("value", "label"), legend, folder / "classes/classes.csv")
+            for stem, (image, raster) in done.items():
+                write_class_raster(image, raster, labels, folder / f"classes/{stem}.tif")
+        if training := [form for form in formats if form != "classes"]:
+            tiles = split_tiles(done, tile_size, seed)
+            for form in training:
+                write_training_set(tiles, labels, form, folder / form)
+    except ImageError as error:
+        raise InputError(f"{folder}: not written, since an image {error}") from error
 
 
 def stem_of(number: int, name: str) -> str:

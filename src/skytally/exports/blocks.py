@@ -1,7 +1,5 @@
 """A raster and its objects, a square at a time."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,21 +25,40 @@ class Block(NamedTuple):
     """Those whose boxes reach into it, in the raster's pixels."""
 
 
-def blocks_of(image: ImageResult, raster: Raster, side: int, with_empty: bool) -> Iterator[Block]:
-    """Those with no data are left out."""
-    objects = image.objects or Instances.empty()
-    reached, area = squares_reached(objects.boxes_xywh, side), shapely.from_wkt(image.area_wkt)
-    gaps = [tile.window for tile in image.tiles if tile.status == "failed" and tile.scale == 1]
-    for window in raster.extent.blocks(side):
-        own = reached.get((window.left // side, window.top // side), [])
-        in_area = area is None or area.intersects(shapely.box(*window.xyxy))
-        if not own and not (with_empty and in_area):
-            continue
-        lost = [part for gap in gaps if (part := gap.within(window)).width * part.height]
-        with suppress(*[ImageError] * bool(lost)):
-            if (picture := raster.read(window)).has_data:
-                searched = _searched(window, picture, area, lost)
-                yield Block(window, picture, searched, objects.select(own))
+class Blocks:
+    """The squares of one image that hold objects or lie in its area of interest."""
+
+    def __init__(self, image: ImageResult, raster: Raster, side: int) -> None:
+        self.raster, self._side = raster, side
+        self._objects = image.objects or Instances.empty()
+        self._reached = squares_reached(self._objects.boxes_xywh, side)
+        self._area = shapely.from_wkt(image.area_wkt)
+        failed = (tile for tile in image.tiles if tile.status == "failed" and tile.scale == 1)
+        self._gaps = [tile.window for tile in failed]
+        self.windows = [
+            window
+            for window in raster.extent.blocks(side)
+            if self.objects_in(window)
+            or self._area is None
+            or self._area.intersects(shapely.box(*window.xyxy))
+        ]
+
+    def objects_in(self, window: Window) -> list[int]:
+        return self._reached.get((window.left // self._side, window.top // self._side), [])
+
+    def read(self, window: Window) -> Block | None:
+        """`None` where there is no data, or where a failed tile can't be read."""
+        lost = [part for gap in self._gaps if (part := gap.within(window)).width * part.height]
+        try:
+            picture = self.raster.read(window)
+        except ImageError:
+            if lost:
+                return None
+            raise
+        if not picture.has_data:
+            return None
+        searched = _searched(window, picture, self._area, lost)
+        return Block(window, picture, searched, self._objects.select(self.objects_in(window)))
 
 
 def _searched(

@@ -1,6 +1,7 @@
 """Tiles and their objects, as a data set to train a detector on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,16 +11,16 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from skytally.datasets.objects import write_coco_stream
-from skytally.exports.blocks import Block, blocks_of
-from skytally.imagery.raster import Raster
+from skytally.exports.blocks import Block
+from skytally.exports.splitting import Tile
+from skytally.files import prepare_folder, write_jpeg
 from skytally.imagery.silhouettes import Silhouette
-from skytally.results import ImageResult
 
 _LEAST_SHARE = 0.1
 """A smaller part of an object, at a tile's edge, teaches nothing."""
 
 
-class _Tile(NamedTuple):
+class _Labelled(NamedTuple):
     stem: str
     size_wh: tuple[int, int]
     objects: list[tuple[int, Silhouette]]
@@ -27,25 +28,24 @@ class _Tile(NamedTuple):
 
 
 def write_training_set(
-    images: Mapping[str, tuple[ImageResult, Raster]],
-    labels: Sequence[str],
-    form: str,
-    side: int,
-    folder: Path,
+    tiles: Mapping[str, Sequence[Tile]], labels: Sequence[str], form: str, folder: Path
 ) -> None:
-    (folder / "images").mkdir()
-    tiles = (
-        _saved(f"{stem}_{block.window.left}_{block.window.top}", block, labels, folder / "images")
-        for stem, (image, raster) in images.items()
-        for block in blocks_of(image, raster, side, with_empty=False)
-    )
+    """`tiles` are by split."""
+    saved = {}
+    for split, members in tiles.items():
+        prepare_folder(images := folder / "images" / ("" if form == "coco" else split))
+        blocks = ((tile.stem, tile.blocks.read(tile.window)) for tile in members)
+        saved[split] = [_saved(stem, block, labels, images) for stem, block in blocks if block]
     if form == "coco":
-        _write_coco(tiles, labels, folder)
+        every = sorted(chain(*saved.values()), key=lambda tile: tile.stem)
+        ids = {tile.stem: number for number, tile in enumerate(every, 1)}
+        for name, labelled in {"annotations": every, **saved}.items():
+            _write_coco(labelled, ids, labels, folder / f"{name}.json")
     else:
-        _write_yolo(tiles, labels, form, folder)
+        _write_yolo(saved, labels, form, folder)
 
 
-def _saved(stem: str, block: Block, labels: Sequence[str], folder: Path) -> _Tile:
+def _saved(stem: str, block: Block, labels: Sequence[str], folder: Path) -> _Labelled:
     shown, objects = block.searched.copy(), []
     for index, label in enumerate(block.objects.labels):
         shape = Silhouette.of(block.objects, index)
@@ -54,41 +54,47 @@ def _saved(stem: str, block: Block, labels: Sequence[str], folder: Path) -> _Til
             shown[part.box.slices] |= part.dense(part.box)
     # What was not searched is blacked out, or its objects would be taught as background.
     pixels = block.picture.pixels * shown[:, :, None]
-    Image.fromarray(pixels).save(folder / f"{stem}.jpg", quality=95, subsampling=0)
-    return _Tile(stem, block.picture.size_wh, objects)
+    write_jpeg(Image.fromarray(pixels), folder / f"{stem}.jpg", quality=95, subsampling=0)
+    return _Labelled(stem, block.picture.size_wh, objects)
 
 
-def _write_coco(tiles: Iterator[_Tile], labels: Sequence[str], folder: Path) -> None:
-    images, annotations = list[dict[str, Any]](), list[dict[str, Any]]()
-    for number, (stem, (width, height), objects) in enumerate(tiles, 1):
-        images.append({"id": number, "file_name": f"{stem}.jpg", "width": width, "height": height})
-        annotations += [
-            {
-                "image_id": number,
-                "category_id": label + 1,
-                "bbox": shape.box,
-                "area": shape.area,
-                "segmentation": shape.as_mask((width, height)),
-                "iscrowd": 0,
-            }
-            for label, shape in objects
-        ]
+def _write_coco(
+    tiles: Sequence[_Labelled], ids: Mapping[str, int], labels: Sequence[str], path: Path
+) -> None:
     head = {
         "info": {"description": "Model-labelled by SkyTally"},
-        "images": images,
+        "images": [
+            {"id": ids[stem], "file_name": f"{stem}.jpg", "width": width, "height": height}
+            for stem, (width, height), _ in tiles
+        ],
         "categories": [{"id": number, "name": label} for number, label in enumerate(labels, 1)],
     }
-    write_coco_stream(head, annotations, folder / "annotations.json")
+    annotations = (
+        {
+            "image_id": ids[stem],
+            "category_id": label + 1,
+            "bbox": shape.box,
+            "area": shape.area,
+            "segmentation": shape.as_mask(size_wh),
+            "iscrowd": 0,
+        }
+        for stem, size_wh, objects in tiles
+        for label, shape in objects
+    )
+    write_coco_stream(head, annotations, path)
 
 
-def _write_yolo(tiles: Iterator[_Tile], labels: Sequence[str], form: str, folder: Path) -> None:
-    (folder / "labels").mkdir()
-    for stem, size_wh, objects in tiles:
-        with (folder / "labels" / f"{stem}.txt").open("w", encoding="ascii") as file:
-            for label, shape in objects:
-                shares = (_yolo_points(shape, form) / size_wh).clip(0, 1)
-                print(label, *(f"{share:.6f}" for share in shares.ravel()), file=file)
-    definition = {"train": "images", "val": "images", "names": dict(enumerate(labels))}
+def _write_yolo(
+    tiles: Mapping[str, Sequence[_Labelled]], labels: Sequence[str], form: str, folder: Path
+) -> None:
+    for split, members in tiles.items():
+        prepare_folder(folder / "labels" / split)
+        for stem, size_wh, objects in members:
+            with (folder / "labels" / split / f"{stem}.txt").open("w", encoding="ascii") as file:
+                for label, shape in objects:
+                    shares = (_yolo_points(shape, form) / size_wh).clip(0, 1)
+                    print(label, *(f"{share:.6f}" for share in shares.ravel()), file=file)
+    definition = {split: f"images/{split}" for split in tiles} | {"names": dict(enumerate(labels))}
     writer = YAML()
     writer.version = (1, 1)  # which trainers read, and in which a class "no" needs quotes
     writer.dump(definition, folder / "data.yaml")

@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
-IMAGES = "images"
+IMAGES, DOCS = "images", "data-docs"
+SOURCE_FILES = (f"{IMAGES}/*", "steps/images.jsonl", "steps/labels.jsonl")
+GENERATED_FILES = (f"{IMAGES}/*", "steps/*.jsonl", "removed.jsonl", "curation.json")
 
 
 class QAFolder:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    """While a set is being written to `root`, `home` is where it will be."""
+
+    def __init__(self, root: Path, home: Path | None = None) -> None:
+        self.root, self.home = root, home or root
         self.images = root / IMAGES
         self.image_list = root / "steps/images.jsonl"
         self.labels = root / "steps/labels.jsonl"
@@ -19,8 +23,8 @@ class QAFolder:
         self.review_queue = root / "steps/review-queue.jsonl"
         self.decisions = root / "decisions.jsonl"
         self.dataset = root / "qa.jsonl"
-        self.label_docs = root / "data-docs/labels"
-        self.dataset_docs = root / "data-docs/dataset"
+        self.label_docs = self.home / DOCS / "labels"
+        self.dataset_docs = self.home / DOCS / "dataset"
 
 
 def dataset_file(path: Path) -> Path:

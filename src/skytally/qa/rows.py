@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from skytally.errors import InputError
 from skytally.files import describe_invalid, parse_json, replacing
+from skytally.writing import finish_cut_off_writes
 
 MAX_LINE_LENGTH = 64 << 20
 
@@ -18,6 +19,7 @@ R = TypeVar("R", bound=BaseModel)
 
 def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object, with its own keys in lower case. Blank lines are skipped."""
+    finish_cut_off_writes(path.parent)
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), 1):
@@ -44,7 +46,7 @@ def as_row(content: dict[str, Any], shape: type[R], place: str) -> R:
 
 
 def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
-    """Says how many. Our keys are left out where they are `None` and were never given."""
+    """Return the number of rows. A key that is `None` and was never given is left out."""
     count = 0
     with replacing(path) as partial_file, partial_file.open("w", encoding="ascii") as file:
         for row in rows:

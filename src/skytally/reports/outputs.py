@@ -6,42 +6,79 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally.datasets.objects import write_objects
-from skytally.datasets.source_list import write_source_list
-from skytally.errors import ImageError
+from skytally.datasets.source_list import SOURCE_LIST, read_source_list, write_source_list
+from skytally.errors import ImageError, InputError
+from skytally.exports import FORMATS, files_of
 from skytally.imagery.sources import Source
 from skytally.recognition.instruction import Instruction
 from skytally.reports.page import write_report
 from skytally.reports.table import write_counts
 from skytally.results import Result
+from skytally.writing import Output
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
 
-OBJECTS = "objects.json"
+OBJECTS, ZONES = "objects.json", "zones.csv"
+_ALWAYS = ("counts.csv", SOURCE_LIST, "report.html", "overlays/*.overlay.jpg", "report-files/*")
+_LAYERS = ("objects.gpkg", "objects.geojson")
+_EXPORT_MARK = ".skytally-export"
+"""Release 0.1 left this in each format's folder."""
+
+
+def result_output(
+    folder: Path,
+    command: str,
+    sources: Sequence[Source],
+    has_zones: bool = False,
+    formats: Sequence[str] = (),
+    overwrite: bool = False,
+    inputs: Sequence[object] = (),
+) -> Output:
+    """The files that this run will write. A user's `zones.csv` is in the way only with zones."""
+    files = [*_ALWAYS, *(name for form in formats for name in files_of(form))]
+    if any(map(_is_georeferenced, sources)):
+        files += _LAYERS
+    if has_zones:
+        files.append(ZONES)
+    if _holds_an_unrecorded_result(folder):
+        # What is left of it would pass for the new run's.
+        files += [*_LAYERS, ZONES]
+        for form in FORMATS:
+            if (folder / form / _EXPORT_MARK).exists():
+                files += [*files_of(form), f"{form}/{_EXPORT_MARK}"]
+    read = [*inputs, *(source.content for source in sources)]
+    return Output(folder / OBJECTS, command, files, overwrite, read)
 
 
 def write_outputs(
     result: Result,
     asked: Instruction,
     sources: Sequence[Source],
+    staging: Path,
     folder: Path,
     zones: "Areas | None" = None,
 ) -> None:
-    write_objects(result, asked.as_record(), folder / OBJECTS)
-    write_counts(result, folder / "counts.csv")
-    write_source_list(sources, folder)
-    # An earlier run's would pass for this one's.
-    for name in ("objects.gpkg", "objects.geojson", "zones.csv"):
-        (folder / name).unlink(missing_ok=True)
+    """Write into `staging` the files that will be in `folder`."""
+    write_objects(result, asked.as_record(), staging / OBJECTS)
+    write_counts(result, staging / "counts.csv")
+    write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
     if any(map(_is_georeferenced, sources)):
         from skytally.gis.features import placed_images  # GDAL and PROJ are slow to import
         from skytally.gis.layers import write_layers
         from skytally.gis.zones import write_zones
 
-        write_layers(placed := list(placed_images(result, sources)), folder)
+        write_layers(placed := list(placed_images(result, sources)), staging)
         if zones is not None:
-            write_zones(zones, result, placed, folder / "zones.csv")
-    write_report(result, asked.summary, sources, folder / "report.html")
+            write_zones(zones, result, placed, staging / ZONES)
+    write_report(result, asked.summary, sources, staging / "report.html")
+
+
+def _holds_an_unrecorded_result(folder: Path) -> bool:
+    if not Output(folder / OBJECTS, "").is_recorded:
+        with suppress(InputError, OSError):
+            return (folder / SOURCE_LIST).exists() and bool(read_source_list(folder))
+    return False
 
 
 def _is_georeferenced(source: Source) -> bool:

@@ -10,8 +10,15 @@ const element = (tag, properties = {}, ...children) => {
 };
 
 const colours = new Map(RESULT.labels.map((label, index) => [label, RESULT.colours[index]]));
+const keyOf = (image, box, label) => JSON.stringify([image, box, label]);
+// Earlier rounds, which `export` has applied. Each saved file holds them too.
+const rejectedEarlier = RESULT.corrections.filter(({ label }) => label === null);
+const firstLabels = new Map(RESULT.corrections.map(({ image, bbox, was, label }) => [keyOf(image, bbox, label), was]));
 const objects = RESULT.objects
-  .map(([image, label, score, box, rings]) => ({ image, was: RESULT.labels[label], label: RESULT.labels[label], score, box, rings }))
+  .map(([image, number, score, box, rings]) => {
+    const label = RESULT.labels[number], first = firstLabels.get(keyOf(RESULT.images[image].name, box, label));
+    return { image, was: label, label, first: first ?? label, isSaved: first !== undefined, score, box, rings };
+  })
   .sort((a, b) => a.score - b.score);
 const hidden = new Set();
 let page = 0, unsaved = false;
@@ -100,28 +107,39 @@ function toggle(label) {
   refresh();
 }
 
-const keyOf = (image, box, was) => JSON.stringify([image, box, was]);
+// A correction that was saved and then taken back stays listed, or its earlier round would stand.
+const corrected = () => objects.filter((object) => object.label !== object.first || object.isSaved);
 
 function corrections() {
-  return objects
-    .filter((one) => one.label !== one.was)
-    .map((one) => ({ image: RESULT.images[one.image].name, bbox: one.box, was: one.was, label: one.label }));
+  const rows = corrected().map(({ image, box, first, label }) => ({ image: RESULT.images[image].name, bbox: box, was: first, label }));
+  return [...rejectedEarlier, ...rows];
 }
 
 function save() {
-  const text = JSON.stringify({ format_version: 1, corrections: corrections() }, null, 1);
+  const rows = corrections(), names = new Set(rows.map(({ image }) => image));
+  const images = Object.fromEntries(Object.entries(RESULT.fingerprints).filter(([name]) => names.has(name)));
+  const text = JSON.stringify({ format_version: 1, corrections: rows, images }, null, 1);
+  for (const object of corrected()) object.isSaved = true;
   element("a", { href: URL.createObjectURL(new Blob([text], { type: "application/json" })), download: "corrections.json" }).click();
   unsaved = false;
   refresh();
 }
 
 async function load(file) {
-  const known = new Map(objects.map((one) => [keyOf(RESULT.images[one.image].name, one.box, one.was), one]));
+  const known = new Map(objects.flatMap((object) => [object.was, object.first].map((label) => [keyOf(RESULT.images[object.image].name, object.box, label), object])));
+  const gone = new Set(rejectedEarlier.map(({ image, bbox, was }) => keyOf(image, bbox, was)));
+  const hasOtherPixels = ([name, { windows, sha256 }]) => {
+    const own = RESULT.fingerprints[name];
+    return own && String(own.windows) === String(windows) && own.sha256 !== sha256;
+  };
   try {
     const saved = JSON.parse(await file.text());
-    const pairs = saved.corrections.map((one) => [known.get(keyOf(one.image, one.bbox, one.was)), one.label]);
+    if (Object.entries(saved.images ?? {}).some(hasOtherPixels)) throw new Error();
+    const pairs = saved.corrections
+      .filter(({ image, bbox, was, label }) => label !== null || !gone.has(keyOf(image, bbox, was)))
+      .map((one) => [known.get(keyOf(one.image, one.bbox, one.was)), one.label]);
     if (saved.format_version !== 1 || pairs.some(([one, label]) => !one || (label !== null && typeof label !== "string"))) throw new Error();
-    for (const [one, label] of pairs) one.label = label;
+    for (const [object, label] of pairs) Object.assign(object, { label, isSaved: true });
     refresh();
   } catch {
     $("changes").textContent = `${file.name} holds no corrections of this result, so nothing was loaded.`;

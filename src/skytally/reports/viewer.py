@@ -3,12 +3,14 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import shapely
 
+from skytally.datasets.source_list import read_source_list
 from skytally.files import replacing
 from skytally.imagery.silhouettes import Silhouette
 from skytally.instances import Instances
@@ -33,7 +35,14 @@ def write_viewer(
         for image, pyramid in zip(result.images, pyramids, strict=True)
     ]
     numbers = {label: number for number, label in enumerate(colours)}
-    head = {"images": images, "labels": list(colours), "colours": list(colours.values())}
+    head = {
+        "images": images,
+        "labels": list(colours),
+        "colours": list(colours.values()),
+        "corrections": [asdict(correction) for correction in result.corrections],
+        # A saved correction names its pixels, so that it is never applied to others.
+        "fingerprints": read_source_list(folder).model_dump(mode="json")["fingerprints"] or {},
+    }
     with replacing(folder / FOLDER / "objects.js") as partial, partial.open("w") as file:
         file.write(f"const RESULT = {json.dumps(head)};\nRESULT.objects = [\n")
         for number, image in enumerate(result.images):

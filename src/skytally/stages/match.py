@@ -9,7 +9,7 @@ from skytally.evaluation.baselines import baseline_finder
 from skytally.params import Params
 from skytally.recognition.examples import check_use, embed_examples
 from skytally.recognition.matching import Matcher
-from skytally.reports.outputs import write_outputs
+from skytally.reports.outputs import result_output, write_outputs
 from skytally.results import Result
 from skytally.stages import layout
 from skytally.stages.bookkeeping import model_stage, models_of, report_failures
@@ -62,7 +62,10 @@ def run(params: Params) -> None:
             )
         fingerprints |= result.fingerprints
         result = replace(result, fingerprints=dict(sorted(fingerprints.items())))
-        write_outputs(result, asked.instruction, sources, layout.OBJECTS.parent)
+        # The folder is DVC's, which deletes it before the stage runs.
+        output = result_output(layout.OBJECTS.parent, "stage match", sources, overwrite=True)
+        with output.staged() as staging:
+            write_outputs(result, asked.instruction, sources, staging, output.folder)
         layout.write_record(layout.STATISTICS, _statistics(result))
 
 

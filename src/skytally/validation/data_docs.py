@@ -12,8 +12,15 @@ from great_expectations.render.renderer.page_renderer import ValidationResultsPa
 from great_expectations.render.view.view import DefaultJinjaPageView
 from jinja2 import ChoiceLoader, PackageLoader
 
-from skytally.files import replacing
 from skytally.validation.findings import Finding
+from skytally.writing import Output
+
+_PAGE, _WRITER = "index.html", "a check"
+
+
+def check_docs(docs: Path, overwrite: bool) -> None:
+    """A command asks this before its work. In a stage, the page is the pipeline's to replace."""
+    Output(docs / _PAGE, _WRITER, overwrite=overwrite).check()
 
 
 def write_data_docs(
@@ -22,9 +29,9 @@ def write_data_docs(
     """The page takes the place of the last one."""
     suites = [(result, _sections(result)) for result in results]
     page = _view().env.get_template("data_docs.j2").render(findings=findings, suites=suites)
-    with replacing(docs / "index.html") as partial:
-        partial.write_text(page, encoding="utf-8", errors="backslashreplace")
-    return docs / "index.html"
+    with Output(docs / _PAGE, _WRITER, overwrite=True).staged() as staging:
+        (staging / _PAGE).write_text(page, encoding="utf-8", errors="backslashreplace")
+    return docs / _PAGE
 
 
 @cache

@@ -5,6 +5,8 @@ import logging
 from pathlib import Path
 
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
+from skytally.cli.overwrite import add_overwrite
+from skytally.writing import Output
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ def register(commands: Commands) -> None:
         metavar="DIR",
         help="where the images' paths start from (default: the data set's folder)",
     )
+    add_overwrite(parser)
     add_settings(parser)
 
 
@@ -37,9 +40,14 @@ def _answer(args: argparse.Namespace) -> int:
     from skytally.qa.folder import dataset_file
 
     params, dataset = settings(args), dataset_file(args.dataset)
-    done = answer_questions(
-        dataset, args.model, args.out, params, Backends(params), ItemCache(), args.images
-    )
+    output = Output(args.out, "qa answer", overwrite=args.overwrite, inputs=[dataset])
+    with output.staged() as staging:
+        out = staging / args.out.name
+        done = answer_questions(
+            dataset, args.model, out, params, Backends(params), ItemCache(), args.images
+        )
+        if done.failed and not done.answered:
+            output.keep_earlier(f"{dataset}: every question failed; {done.first_error}")
     logger.info(
         "%d answered, %d failed, %d abstained. Wrote %s",
         done.answered,

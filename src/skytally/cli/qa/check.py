@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from skytally.cli.arguments import Commands, add_command
+from skytally.cli.overwrite import add_overwrite
 
 
 def register(commands: Commands) -> None:
@@ -16,15 +17,18 @@ def register(commands: Commands) -> None:
     )
     add_one_of("--images", type=Path, metavar="DIR", help="where the image paths start from")
     add_one_of("--no-images", action="store_true", help="leave out the checks on image files")
+    add_overwrite(parser)
 
 
 def _check(args: argparse.Namespace) -> int:
     from skytally.qa.folder import QAFolder, dataset_file
+    from skytally.validation.data_docs import check_docs
     from skytally.validation.dataset_gate import check_file
 
     path = dataset_file(args.dataset)
     images = None if args.no_images else args.images or path.parent
     docs = args.docs or QAFolder(path.parent).dataset_docs
+    check_docs(docs, args.overwrite)
     tables = check_file(path, images, docs)
     size = f"{len(tables.pairs)} pairs on {len(tables.images)} images"
     print(f"{path}: {size} pass; see {docs / 'index.html'}")

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
+from skytally.cli.overwrite import add_overwrite
 from skytally.params.qa import FORMATS, TRACKS
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ def register(commands: Commands) -> None:
     add("--split", metavar="NAME|FILE", help="only the images in this list or subfolder")
     add("--max-images", type=_positive, metavar="N", help="only a seeded sample of the images")
     add("--decisions", type=Path, metavar="FILE", help="of `qa review` (default: in --out)")
+    add_overwrite(parser)
     add_settings(parser)
 
 
@@ -38,7 +40,7 @@ def _generate(args: argparse.Namespace) -> int:
 
     origin = Origin(args.source, args.format, args.labels, args.split, args.max_images)
     folder = QAFolder(args.out)
-    failed = generate(origin, args.tracks, folder, args.decisions, settings(args))
+    failed = generate(origin, args.tracks, folder, args.decisions, settings(args), args.overwrite)
     for image, cause in failed.items():
         logger.error("%s: %s", image, cause)
     logger.info("Wrote %s", folder.dataset)

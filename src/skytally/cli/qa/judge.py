@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
-from skytally.errors import InputError
+from skytally.cli.overwrite import add_overwrite
+from skytally.writing import Output
 
 logger = logging.getLogger(__name__)
 
@@ -23,26 +24,28 @@ def register(commands: Commands) -> None:
         help="rules need no model, local adds an entailment model, and llm asks judge.model "
         "(default: judge.kind, which is local)",
     )
+    add_overwrite(parser)
     add_settings(parser)
 
 
 def _judge(args: argparse.Namespace) -> int:
     params, source, out = settings(args), args.answers, args.out
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder; give --out a file, such as verdicts.jsonl")
-    if out.resolve() == source.resolve():
-        raise InputError(f"{out}: holds the answers; give --out another file")
+    output = Output(out, "qa judge", overwrite=args.overwrite, inputs=[source])
+    output.check()
 
     from skytally.cache import ItemCache
     from skytally.models.backends import Backends
     from skytally.qa.judge import judge_answers
     from skytally.validation.answer_gate import check_answers
+    from skytally.validation.data_docs import check_docs
 
+    check_docs(docs := out.with_name(f"{out.stem}-data-docs"), args.overwrite)
     chosen = params.judge.model_copy(update={"kind": args.judge or params.judge.kind})
-    with tempfile.TemporaryDirectory() as folder:
-        checked = Path(folder, "checked.jsonl")
-        check_answers(source, checked, out.with_name(f"{out.stem}-data-docs"))
-        done = judge_answers(checked, out, chosen, Backends(params), ItemCache())
+    with tempfile.TemporaryDirectory() as folder, output.staged() as staging:
+        check_answers(source, checked := Path(folder, "checked.jsonl"), docs)
+        done = judge_answers(checked, staging / out.name, chosen, Backends(params), ItemCache())
+        if done.failed and not done.replies_read:
+            output.keep_earlier(f"{source}: every request failed; {done.first_error}")
 
     counts = [f"{done.outcomes[name]} {name}" for name in ("correct", "wrong", "unscored")]
     if captions := done.outcomes["scored caption"]:

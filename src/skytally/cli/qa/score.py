@@ -7,6 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from skytally.cli.arguments import Commands, add_command, add_settings, settings
+from skytally.cli.overwrite import add_overwrite
+from skytally.writing import Output
 
 logger = logging.getLogger(__name__)
 
@@ -19,17 +21,20 @@ def register(commands: Commands) -> None:
     add("--out", required=True, type=Path, metavar="DIR", help="folder for tables and the figure")
     add("--json", action="store_true", help="print one JSON object in place of the tables")
     add("--no-mlflow", action="store_true", help="log no runs")
+    add_overwrite(parser)
     add_settings(parser)
 
 
 def _score(args: argparse.Namespace) -> int:
     from skytally.qa.score import score_verdicts
+    from skytally.qa.score.result import FILES, RECORD
     from skytally.reports.qa_score_text import score_lines
     from skytally.stages.layout import runs_folder
     from skytally.tracking.qa_runs import log_scores
 
     params = settings(args).score
-    scores = score_verdicts(args.files, args.out, params)
+    with Output(args.out / RECORD, "qa score", FILES, args.overwrite, args.files).staged() as out:
+        scores = score_verdicts(args.files, out, params)
     for line in [json.dumps(asdict(scores))] if args.json else score_lines(scores):
         logger.info("%s", line)
     if args.json:

@@ -7,16 +7,22 @@ from dataclasses import asdict
 from pathlib import Path
 
 from skytally.cli.arguments import Commands, add_command
+from skytally.cli.overwrite import add_overwrite
+from skytally.writing import Output
+
+_FIGURE = "question-types.png"
 
 logger = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
     summary = "count a data set's images, pairs, words and types"
-    add = add_command(commands, "stats", summary, _stats).add_argument
+    parser = add_command(commands, "stats", summary, _stats)
+    add = parser.add_argument
     add("dataset", type=Path, metavar="QA.jsonl", help="a data set, or its folder")
     add("--out", type=Path, metavar="DIR", help="folder for the tables and the figure")
     add("--json", action="store_true", help="print one JSON object in place of the tables")
+    add_overwrite(parser)
 
 
 def _stats(args: argparse.Namespace) -> int:
@@ -30,8 +36,10 @@ def _stats(args: argparse.Namespace) -> int:
     if args.out:
         from skytally.reports.qa_stats_plot import plot_types
 
-        write_stats(stats, args.out)
-        plot_types(stats, args.out / "question-types.png")
+        output = Output(args.out / "stats.json", "qa stats", [_FIGURE], args.overwrite, [dataset])
+        with output.staged() as staging:
+            write_stats(stats, staging)
+            plot_types(stats, staging / _FIGURE)
     for line in [json.dumps(asdict(stats))] if args.json else stats_lines(stats):
         logger.info("%s", line)
     return 0

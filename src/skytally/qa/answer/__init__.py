@@ -54,7 +54,7 @@ def answer_questions(
     """Writes a row for each pair, in order. Images are under `images`, or beside `dataset`."""
     # All of it is read first, so that a bad line stops the run before anything is paid for.
     image_count = sum(1 for _ in _with_questions(dataset))
-    _check_paths(dataset, image_count, out, images)
+    _check_paths(dataset, image_count, images)
     respond, coverage = candidate_named(candidate, params, models, cache), Coverage()
     records, ahead = tee(_with_questions(dataset))
     responses = respond(_sheet(record, images or dataset.parent) for record in ahead)
@@ -81,13 +81,9 @@ def _with_questions(dataset: Path) -> Iterator[ImageRecord]:
     return (record for record in read_rows(dataset, ImageRecord) if record.vqa_pairs)
 
 
-def _check_paths(dataset: Path, image_count: int, out: Path, images: Path | None) -> None:
+def _check_paths(dataset: Path, image_count: int, images: Path | None) -> None:
     if not image_count:
         raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
-    if os.path.isdir(out):
-        raise InputError(f"{out}: is a folder; name a file for the answers, such as answers.jsonl")
-    if os.path.exists(out) and out.samefile(dataset):
-        raise InputError(f"{out}: is the data set itself; name another file for the answers")
     if images is not None and not os.path.isdir(images):
         raise InputError(f"{images}: is not a folder; name the one that holds the images")
 

@@ -3,9 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
-from skytally.cache import digest
 from skytally.qa.export.contents import UNSTATED, Contents, Curation
 from skytally.qa.export.parquet import DATA
 from skytally.reports.grids import printable
@@ -38,20 +36,8 @@ Whoever publishes this set must check that the licence allows it, and name both 
 
 
 def data_card(contents: Contents) -> str:
-    text = "\n\n".join(["\n".join(_front_matter(contents)), _OPENING, *_sections(contents)])
-    return f"{text}\n\n{_seal(text)}"
-
-
-def is_unedited_card(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    text, _, seal = path.read_text(encoding="utf-8", errors="replace").rpartition("\n\n")
-    return seal == _seal(text)
-
-
-def _seal(text: str) -> str:
-    """By which a later export knows that it would replace nobody's words."""
-    return f"<!-- skytally qa export {digest(text)[:16]} -->\n"
+    parts = ["\n".join(_front_matter(contents)), _OPENING, *_sections(contents)]
+    return "\n\n".join(parts) + "\n"
 
 
 def _front_matter(contents: Contents) -> Iterator[str]:

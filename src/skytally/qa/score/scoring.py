@@ -7,15 +7,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from skytally.errors import InputError
-from skytally.files import prepare_folder
 from skytally.params.qa.score import ScoreParams
 from skytally.qa.extra import require
 from skytally.qa.score.cautions import cautions
 from skytally.qa.score.estimates import compare, model_scores
 from skytally.qa.score.ledger import Ledger
 from skytally.qa.score.reading import read_ledgers
-from skytally.qa.score.result import FILES, OVERLAPS, Scores
+from skytally.qa.score.result import OVERLAPS, Scores
 
 logger = logging.getLogger(__name__)
 
@@ -24,11 +22,7 @@ def score_verdicts(files: Sequence[Path], out: Path, params: ScoreParams) -> Sco
     # Not at the top: the reports import this package for its results.
     from skytally.reports.qa_score_files import write_scores
 
-    for path in files:
-        if path.resolve() in {(out / name).resolve() for name in FILES}:
-            raise InputError(f"{path}: the scores would replace it; choose another --out")
     ledgers = read_ledgers(files)
-    prepare_folder(out)
     for caution in cautions(ledgers):
         logger.warning("%s", caution)
     _measure_captions(ledgers.values())

@@ -23,10 +23,10 @@ def source_files(root: Path, folder: QAFolder) -> list[Path]:
     near = (QAFolder(file.parent.parent) for file in files if file.name == folder.image_list.name)
     generated = {one.images for one in near if one.root != root and one.image_list.exists()}
     files = [file for file in files if file.parent not in generated]
-    out, images = folder.root.resolve(), folder.images.resolve()
+    out, images = folder.home.resolve(), QAFolder(folder.home).images.resolve()
     if out == root.resolve() or any(file.resolve().is_relative_to(images) for file in files):
         raise InputError(
-            f"{folder.root}: the output would mix with the source, {root}; "
+            f"{folder.home}: the output would mix with the source, {root}; "
             "give --out a folder of its own"
         )
     return files

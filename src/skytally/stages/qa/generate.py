@@ -10,11 +10,14 @@ from skytally.params import Params
 from skytally.qa.ask import ask_from_labels
 from skytally.qa.curate import curate
 from skytally.qa.describe import describe_images
-from skytally.qa.folder import QAFolder
-from skytally.qa.rows import write_rows
+from skytally.qa.folder import DOCS, GENERATED_FILES, QAFolder
+from skytally.qa.records import ImageRecord
+from skytally.qa.rows import read_rows, write_rows
 from skytally.qa.source import Origin
+from skytally.validation.data_docs import check_docs
 from skytally.validation.dataset_gate import check_dataset
 from skytally.validation.label_gate import check_labels
+from skytally.writing import Output
 
 
 def generate(
@@ -23,24 +26,32 @@ def generate(
     folder: QAFolder,
     decisions: Path | None,
     params: Params,
+    overwrite: bool = False,
 ) -> dict[str, str]:
     """Returns the cause for each image whose description failed."""
     if origin.format == "none" and "descriptions" not in tracks:
         raise InputError(f"{origin.root}: has no labels to ask about; add --tracks descriptions")
     if decisions and not decisions.exists():
         raise InputError(f"{decisions}: no such file; check the path")
+    check_docs(folder.label_docs, overwrite)
+    check_docs(folder.dataset_docs, overwrite)
+    given = (origin.labels, decisions)
+    output = Output(folder.dataset, "qa generate", GENERATED_FILES, overwrite, given, [DOCS])
     models, cache, failed = Backends(params), ItemCache(), {}
-    check_labels(origin, params.source, folder)
-    # The images are new now, so an earlier set must not outlive a failure below.
-    folder.dataset.unlink(missing_ok=True)
-    if "labels" in tracks:
-        ask_from_labels(folder, params.ask, models, cache)
-    else:
-        write_rows(folder.label_pairs, [])
-    if "descriptions" in tracks:
-        failed = describe_images(folder, params.describe, models, cache)
-    else:
-        write_rows(folder.descriptions, [])
-    curate(folder, decisions or folder.root / "decisions.jsonl", params, models, cache)
-    check_dataset(folder)
+    with output.staged() as staging:
+        new = QAFolder(staging, folder.root)
+        check_labels(origin, params.source, new)
+        if "labels" in tracks:
+            ask_from_labels(new, params.ask, models, cache)
+        else:
+            write_rows(new.label_pairs, [])
+        if "descriptions" in tracks:
+            failed = describe_images(new, params.describe, models, cache)
+        else:
+            write_rows(new.descriptions, [])
+        if failed and not any(row.vqa_pairs for row in read_rows(new.descriptions, ImageRecord)):
+            image, cause = next(iter(failed.items()))
+            output.keep_earlier(f"every description failed; {image}: {cause}")
+        curate(new, decisions or folder.decisions, params, models, cache)
+        check_dataset(new)
     return failed
