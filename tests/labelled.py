@@ -24,6 +24,8 @@ def data_set(images, classes=None, masks=True, crowds=()):
     classes = classes or sorted({one[0] for _, one, _ in listed})
     width, height = SIZE
     return {
+        # As in our own files, so that `iscrowd` is a crowd whatever its size.
+        **({"info": {"format_version": 1}} if crowds else {}),
         "images": [
             {"id": i, "file_name": name, "width": width, "height": height}
             for i, name in enumerate(images)

@@ -1,6 +1,7 @@
 import pytest
 
 from skytally.labels import is_label, label_key
+from skytally.qa.nouns import plural
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,8 @@ from skytally.labels import is_label, label_key
         ("house", "houses"),
         ("tree", "trees"),
         ("bridge", "bridges"),
+        ("1-2 storey house", "1_2_storey_houses", "1 \u2013 2 storey house"),
+        ("F-16", "f16", "F 16"),
         ("caf\u00e9", "cafe\u0301"),
     ],
 )
@@ -27,6 +30,19 @@ def test_spellings_of_one_label_share_a_key(spellings):
 def test_different_labels_keep_different_keys():
     labels = ["ship", "shop", "tank", "storage tank", "A320", "A330", "船", "车", "type s", "type"]
     assert len(set(map(label_key, labels))) == len(labels)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("1-2 storey house", "12 storey house", "1/2 storey house", "1.2 storey house"),
+        ("zone 1-12", "zone 11-2", "zone 112"),
+        ("level -1", "level 1"),
+        ("grade A-", "grade A", "grade A+"),
+    ],
+)
+def test_a_separator_with_a_meaning_keeps_classes_apart(labels):
+    assert len(set(map(label_key, labels))) == len(set(map(plural, labels))) == len(labels)
 
 
 @pytest.mark.parametrize("text", ["", " ", "-", "_", "a\x1b[2J", "x" * 201, "\ud800"])

@@ -12,6 +12,12 @@ Counts = dict[str, int]
 MAX_LABEL_LENGTH = 200
 MAX_LABELS = 1000
 _SHORTEST_NOUN = 3
+_DASHES = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-") | {"\u2044": "/"}
+)
+# The separators that carry meaning: those of "1-2" and "1/2", and the signs of "level -1" and "A-".
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)[ /-]+(?=\d)")
+_SIGN = re.compile(r"(?<!\S)-(?=\d)|(?<=\w)-$")
 
 
 def spoken(label: str) -> str:
@@ -21,8 +27,10 @@ def spoken(label: str) -> str:
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Equal for spellings that differ only in case, separators or number."""
-    *first, last = re.findall(r"[^\s\-/]+", spoken(label).rstrip(".")) or [""]
+    """Equal for spellings that differ only in case, in number, or in what separates words."""
+    text = spoken(label).translate(_DASHES).rstrip(".")
+    text = _BETWEEN_DIGITS.sub(lambda gap: "\u2044" if "/" in gap[0] else "\u2013", text)
+    *first, last = re.findall(r"[^\s\-/]+", _SIGN.sub("\u2212", text)) or [""]
     if len(last) >= _SHORTEST_NOUN:
         # Going through the plural keeps words such as "bus" and "buses" together.
         last = inflection.singularize(inflection.pluralize(last))

@@ -35,9 +35,41 @@ def test_a_box_needs_no_mask(tmp_path, nothing):
     assert (len(objects), objects.masks) == (1, ())
 
 
-def test_a_crowd_is_kept_apart(tmp_path):
-    image = read(tmp_path, iscrowd=1).images[0]
-    assert (len(image.objects), image.crowds.labels) == (0, ("ship",))
+@pytest.mark.parametrize(
+    ("crowd", "info"),
+    [
+        (shape((40, 0, 60, 30)), {}),
+        (shape(slot(2), masks=False), {}),
+        (shape(slot(2)), {"format_version": 1, "description": "as `data import` writes it"}),
+    ],
+)
+def test_a_real_crowd_is_kept_apart_and_mentioned(tmp_path, caplog, crowd, info):
+    content = data_set({"a.png": [("ship", slot(1))]}) | {"info": info}
+    content["annotations"].append({"image_id": 0, "category_id": 0, "iscrowd": 1} | crowd)
+    (image,) = read_coco(saved(tmp_path / "labels.json", content)).images
+    assert (len(image.objects), image.crowds.labels) == (1, ("ship",))
+    assert "1 of 2 annotations are crowds (iscrowd)" in caplog.text
+
+
+def test_a_rotated_box_turns_clockwise_and_is_cut_at_the_edge(tmp_path):
+    turned = {"bbox": [0, 8, 40, 4], "segmentation": [], "attributes": {"rotation": "45"}}
+    objects = read(tmp_path, **turned).images[0].objects
+    assert objects.boxes_xywh[0] == pytest.approx([4.44, 0, 31.12, 25.56])
+    assert (objects.mask(0)[20, 30], objects.mask(0)[20, 10]) == (True, False)
+
+
+@pytest.mark.parametrize("attributes", [None, [3], {"rotation": "north"}, {"rotation": 0}])
+def test_other_attributes_change_nothing(tmp_path, attributes):
+    objects = read(tmp_path, segmentation=[], attributes=attributes).images[0].objects
+    assert (objects.boxes_xywh.tolist(), objects.masks) == ([[20, 0, 10, 10]], ())
+
+
+def test_categories_merge_only_as_spellings_and_never_silently(tmp_path, caplog):
+    names = ["1-2 storey house", "12 storey house", "storage tank", "Storage_Tanks"]
+    content = data_set({"a.png": [(name, slot(i)) for i, name in enumerate(names)]}, names)
+    (image,) = read_coco(saved(tmp_path / "labels.json", content)).images
+    assert image.objects.labels == (*names[:3], "storage tank")
+    assert "reads 'Storage_Tanks' as 'storage tank';" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,17 @@
 from pathlib import Path
 
 import pytest
+import shapely
+from PIL import Image
+from pyproj import CRS
 
 from skytally.datasets.benchmark import Benchmark, load_benchmark
 from skytally.datasets.coco import read_coco
 from skytally.datasets.importing import Selection, import_data
 from skytally.errors import InputError
+from skytally.imagery.sources import find_sources
 from tests.datasets.layouts import coco, contents, plain, voc, write, xbd
+from tests.rasters import UTM, painted, write_polygons, write_scene
 
 NO_CLASSES = Benchmark(name="custom")
 
@@ -74,6 +79,7 @@ def test_a_folder_without_labels_is_flattened(tmp_path, data):
     [
         ("a.txt", "\ufeff(2,3),(12,8),2", "ship"),
         ("a.txt", "2 2 9 2 9 9 2 9 plane 0", "plane"),
+        ("a.txt", "0 0.5 0.5 0.2 0.2", "dam"),
         ("a.XML", voc(plain("dam", 2, 3, 12, 8)), "dam"),
         ("a.json", xbd("POLYGON ((2 2, 9 2, 9 9, 2 2))"), "building"),
         ("a.json", coco(), "ship"),
@@ -84,6 +90,67 @@ def test_the_format_is_told_from_the_files(tmp_path, data, name, content, label)
     bring(write(tmp_path / "set", {"a.png": None, name: content} | sidecar), data)
     assert read_coco(data / "labels.json").images[0].objects.labels == (label,)
     assert label in load_benchmark(data / "benchmark.yaml").classes
+
+
+def test_each_image_keeps_its_own_place_on_the_ground(tmp_path, data):
+    world = {"pgw": "0.5\n0\n0\n-0.5\n500000.25\n4999999.75", "prj": CRS(UTM["crs"]).to_wkt()}
+    files = {f"may/a.{suffix}": text for suffix, text in world.items()}
+    files |= {
+        "may/a.png": None,
+        "june/a.jpg": None,
+        "b.png": None,
+        "b.png.aux.xml": "<PAMDataset/>",
+    }
+    assert "images/b.png.aux.xml" in bring(write(tmp_path / "set", files), data)
+    sources = find_sources(data / "images")
+    resolutions = {source.name: source.raster.resolution for source in sources}
+    assert resolutions == {"b.png": None, "june_a.jpg": None, "may_a.png": pytest.approx(0.5, 0.01)}
+
+
+def test_any_raster_is_taken_with_all_its_files_and_pages(tmp_path, data):
+    source, pixels = write(tmp_path / "set", {"a.png": None}), painted((40, 30), [])
+    write_scene(source / "envi.dat", pixels, driver="ENVI", **UTM)
+    write_scene(source / "idrisi.rst", pixels, driver="RST", **UTM)
+    write_scene(source / "tiles.gpkg", pixels, driver="GPKG", **UTM)
+    page = Image.fromarray(pixels)
+    page.save(source / "pages.tif", save_all=True, append_images=[page])
+    bring(source, data)
+    assert contents(data / "images") == contents(source)
+    assert len(find_sources(data / "images")) == 6
+
+
+def test_a_layer_with_classes_is_cut_to_the_images_and_zones_are_no_labels(tmp_path, data):
+    source = write(tmp_path / "set", {"photo.png": None})
+    write_scene(source / "a.tif", painted((40, 30), []), **UTM)
+    # From x = 30 to 50 pixels, with a hole; and one of which only a sliver is on the image.
+    yard = shapely.box(500_016, 4_999_996, 500_017, 4_999_997)
+    house = shapely.box(500_015, 4_999_995, 500_025, 4_999_999) - yard
+    shapes = [house, shapely.box(500_019.5, 4_999_990, 500_030, 4_999_992)]
+    write_polygons(source / "wards.gpkg", shapes, UTM["crs"], name=["north", "south"])
+    assert "labels.json" not in bring(source, tmp_path / "bare")
+
+    write_polygons(source / "drawn.gpkg", shapes, UTM["crs"], label=["house", "house"])
+    bring(source, data)
+    (image,) = read_coco(data / "labels.json").images
+    assert (image.name, image.objects.boxes_xywh.tolist()) == ("a.tif", [[30, 2, 10, 8]])
+    assert image.objects.areas.tolist() == [76]
+
+    dots = write_polygons(
+        tmp_path / "dots.gpkg",
+        [house.boundary.centroid, yard.centroid],
+        UTM["crs"],
+        label=["a", "a"],
+    )
+    with pytest.raises(InputError, match="has points, which give no box"):
+        bring(source, tmp_path / "other", labels=dots)
+
+
+def test_a_results_exports_inside_the_source_are_no_labels(tmp_path, data):
+    result = {"sources.json": {}, "objects.json": {}, "coco/a.png": None, "coco/all.json": coco()}
+    source = write(tmp_path / "set", {"mine.png": None})
+    write(source / "out", result)
+    assert "labels.json" not in bring(source, data)
+    assert "labels.json" in bring(source / "out/coco", tmp_path / "tiles")
 
 
 def test_a_models_output_is_truth_only_if_named(tmp_path, data):
@@ -102,7 +169,7 @@ def test_a_models_output_is_truth_only_if_named(tmp_path, data):
         ({"a.png": None, "l.json": coco()}, "a.png has a 'ship', which is not among the classes"),
         ({"a.png": None, "l.json": coco(["a.png"] * 2)}, "has two entries for"),
         ({"a.png": None, "l.json": coco(), "a.xml": voc()}, "has labels as coco .* and voc"),
-        ({"a.png": None, "a.txt": "0 0.5 0.5 0.2 0.2"}, "a.txt: may hold labels"),
+        ({"a.png": None, "a.txt": "ship 5 5 2 2"}, "a.txt: may hold labels"),
         ({"a/b.png": None, "c/b.png": None, "a_b.png": None}, "would share a name"),
     ],
 )

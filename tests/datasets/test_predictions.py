@@ -25,6 +25,8 @@ def read(tmp_path):
         {"image_id": "val/002.JPG"},
         {"label": "ship", "category_id": 0},
         {"label": 7},
+        {"image_id": 2},
+        {"image_id": 0, "file_name": "002.jpg", "label": "ship"},
         {"bbox": None},
     ],
 )
@@ -49,7 +51,8 @@ def test_a_data_set_is_joined_on_names_and_not_on_ids(read):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"image_id": 2}, "unknown image 2"),
+        ({"image_id": 3}, "unknown image 3"),
+        ({"file_name": "other.jpg"}, "unknown image other.jpg"),
         ({"category_id": 2}, "unknown category_id 2"),
         ({"category_id": None}, "no category_id and no label"),
         ({"score": float("inf")}, "0.score"),

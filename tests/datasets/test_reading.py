@@ -204,6 +204,24 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, format, content, cause):
         objects_in(tmp_path, format, content)
 
 
+def test_rolabelimgs_boxes_turn_clockwise_about_their_centre(tmp_path):
+    box = "<robndbox><cx>20</cx><cy>15</cy><w>24</w><h>4</h><angle>{}</angle></robndbox>"
+    ships = (f"<object><name>ship</name>{box.format(a)}</object>" for a in (1.570796, 0.785398))
+    objects = objects_in(tmp_path, "voc", voc(*ships))
+    assert objects.boxes_xywh[0].tolist() == [18, 3, 4, 24]
+    assert (objects.mask(1)[21, 26], objects.mask(1)[21, 13]) == (True, False)
+
+
+def test_a_whole_set_may_lie_beside_its_splits(tmp_path):
+    files = {"a.png": None, "b.png": None, "whole.json": coco(["b.png", "a.png"])}
+    write(tmp_path, files | {"train.json": coco(["a.png"]), "val.json": coco(["b.png"])})
+    assert [image.id for image in read_labels("coco", tmp_path).images] == ["1", "0"]
+    assert list(counts(read_labels("coco", tmp_path, split="val"))) == ["b.png"]
+    write(tmp_path, {"val.json": coco(["b.png"], ["car"])})
+    with pytest.raises(InputError, match="has labels in both"):
+        read_labels("coco", tmp_path)
+
+
 def test_a_plain_box_among_oriented_ones_gets_a_mask_too(tmp_path):
     objects = objects_in(tmp_path, "voc", voc(oriented("a", *DIAMOND), plain("b", 2, 3, 12, 8)))
     assert objects.mask(1)[3:8, 2:12].sum() == objects.mask(1).sum() == 50

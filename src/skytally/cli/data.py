@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from skytally.datasets.benchmark import Benchmark
     from skytally.validation.benchmark_gate import CheckedData
 
-_FORMATS = ("coco", "voc", "dota", "nwpu", "xbd", "none")
+_FORMATS = ("coco", "voc", "dota", "nwpu", "xbd", "yolo", "vector", "none")
 
 logger = logging.getLogger(__name__)
 
@@ -50,17 +51,41 @@ def _add_import_options(parser: argparse.ArgumentParser) -> None:
     add("--labels", type=Path, metavar="PATH", help="their file or folder (default: as found)")
     add("--split", metavar="NAME|FILE", help="only the images in this list or subfolder")
     add("--keep-unlabelled", action="store_true", help="also the images that have no labels")
+    add_label_options(add)
     add("--to", type=Path, default=Path("data"), metavar="DIR", help="(default: data)")
     add("--replace", action="store_true", help="give up the images and labels that are there")
 
 
+def add_label_options(add: Callable[..., object]) -> None:
+    add("--layer", metavar="NAME", help="of a vector file that has several")
+    add(
+        "--class-field", metavar="NAME", help="the layer's field with the class (default: as found)"
+    )
+    add(
+        "--iscrowd",
+        type=str.lower,
+        choices=("objects", "crowds"),
+        help="what a COCO file marks with iscrowd (default: as the file shows)",
+    )
+
+
 def _import(args: argparse.Namespace) -> int:
+    from skytally.datasets.crowds import CrowdRule
     from skytally.datasets.importing import Selection, import_data
+    from skytally.datasets.labelled import LabelOptions
     from skytally.validation.benchmark_gate import checked_data
 
+    benchmark = _benchmark(args)
+    options = LabelOptions(
+        crowds=CrowdRule(args.iscrowd, "--iscrowd "),
+        classes=benchmark.classes if args.classes else (),
+        layer=args.layer,
+        class_field=args.class_field,
+        backgrounds=not args.keep_unlabelled,
+    )
     checked = import_data(
-        Selection(args.source, args.format, args.labels, args.split, args.keep_unlabelled),
-        _benchmark(args),
+        Selection(args.source, args.format, args.labels, args.split, args.keep_unlabelled, options),
+        benchmark,
         args.to,
         replace=args.replace,
         check=lambda folder: checked_data(folder, args.docs, origin=args.source),

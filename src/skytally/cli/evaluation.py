@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
+from skytally.cli.data import add_label_options
 
 logger = logging.getLogger(__name__)
 
@@ -14,15 +15,13 @@ logger = logging.getLogger(__name__)
 def register(commands: Commands) -> None:
     summary = "score predictions, counts or proposals against labels"
     evaluate = add_command(commands, "evaluate", summary, _evaluate)
-    evaluate.add_argument(
-        "--truth", required=True, type=Path, metavar="COCO.json", help="the labels"
-    )
+    _add_truth(evaluate)
     _add_answers(evaluate)
     _add_scope(evaluate)
     add = evaluate.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object in place of the table")
     add("--out", type=Path, metavar="DIR", help="folder for tables, plots and a gallery")
-    add("--images", type=Path, metavar="DIR", help="the images, for the gallery")
+    add("--images", type=Path, metavar="DIR", help="the images, for the gallery and for a layer")
     add_settings(evaluate)
 
     compare = add_command(commands, "compare", "test how two evaluated runs differ", _compare)
@@ -31,11 +30,30 @@ def register(commands: Commands) -> None:
     compare.add_argument("--json", action="store_true", help="print one JSON object")
 
 
+def _add_truth(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the labels").add_argument
+    add(
+        "--truth",
+        required=True,
+        type=Path,
+        metavar="PATH",
+        help="a COCO file, a data set's folder, YOLO's data.yaml, or a vector layer",
+    )
+    add("--split", metavar="NAME|FILE", help="of a data set: only this list or subfolder, or `all`")
+    add_label_options(add)
+
+
 def _add_answers(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to score (at least one of these)").add_argument
     add("--predictions", type=Path, metavar="FILE", help="an objects.json or a COCO results list")
     add("--counts", type=Path, metavar="DIR", help="a folder of <image stem>.json, or a COCO file")
     add("--proposals", type=Path, metavar="FILE", help="masks with no labels, as from `propose`")
+    add(
+        "--first-category",
+        type=int,
+        choices=(0, 1),
+        help="a results list numbers the truth's classes in order from this (default: as found)",
+    )
 
 
 def _add_scope(parser: argparse.ArgumentParser) -> None:
@@ -77,12 +95,18 @@ def _evaluate(args: argparse.Namespace) -> int:
         mapping=args.mapping,
         params=settings(args),
         out=args.out,
+        split=args.split,
+        layer=args.layer,
+        class_field=args.class_field,
+        iscrowd=args.iscrowd,
+        first_category=args.first_category,
     )
     _print([json.dumps(evaluation.as_dict())] if args.json else evaluation_lines(evaluation))
     if args.out and not args.json:
         logger.info("Open %s", args.out / "gallery.html")
     # An image that failed in the run is part of its score. A file that we can't read is not.
-    return SOME_INPUTS_FAILED if evaluation.coverage.get("counts", {}).get("failed") else 0
+    unread = args.counts and evaluation.coverage["counts"]["failed"]
+    return SOME_INPUTS_FAILED if unread else 0
 
 
 def _compare(args: argparse.Namespace) -> int:

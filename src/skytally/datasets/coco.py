@@ -1,6 +1,9 @@
 """Reading COCO data sets."""
 
+import logging
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, TypeVar
 
@@ -17,8 +20,10 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from skytally.datasets.labelled import LabelledImage, LabelledSet
-from skytally.datasets.masks import Segmentation, checked_masks
+from skytally.datasets.crowds import CrowdRule, crowd_rows
+from skytally.datasets.labelled import LabelledImage, LabelledSet, merged_spellings
+from skytally.datasets.masks import MAX_MASK_PIXELS, Segmentation, checked_masks
+from skytally.datasets.outlines import enclosing_box, rotated_corners
 from skytally.errors import InputError
 from skytally.files import describe_invalid, read_json
 from skytally.instances import Instances
@@ -35,6 +40,24 @@ _OrNone = BeforeValidator(lambda value: None if value in ([], [[]], {}, "") else
 
 T = TypeVar("T")
 
+logger = logging.getLogger(__name__)
+
+
+def _of_cvat(attributes: object) -> dict[str, object]:
+    """Keep CVAT's own attributes. Other tools put anything under this key."""
+    given = attributes if isinstance(attributes, dict) else {}
+    kept = {"occluded": given["occluded"]} if "occluded" in given else {}
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        kept["rotation"] = float(given["rotation"])
+    return kept
+
+
+@with_config(ConfigDict(allow_inf_nan=False))
+class _Attributes(TypedDict, total=False):
+    occluded: Any
+    rotation: float
+    """Degrees clockwise about the centre of `bbox`, which is the box before the turn."""
+
 
 @with_config(ConfigDict(allow_inf_nan=False))
 class Shape(TypedDict):
@@ -46,6 +69,7 @@ class Shape(TypedDict):
     segmentation: NotRequired[Annotated[Segmentation | None, _OrNone]]
     score: NotRequired[float | None]
     iscrowd: NotRequired[bool | None]
+    attributes: NotRequired[Annotated[_Attributes, BeforeValidator(_of_cvat)]]
 
 
 class _Image(TypedDict):
@@ -83,25 +107,41 @@ class _Geometry(TypedDict):
 _INDEX, _GEOMETRY = TypeAdapter(_Index), TypeAdapter(_Geometry)
 
 
-def read_coco(path: Path) -> LabelledSet:
+def read_coco(path: Path, crowds: CrowdRule | None = None) -> LabelledSet:
     """Boxes are as written, also if outside the image. Judging them is for the caller."""
-    return parse_coco(read_json(path), path)
+    return parse_coco(read_json(path), path, crowds=crowds)
 
 
-def parse_coco(content: object, path: Path, *, scored: bool = False) -> LabelledSet:
-    """Scores are 1 unless `scored` asks for the file's own."""
+def parse_coco(
+    content: object,
+    path: Path,
+    *,
+    scored: bool = False,
+    crowds: CrowdRule | None = None,
+    quiet: bool = False,
+) -> LabelledSet:
+    """Scores are 1 unless `scored` asks for the file's own. `quiet` is for a second reading."""
     classes, members = _indexed(content, path)
     geometry = _validated(_GEOMETRY, content, path)
-    shapes = geometry["annotations"]
+    shapes, rule = geometry["annotations"], crowds or CrowdRule()
+    by_row = {row: label for _, labels in members for row, label in labels.items()}
+    in_crowds = crowd_rows(shapes, by_row, rule, path, _is_ours(content))
+    if in_crowds and not quiet:
+        logger.warning(
+            "%s: %d of %d annotations are crowds (iscrowd), which are neither counted nor scored; "
+            "if each is one object, %s",
+            *(path, len(in_crowds), len(shapes), rule.how_to_count),
+        )
+    oriented = any(map(is_rotated, shapes))
     images = []
     for (image, labels), size in zip(members, geometry["images"], strict=True):
         size_wh = size["width"], size["height"]
         kinds: dict[bool, list[tuple[str, Shape]]] = {False: [], True: []}
         for row, label in labels.items():
             shape: Shape = shapes[row] if scored else {**shapes[row], "score": None}
-            kinds[bool(shape.get("iscrowd"))].append((label, shape))
+            kinds[row in in_crowds].append((label, shape))
         try:
-            objects, crowds = (as_instances(kind, size_wh) for kind in kinds.values())
+            objects, groups = (as_instances(kind, size_wh, oriented) for kind in kinds.values())
         except ValueError as error:
             raise _not_coco(path, f"in {image['file_name']}, {error}") from error
         images.append(
@@ -110,7 +150,7 @@ def parse_coco(content: object, path: Path, *, scored: bool = False) -> Labelled
                 name=image["file_name"],
                 size_wh=size_wh,
                 objects=objects,
-                crowds=crowds,
+                crowds=groups,
             )
         )
     return LabelledSet(classes=classes, images=tuple(images))
@@ -125,8 +165,18 @@ def read_coco_labels(
     return list(dict.fromkeys(classes.values())), labelled
 
 
-def as_instances(labelled: Sequence[tuple[str, Shape]], size_wh: tuple[int, int]) -> Instances:
-    """One image's objects, with masks if every one has a mask. Raises `ValueError`."""
+def is_rotated(shape: Shape) -> bool:
+    return bool(shape.get("attributes", {}).get("rotation", 0) % 360)
+
+
+def as_instances(
+    labelled: Sequence[tuple[str, Shape]], size_wh: tuple[int, int], oriented: bool = False
+) -> Instances:
+    """One image's objects, with masks if every one has a mask. Raises `ValueError`.
+
+    A rotated box is its own mask. So is an upright one, if its file has `oriented` boxes.
+    """
+    labelled = [(label, _outlined(shape, size_wh, oriented)) for label, shape in labelled]
     outlines = [shape.get("segmentation") for _, shape in labelled]
     masks = checked_masks([outline for outline in outlines if outline], size_wh)
     unused = iter(masks)
@@ -146,6 +196,19 @@ def as_instances(labelled: Sequence[tuple[str, Shape]], size_wh: tuple[int, int]
     )
 
 
+def _outlined(shape: Shape, size_wh: tuple[int, int], oriented: bool) -> Shape:
+    box, rotated = shape.get("bbox"), is_rotated(shape)
+    if box is None or shape.get("segmentation") or not (rotated or oriented):
+        return shape
+    x, y, width, height = box
+    degrees = shape.get("attributes", {}).get("rotation", 0)
+    corners = rotated_corners(x + width / 2, y + height / 2, width, height, math.radians(degrees))
+    if rotated:
+        x, y, width, height = enclosing_box(corners, size_wh)
+    mask = list(corners) if math.prod(size_wh) <= MAX_MASK_PIXELS else None
+    return {**shape, "bbox": (x, y, width, height), "segmentation": mask}
+
+
 def _indexed(
     content: object, path: Path
 ) -> tuple[dict[str, str], list[tuple[_Image, dict[int, str]]]]:
@@ -163,7 +226,14 @@ def _indexed(
         if category not in classes:
             raise _not_coco(path, f"annotations.{row} has the unknown category_id {category:.60}")
         labels[image][row] = classes[category]
+    used = {str(annotation["category_id"]) for annotation in data["annotations"]}
+    merged_spellings((c["name"].strip() for c in data["categories"] if c["id"] in used), path)
     return classes, [(image, labels[image["id"]]) for image in data["images"]]
+
+
+def _is_ours(content: Any) -> bool:
+    """In the files that SkyTally writes, `iscrowd` is only ever a crowd."""
+    return isinstance(info := content.get("info"), dict) and "format_version" in info
 
 
 def _validated(adapter: TypeAdapter[T], content: object, path: Path) -> T:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from skytally.datasets.coco import MAX_SIDE
-from skytally.datasets.masks import checked_masks
+from skytally.datasets.masks import MAX_MASK_PIXELS, checked_masks
+from skytally.datasets.outlines import enclosing_box
 from skytally.errors import InputError
 from skytally.files import read_bytes
 from skytally.instances import Instances
@@ -47,7 +48,7 @@ def coordinates(texts: Iterable[str]) -> tuple[float, ...]:
     numbers = []
     for text in texts:
         if not _NUMBER.fullmatch(text.strip()) or abs(float(text)) > MAX_SIDE:
-            raise ValueError(f"{text!r:.40} is not a number of pixels")
+            raise ValueError(f"{text!r:.40} is not a number in the expected range")
         numbers.append(float(text))
     return tuple(numbers)
 
@@ -78,7 +79,8 @@ def drawn_objects(
 ) -> Instances:
     """With masks if there is any outline. Raises `ValueError` for one far outside the image."""
     figures = drawing.figures
-    outlined = any(figure.is_outline for figure in figures)
+    fits = size_wh[0] * size_wh[1] <= MAX_MASK_PIXELS
+    outlined = fits and any(figure.is_outline for figure in figures)
     return Instances(
         np.array([_box_xywh(figure, size_wh) for figure in figures], float).reshape(-1, 4),
         checked_masks([_outline(figure) for figure in figures], size_wh) if outlined else (),
@@ -95,11 +97,7 @@ def _outline(figure: Figure) -> list[float]:
 
 
 def _box_xywh(figure: Figure, size_wh: tuple[int, int]) -> list[float]:
-    points = np.reshape(figure.xy, (-1, 2))
     if figure.is_outline:
-        points = np.array([points.min(axis=0), points.max(axis=0)])
-        # A turned box round an object at the edge has corners outside, and its mask has none.
-        # One that is wholly outside stays as it is, for the gate to name.
-        inside = points.clip(0, size_wh)
-        points = inside if (inside[1] > inside[0]).all() else points
-    return [*points[0], *(points[1] - points[0])]
+        return enclosing_box(figure.xy, size_wh)
+    left, top, right, bottom = figure.xy
+    return [left, top, right - left, bottom - top]

@@ -3,12 +3,13 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
+from skytally.datasets.source_list import SOURCE_LIST
 from skytally.errors import InputError
-from skytally.imagery.reading import PHOTO_SUFFIXES, RASTER_SUFFIXES
+from skytally.imagery.formats import is_image_file
 
 # NWPU numbers its empty scenes from 001, like the labelled ones, and no label means them.
 _NEVER_LABELLED = "negative image set"
@@ -27,8 +28,16 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(files)
 
 
+def outside_results(files: Sequence[Path], root: Path) -> list[Path]:
+    """Leave out the subfolders that `detect` wrote, whose exports would pass for labels."""
+    results = {file.parent for file in files if file.name == SOURCE_LIST} - {root}
+    results = {folder for folder in results if (folder / "objects.json").exists()}
+    return [file for file in files if not results or results.isdisjoint(file.parents)]
+
+
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in PHOTO_SUFFIXES + RASTER_SUFFIXES
+    # Label files come in thousands, and are not worth offering to GDAL.
+    return path.suffix.lower() != ".txt" and is_image_file(path)
 
 
 def folded(name: str) -> str:

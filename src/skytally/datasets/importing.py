@@ -4,19 +4,31 @@ import logging
 import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+import rasterio
+from rasterio.errors import RasterioError
+
+from skytally.datasets import yolo
 from skytally.datasets.benchmark import Benchmark, write_benchmark
 from skytally.datasets.canonical import with_classes_of, write_coco
-from skytally.datasets.folders import ImageFinder, files_under, folded, is_image
-from skytally.datasets.formats import FORMATS, detect_format
-from skytally.datasets.labelled import LabelledSet
+from skytally.datasets.folders import ImageFinder, files_under, folded, is_image, outside_results
+from skytally.datasets.formats import FORMATS, VECTOR, detect_format, is_vector
+from skytally.datasets.labelled import LabelledSet, LabelOptions
 from skytally.datasets.reading import MissingDataError, read_labels
+from skytally.datasets.source_list import SOURCE_LIST
 from skytally.datasets.splits import find_split
+from skytally.datasets.vector_labels import has_class_field, read_vector_labels
 from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS, refilling, refuse_to_destroy
-from skytally.errors import InputError
+from skytally.errors import ImageError, InputError
+from skytally.imagery.formats import is_left_out
+from skytally.imagery.raster import reading
+from skytally.imagery.reading import PHOTO_SUFFIXES
+from skytally.imagery.sidecars import sidecars_of
+from skytally.imagery.sources import Source
 
 NO_LABELS = "none"
 
@@ -34,6 +46,7 @@ class Selection:
     labels: Path | None = None
     split: str | None = None
     keep_unlabelled: bool = False
+    options: LabelOptions = field(default_factory=LabelOptions)
 
 
 def import_data(
@@ -47,7 +60,7 @@ def import_data(
     """`check` sees the new folder before it takes its place, so bad data displaces nothing."""
     refuse_to_destroy(to, filter(None, (selection.source, selection.labels)), replace)
     try:
-        images, labelled, format = _selected(selection)
+        root, images, labelled = _selected(selection)
     except MissingDataError as error:
         where = benchmark.where_to_get and f". To get {benchmark.name}: {benchmark.where_to_get}"
         raise InputError(f"{error}{where}") from error
@@ -55,16 +68,16 @@ def import_data(
     refuse_to_destroy(to, images, replace)
     if labelled is None and selection.format is None:
         _note_absent_labels(benchmark)
-    names = _flat_names(images, selection.source)
+    names = _flat_names(images, root)
     if labelled is not None:
         benchmark = benchmark.or_classes(labelled.classes.values(), selection.source)
-        if format != "coco":
+        if labelled.format != "coco":
             # No one else refers to the ids that we made up, so they follow the benchmark's order.
             labelled = LabelledSet(classes={}, images=labelled.images)
         labelled = _renamed(with_classes_of(benchmark, labelled, selection.source), names)
     with refilling(to) as folder:
         for path, name in names.items():
-            _copy(selection.source / path, folder / IMAGES / name)
+            _copy(root / path, folder / IMAGES / name)
         if labelled is not None:
             write_coco(labelled, benchmark.credit, folder / LABELS)
         write_benchmark(benchmark, folder / BENCHMARK)
@@ -72,29 +85,48 @@ def import_data(
 
 
 def _note_absent_labels(benchmark: Benchmark) -> None:
-    absent = f"labels were found (as {', '.join(FORMATS)}), so the images are taken alone."
+    absent = (
+        f"labels were found (as {', '.join(FORMATS)} or a layer), so the images are taken alone."
+    )
     if benchmark.where_to_get:
         logger.warning("no %s To get %s: %s", absent, benchmark.name, benchmark.where_to_get)
     else:
         logger.info("No %s", absent)
 
 
-def _selected(selection: Selection) -> tuple[list[Path], LabelledSet | None, str]:
+def _selected(selection: Selection) -> tuple[Path, list[Path], LabelledSet | None]:
+    """Return the folder that the images are named from, the images, and their labels."""
     source = selection.source
-    if not source.is_dir():
+    if source.is_file() and yolo.is_definition(source):
+        root, files = yolo.defined_files(source)
+        selection = replace(selection, source=root, labels=selection.labels or source)
+    elif source.is_dir():
+        root, files = source, files_under(source)
+    else:
         cause = "not a folder; unpack it first" if source.exists() else "no such folder; check it"
         raise MissingDataError(f"{source}: {cause}")
-    files = files_under(source)
     if not (images := [file for file in files if is_image(file)]):
         raise MissingDataError(f"{source}: no images in it or its subfolders; unpack any archives")
-    split = find_split(selection.split, source, files)
+    if repeats := [file for file in files if is_left_out(file)]:
+        logger.info(
+            "Left out %d mosaics and camera raw files, such as %s.", len(repeats), repeats[0]
+        )
+    split = find_split(selection.split, root, files)
     in_split = [image for image in images if split.holds(image.stem, image)]
-    if (format := _format(selection, files)) == NO_LABELS:
-        if not in_split:
-            raise InputError(f"{source}: no image is in the split {selection.split!r}; check it")
-        return in_split, None, format
-    labelled = read_labels(format, source, selection.labels, selection.split)
-    taken = {source / image.name for image in labelled.images}
+    own = outside_results(files, root)
+    format, options = _format(selection, own), selection.options
+    if format != VECTOR and (options.layer or options.class_field):
+        raise InputError("--layer and --class-field are for a vector layer; name it with --labels")
+    if format in (NO_LABELS, VECTOR) and not in_split:
+        raise InputError(f"{source}: no image is in the split {selection.split!r}; check it")
+    if format == NO_LABELS:
+        return root, in_split, None
+    if format == VECTOR:
+        labelled = _placed_layer(selection, own, sorted(set(in_split) & set(own)))
+    else:
+        among = files if selection.labels else own
+        labelled = read_labels(format, root, selection.labels, selection.split, among, options)
+    taken = {root / image.name for image in labelled.images}
     # Other folders hold masks, previews and the like.
     folders = {image.parent for image in taken}
     others = {image for image in in_split if image.parent in folders} - taken
@@ -102,7 +134,41 @@ def _selected(selection: Selection) -> tuple[list[Path], LabelledSet | None, str
         taken |= others
     elif others:
         logger.info("Left out %d images with no labels; --keep-unlabelled takes them.", len(others))
-    return sorted(taken), labelled, format
+    if elsewhere := [image for image in in_split if image.parent not in folders]:
+        logger.info(
+            "Left out %d images in folders that have no labelled one, such as %s.",
+            *(len(elsewhere), elsewhere[0].parent),
+        )
+    return root, sorted(taken), labelled
+
+
+def _placed_layer(
+    selection: Selection, files: Sequence[Path], images: Sequence[Path]
+) -> LabelledSet:
+    root, named = selection.source, selection.labels
+    if named and is_vector(named):
+        layers = [named]
+    else:
+        found = _layers(files_under(named) if named else files)
+        layers = [layer for layer in found if has_class_field(layer)] or found
+    if len(layers) != 1:
+        listed = f"several ({layers[0].name}, {layers[1].name})" if layers else "no"
+        raise InputError(f"{named or root}: has {listed} vector files; name one with --labels")
+    sources = [Source(image.relative_to(root).as_posix(), image) for image in images]
+    labelled = read_vector_labels(layers[0], sources, selection.options)
+    if labelled.has_points:
+        raise InputError(
+            f"{layers[0]}: has points, which give no box; buffer them to the objects' size, "
+            "or score counts against them with `evaluate --truth`"
+        )
+    return labelled
+
+
+def _layers(files: Sequence[Path]) -> list[Path]:
+    """The vector files, less those of `detect`, which are truth only if the user names them."""
+    results = {file.parent for file in files if file.name == SOURCE_LIST}
+    theirs = (file for file in files if file.stem != "objects" or file.parent not in results)
+    return [file for file in theirs if is_vector(file) and not is_image(file)]
 
 
 def _format(selection: Selection, files: Sequence[Path]) -> str:
@@ -113,10 +179,15 @@ def _format(selection: Selection, files: Sequence[Path]) -> str:
         raise MissingDataError(f"{labels}: no such file or folder; check the path")
     if selection.format:
         return selection.format
+    if labels and (is_vector(labels) or yolo.is_definition(labels)):
+        return VECTOR if is_vector(labels) else "yolo"
     if labels:
         files = files_under(labels) if labels.is_dir() else [labels]
     if format := detect_format(files, labels or selection.source):
         return format
+    layers, options = _layers(files), selection.options
+    if any(labels or options.layer or options.class_field or has_class_field(f) for f in layers):
+        return VECTOR
     if labels and labels.suffix.lower() == ".json":
         return "coco"  # whose reader says what is wrong with the file
     if labels:
@@ -133,6 +204,8 @@ def _format(selection: Selection, files: Sequence[Path]) -> str:
             f"{suspects[0]}: may hold labels, in a format that can't be told; give --format, "
             f"one of {', '.join(FORMATS)}, or {NO_LABELS} to take the images alone"
         )
+    if layers:
+        logger.info("%s has no field such as `class`; if it holds labels, add --labels.", layers[0])
     return NO_LABELS
 
 
@@ -140,8 +213,13 @@ def _flat_names(images: Sequence[Path], source: Path) -> dict[str, str]:
     """Each image's name in one folder, by its path in the source. Namesakes keep their folders."""
     paths = [image.relative_to(source).as_posix() for image in images]
     namesakes = Counter(folded(image.name) for image in images)
+    # In one folder, a.jpg would take the a.prj or a.wld of another folder's a.png for its own.
+    stems = Counter(stem for stem, _ in {(folded(image.stem), image.parent) for image in images})
+    placed = {folded(i.stem) for i in images if stems[folded(i.stem)] > 1 and sidecars_of(i)}
     names = {
-        path: path.replace("/", "_") if namesakes[folded(image.name)] > 1 else image.name
+        path: path.replace("/", "_")
+        if namesakes[folded(image.name)] > 1 or folded(image.stem) in placed
+        else image.name
         for path, image in zip(paths, images, strict=True)
     }
     owners: dict[str, str] = {}
@@ -159,4 +237,18 @@ def _renamed(labelled: LabelledSet, names: dict[str, str]) -> LabelledSet:
 def _copy(image: Path, target: Path) -> None:
     if not image.is_file():
         raise InputError(f"{image}: a broken link, or not a plain file; restore or remove it")
-    shutil.copyfile(image, target)
+    prefix = target.name.removesuffix(image.name)
+    for file in {image, *sidecars_of(image), *_parts_of(image)}:
+        shutil.copyfile(file, target.with_name(prefix + file.name))
+
+
+def _parts_of(image: Path) -> list[Path]:
+    """What else GDAL reads with a raster, such as its header, its RPCs or MapInfo's .tab."""
+    if image.suffix.lower() in PHOTO_SUFFIXES:
+        return []
+    # The gate says what is wrong with one that doesn't open.
+    with suppress(ImageError, RasterioError), reading(), rasterio.open(image.absolute()) as raster:
+        return [
+            part for name in raster.files if (part := image.with_name(Path(name).name)).is_file()
+        ]
+    return []

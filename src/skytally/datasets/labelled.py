@@ -1,8 +1,14 @@
 """Ground truth, as every label reader returns it."""
 
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from skytally.datasets.crowds import CrowdRule
 from skytally.instances import Instances
+from skytally.labels import by_key, label_key
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +28,34 @@ class LabelledSet:
     classes: dict[str, str]
     """Each class's name under its id, in the file's order. Ids are text, also if numeric."""
     images: tuple[LabelledImage, ...]
+    format: str = "coco"
+    """Only COCO has ids that other files can refer to. For the rest they are made up."""
+    has_points: bool = False
+    """Some objects have a place and no size, so they can only be counted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions:
+    """What the user says where a file of labels leaves it open."""
+
+    crowds: CrowdRule = field(default_factory=CrowdRule)
+    classes: tuple[str, ...] = ()
+    """Names for YOLO's class numbers, or the one class of a layer that has no field for it."""
+    layer: str | None = None
+    class_field: str | None = None
+    backgrounds: bool = True
+    """Whether an image with no YOLO label file shows no object, or else is unlabelled."""
+
+
+def merged_spellings(labels: Iterable[str], place: object) -> dict[str, str]:
+    """Map each label to the first spelling of its class, and say which were merged."""
+    distinct = list(dict.fromkeys(labels))
+    first = by_key(distinct)
+    spelled = {label: first[label_key(label)] for label in distinct}
+    if merged := [f"{label!r} as {name!r}" for label, name in spelled.items() if label != name]:
+        logger.warning(
+            "%s: spellings of one name are one class, so this reads %.300s; "
+            "if they are different classes, rename one",
+            *(place, ", ".join(merged)),
+        )
+    return spelled

@@ -1,14 +1,16 @@
 """Reading predictions: an `objects.json`, or a COCO results list."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
-from skytally.datasets.coco import Id, Shape, as_instances, parse_coco
+from skytally.datasets.coco import Id, Shape, as_instances, is_rotated, parse_coco
+from skytally.datasets.crowds import CrowdRule
+from skytally.datasets.folders import folded
 from skytally.datasets.labelled import LabelledImage, LabelledSet
 from skytally.datasets.names import NameIndex
 from skytally.errors import ImageError, InputError
@@ -33,6 +35,8 @@ class Predictions:
     instruction: StatedInstruction | None = None
     baseline: str | None = None
     """The run's `baseline.method`."""
+    named: frozenset[str] = frozenset()
+    """The truth's images that the file speaks of. A results list omits those with no result."""
 
     @property
     def needs_sweep(self) -> bool:
@@ -42,9 +46,22 @@ class Predictions:
 
 class _Result(Shape):
     image_id: NotRequired[Id]
-    file_name: NotRequired[str]
+    file_name: NotRequired[str | None]
+    poly: NotRequired[list[float]]
+    """The corners of an oriented box, for which Ultralytics writes no `bbox`."""
     category_id: NotRequired[Id | None]
     label: NotRequired[str | int | None]
+
+
+class _Key(NamedTuple):
+    """How a result names its image. Either part may be empty."""
+
+    id: str
+    name: str
+
+    @property
+    def is_of_ultralytics(self) -> bool:
+        return bool(self.name) and folded(self.id) == _as_id(_stem(self.name))
 
 
 class _Baseline(BaseModel):
@@ -79,28 +96,35 @@ _RESULTS = TypeAdapter(list[_Result])
 
 
 def read_predictions(
-    path: Path, truth: LabelledSet | None = None, *, skip_unlabelled: bool = False
+    path: Path,
+    truth: LabelledSet | None = None,
+    *,
+    skip_unlabelled: bool = False,
+    first_category: int | None = None,
+    crowds: CrowdRule | None = None,
 ) -> Predictions:
     """Given `truth`, the images come in its order and under its names, less any not in the file.
 
     A results list needs `truth`, whose ids it uses. It covers every image, if only with nothing.
+    With `first_category`, its category ids count the truth's classes in order from that number.
     """
     content = read_json(path)
     try:
         if not isinstance(content, list):
-            run = _of_run(content, path)
+            run = _of_run(content, path, crowds)
             return run if truth is None else _joined(run, truth, path, skip_unlabelled)
         if truth is None:
             raise InputError(f"{path}: a results list has only ids; give the labels that it is for")
-        return _of_results(_RESULTS.validate_python(content), truth, path, skip_unlabelled)
+        results = _RESULTS.validate_python(content)
+        return _of_results(results, truth, path, skip_unlabelled, first_category)
     except ValidationError as error:
         raise InputError(
             f"{path}: not valid predictions ({describe_invalid(error)}); correct the file"
         ) from error
 
 
-def _of_run(content: Any, path: Path) -> Predictions:
-    found = parse_coco(content, path, scored=True)
+def _of_run(content: Any, path: Path, crowds: CrowdRule | None) -> Predictions:
+    found = parse_coco(content, path, scored=True, crowds=crowds)
     run = _Run.model_validate(content)
     done = [
         replace(_reported(stated), size_wh=image.size_wh, objects=image.objects)
@@ -136,57 +160,149 @@ def _joined(run: Predictions, truth: LabelledSet, path: Path, skip: bool) -> Pre
             )
         images.append(replace(image, name=labelled.name))
     unlabelled = [name for position, name in enumerate(names) if position not in pairs]
-    return replace(run, images=tuple(images), unlabelled=_skipped(unlabelled, path, skip))
+    skipped, named = _skipped(unlabelled, path, skip), frozenset(image.name for image in images)
+    return replace(run, images=tuple(images), unlabelled=skipped, named=named)
 
 
 def _of_results(
-    results: Sequence[_Result], truth: LabelledSet, path: Path, skip: bool
+    results: Sequence[_Result], truth: LabelledSet, path: Path, skip: bool, first: int | None
 ) -> Predictions:
-    rows: defaultdict[str, list[int]] = defaultdict(list)
+    rows: defaultdict[_Key, list[int]] = defaultdict(list)
     for row, result in enumerate(results):
-        if (image := result.get("image_id", result.get("file_name"))) is None:
+        key = _Key(str(result.get("image_id", "")), result.get("file_name") or "")
+        if not any(key):
             raise InputError(f"{path}: result {row} has no image_id; correct the file")
-        rows[str(image)].append(row)
+        rows[key].append(row)
+        if "poly" in result and not result.get("segmentation"):
+            result["segmentation"] = result["poly"]
 
     id_of = _image_ids(list(rows), truth, path)
-    unlabelled = _skipped([key for key in rows if key not in id_of], path, skip)
+    unlabelled = _skipped([key.name or key.id for key in rows if key not in id_of], path, skip)
+    unnamed = [result for result in results if not _name(result)]
+    used = {str(result["category_id"]) for result in unnamed if result.get("category_id")}
+    classes = _classes_by_id(used, truth, first, all(key.is_of_ultralytics for key in rows), path)
 
     labelled: defaultdict[str, list[tuple[str, Shape]]] = defaultdict(list)
     for key, image_id in id_of.items():
-        labelled[image_id] += [(_label(results[r], r, truth, path), results[r]) for r in rows[key]]
-    images = tuple(_found(image, labelled[image.id], path) for image in truth.images)
-    return Predictions(images=images, unlabelled=unlabelled)
+        labelled[image_id] += [
+            (_label(results[r], r, classes, path), results[r]) for r in rows[key]
+        ]
+    named = frozenset(image.name for image in truth.images if image.id in labelled)
+    oriented = any(map(is_rotated, results))
+    images = tuple(_found(image, labelled[image.id], oriented, path) for image in truth.images)
+    return Predictions(images=images, unlabelled=unlabelled, named=named)
 
 
-def _image_ids(keys: Sequence[str], truth: LabelledSet, path: Path) -> dict[str, str]:
+def _image_ids(keys: Sequence[_Key], truth: LabelledSet, path: Path) -> dict[_Key, str]:
+    """A file name goes before an id, which Ultralytics makes up from the name's digits."""
+    stems = {image.id: _stem(image.name) for image in truth.images if truth.format == "coco"}
+    named = [key for key in keys if key.name]
+    # Where id and name agree, the id also tells namesakes apart.
+    if all(stems.get(key.id) == _stem(key.name) for key in named):
+        by_name = {key: key.id for key in named}
+    else:
+        names = list(dict.fromkeys(key.name for key in named))
+        ids = {names[position]: image.id for position, image in _paired(names, truth, path).items()}
+        by_name = {key: ids[key.name] for key in named if key.name in ids}
+    bare = _of_bare_ids([key.id for key in keys if not key.name], truth, path)
+    return by_name | {_Key(key, ""): image_id for key, image_id in bare.items()}
+
+
+def _of_bare_ids(keys: Sequence[str], truth: LabelledSet, path: Path) -> dict[str, str]:
     """Some programs write names or stems as ids. Beside "021", "121" is a stem too."""
-    ids = {image.id for image in truth.images}
-    if _paired([key for key in keys if key not in ids and not _is_number(key)], truth, path):
-        return {keys[position]: image.id for position, image in _paired(keys, truth, path).items()}
+    ids = {image.id for image in truth.images if truth.format == "coco"}
+    if set(keys) <= ids:
+        return {key: key for key in keys}
+    # Ultralytics writes the stem "0021" as 21.
+    owners = defaultdict(list)
+    for image in truth.images:
+        owners[_as_id(_stem(image.name))].append(image.id)
+    by_stem = {key: owners[key][0] for key in keys if len(owners[key]) == 1}
+    if len(by_stem) == len(keys):
+        return by_stem
+    if not ids or _paired([k for k in keys if k not in ids and not _is_number(k)], truth, path):
+        pairs = _paired(keys, truth, path).items()
+        return by_stem | {keys[position]: image.id for position, image in pairs}
     return {key: key for key in keys if key in ids}
 
 
+def _stem(name: str) -> str:
+    return PurePosixPath(folded(name)).stem
+
+
+def _as_id(stem: str) -> str:
+    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
 def _is_number(text: str) -> bool:
-    return text.isdecimal() and (text == "0" or not text.startswith("0"))
+    return text.isdecimal() and text == _as_id(text)
 
 
-def _label(result: _Result, row: int, truth: LabelledSet, path: Path) -> str:
+def _classes_by_id(
+    used: set[str], truth: LabelledSet, first: int | None, of_ultralytics: bool, path: Path
+) -> Mapping[str, str]:
+    """What a results list's category ids mean.
+
+    Ultralytics numbers a model's classes in order, whatever their ids in the truth: from 1 in the
+    releases that write `file_name`, and from 0 in older ones.
+    """
+    classes = truth.classes
+    if not used or (first is None and truth.format == "nwpu"):
+        return classes
+    if truth.format == "yolo":
+        numbers = [int(id) for id in classes]
+    elif truth.format == "coco":
+        numbers = list(range(len(classes)))
+    else:
+        raise InputError(
+            f"{path}: the truth doesn't number its classes, so a category_id names none; "
+            "give each result its class's name as `label`"
+        )
+    from_0, from_1 = (
+        {str(number + start): name for number, name in zip(numbers, classes.values(), strict=True)}
+        for start in (first or 0, 1)
+    )
+    if first is not None:
+        return from_0
+    if truth.format == "coco":
+        # Roboflow's category 0 is a parent with no objects, so its ids are already Ultralytics'.
+        has_0 = any(classes.get("0") in image.objects.labels for image in truth.images)
+        if not (of_ultralytics and has_0 and classes == from_0):
+            return classes
+    if "0" in used:
+        return from_0
+    if not used <= from_0.keys() or (of_ultralytics and truth.format == "yolo"):
+        return from_1
+    example = min(used)
+    raise InputError(
+        f"{path}: its category_id {example} is {from_0[example]!r} if counted from 0, and "
+        f"{from_1.get(example)!r} if from 1, as Ultralytics does; add --first-category 0 or 1"
+    )
+
+
+def _name(result: _Result) -> str:
+    return label.strip() if isinstance(label := result.get("label"), str) else ""
+
+
+def _label(result: _Result, row: int, classes: Mapping[str, str], path: Path) -> str:
     """A name goes before an id, which may count from another start than the truth's."""
-    if isinstance(label := result.get("label"), str) and label.strip():
-        return label.strip()
+    if name := _name(result):
+        return name
     if (category := result.get("category_id")) is None:
         raise InputError(f"{path}: result {row} has no category_id and no label; add one")
-    if category not in truth.classes:
+    if category not in classes:
         raise InputError(
-            f"{path}: result {row} has the unknown category_id {category:.60}; "
-            "use the ids of the truth's categories, or name the class in a `label`"
+            f"{path}: result {row} has the unknown category_id {category:.60}; use the ids of "
+            "the truth's categories, name the class in a `label`, or add --first-category"
         )
-    return truth.classes[category]
+    return classes[str(category)]
 
 
-def _found(image: LabelledImage, labelled: Sequence[tuple[str, Shape]], path: Path) -> ImageResult:
+def _found(
+    image: LabelledImage, labelled: Sequence[tuple[str, Shape]], oriented: bool, path: Path
+) -> ImageResult:
     try:
-        objects = as_instances(labelled, image.size_wh)
+        objects = as_instances(labelled, image.size_wh, oriented)
     except ValueError as error:
         raise InputError(f"{path}: in {image.name}, {error}; correct the file") from error
     return ImageResult(name=image.name, size_wh=image.size_wh, objects=objects)

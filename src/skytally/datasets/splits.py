@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skytally.datasets.drawings import read_text
-from skytally.datasets.folders import folded, is_image
+from skytally.datasets.folders import folded
 from skytally.errors import InputError
+from skytally.imagery.formats import is_image_name
 
 _SPLIT_NAMES = {
     **{"train": "train", "training": "train", "trainval": "trainval"},
@@ -18,7 +19,7 @@ _SPLIT_NAMES = {
 
 @dataclass(frozen=True)
 class Split:
-    """The images in a list, or those in a folder of some name, or else all."""
+    """The images in a list, or those in a folder or COCO file of some name, or else all."""
 
     root: Path
     stems: frozenset[str] | None = None
@@ -29,8 +30,10 @@ class Split:
         if self.stems is not None:
             return folded(stem) in self.stems
         # The folders above the set don't count: /home/test/set is not all test images.
-        inside = (Path(os.path.relpath(file.parent, self.root)) for file in files if file)
-        return self.folder is None or any(self.folder in map(folded, one.parts) for one in inside)
+        inside = [Path(os.path.relpath(file, self.root)) for file in files if file]
+        names = {part for path in inside for part in path.parent.parts}
+        names |= {path.stem for path in inside if path.suffix == ".json" and path.stem != stem}
+        return self.folder is None or _usual_name(self.folder) in map(_usual_name, names)
 
 
 def find_split(name: str | None, root: Path, files: Sequence[Path]) -> Split:
@@ -50,10 +53,14 @@ def find_split(name: str | None, root: Path, files: Sequence[Path]) -> Split:
     return Split(root, folder=folded(name).strip("/"))
 
 
+def _usual_name(split: str) -> str:
+    return _SPLIT_NAMES.get(folded(split), folded(split))
+
+
 def stem_of(image: str) -> str:
     """Of an image's name or path, which may lack its suffix."""
     path = Path(folded(image))
-    return path.stem if is_image(path) else path.name
+    return path.stem if is_image_name(path.name) else path.name
 
 
 def split_of(file: Path, root: Path) -> str | None:

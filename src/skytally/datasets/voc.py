@@ -1,4 +1,4 @@
-"""Pascal VOC's XML, with plain boxes as in DIOR, or oriented ones as in DIOR-R."""
+"""Pascal VOC's XML, with plain boxes as in DIOR, or oriented ones as in DIOR-R and roLabelImg."""
 
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from defusedxml import ElementTree
 
 from skytally.datasets.drawings import MAX_LABEL_FILE_BYTES, Drawing, Figure, coordinates
+from skytally.datasets.outlines import rotated_corners
 from skytally.errors import InputError
 from skytally.files import read_bytes
 
@@ -14,6 +15,7 @@ _TAGS_BY_BOX = {
     "robndbox": [f"{axis}_{corner}" for corner in _CORNERS for axis in "xy"],
     "bndbox": ["xmin", "ymin", "xmax", "ymax"],
 }
+_ROLABELIMG_TAGS = ("cx", "cy", "w", "h", "angle")
 
 
 def read_voc(path: Path) -> Drawing:
@@ -42,6 +44,9 @@ def _drawing(root: Element) -> Drawing:
 
 
 def _figure(element: Element) -> Figure:
+    if (box := element.find("robndbox[cx]")) is not None:
+        corners = rotated_corners(*coordinates(_text(box, tag) for tag in _ROLABELIMG_TAGS))
+        return Figure(_text(element, "name"), corners)
     for kind, tags in _TAGS_BY_BOX.items():
         if (box := element.find(kind)) is not None:
             return Figure(_text(element, "name"), coordinates(_text(box, tag) for tag in tags))

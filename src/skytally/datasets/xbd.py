@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from skytally.datasets.coco import Side
 from skytally.datasets.drawings import MAX_LABEL_FILE_BYTES, Drawing, Figure, coordinates
+from skytally.datasets.outlines import joined_rings
 from skytally.errors import InputError
 from skytally.files import describe_invalid, read_json
 
@@ -52,10 +53,8 @@ def read_xbd(path: Path) -> Drawing:
 
 
 def _outline(wkt: str) -> tuple[float, ...]:
-    """All rings as one path that returns to its start after each, so that holes stay empty."""
     rings = [[point.split() for point in ring.split(",")] for ring in _RING.findall(wkt)]
     malformed = any(len(ring) < 3 or any(len(point) != 2 for point in ring) for ring in rings)
     if malformed or not rings or not _POLYGON.fullmatch(wkt):
         raise ValueError(f"{wkt!r:.60} is not a polygon")
-    path = [point for ring in rings for point in (*ring, ring[0], rings[0][0])]
-    return coordinates(number for point in path for number in point)
+    return joined_rings([[coordinates(point) for point in ring] for ring in rings])

@@ -80,6 +80,26 @@ def predicted_objects(predictions: Predictions, path: Path) -> Answers[Instances
     )
 
 
+def as_counts(run: Run, truth: str, sweep: bool) -> Run:
+    """The run reduced to its counts, for a truth of points, which no box can be matched with."""
+    if run.proposals or sweep:
+        raise InputError(
+            f"{truth}: has points, which can score only counts; "
+            "leave out --proposals and add --no-sweep, or draw the objects as polygons"
+        )
+    logger.warning("%s: has points, so only counts are scored; boxes need polygons", truth)
+    counts = run.counts
+    if counts is None and (found := run.objects):
+        done = {name: dict(Counter(objects.labels)) for name, objects in found.done.items()}
+        counts = Answers(
+            place=found.place,
+            done=done | dict(run.expected),
+            failed=found.failed,
+            unlabelled=found.unlabelled,
+        )
+    return Run(objects=None, counts=counts, proposals=None, expected={})
+
+
 def expected_counts(predictions: Predictions) -> dict[str, Counts]:
     """A baseline takes at most the names from its counter, so its objects are what it counts."""
     images = predictions.images if predictions.baseline is None else ()

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from skytally.datasets.coco import read_coco
+from skytally.datasets.crowds import CrowdRule
+from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.predictions import Predictions, read_predictions
+from skytally.datasets.truth import held_out_split, read_truth
 from skytally.errors import InputError
 from skytally.evaluation import answers, checks
 from skytally.evaluation.comparison import compare_records
@@ -19,6 +22,7 @@ from skytally.evaluation.similarity import TextSimilarity
 from skytally.files import prepare_folder
 from skytally.models.backends import Backends
 from skytally.params import Params
+from skytally.recognition.instruction import Instruction
 from skytally.tokens import total_tokens
 
 StrPath = str | os.PathLike[str]
@@ -39,11 +43,16 @@ def evaluate(
     mapping: GivenMapping | None = None,
     params: Params | None = None,
     out: StrPath | None = None,
+    split: str | None = None,
+    layer: str | None = None,
+    class_field: str | None = None,
+    iscrowd: str | None = None,
+    first_category: int | None = None,
 ) -> Evaluation:
     """Score predictions, counts, proposals or several of them with EarthInstruct's metrics.
 
     Args:
-        truth: A COCO data set.
+        truth: A COCO file, a data set's folder, YOLO's `data.yaml`, or a vector layer.
         predictions: An `objects.json`, or a COCO results list.
         counts: A folder of `<image stem>.json`, a COCO file, or a mapping from image names to
             counts. They take the place of the predictions' own counts.
@@ -55,23 +64,53 @@ def evaluate(
         subclass: The parent class of open-subclass, whose classes are the only ones scored.
         classes: Score only these, and ignore predictions of any other label.
         skip_unlabelled: Leave out predicted images that the truth lacks, in place of an error.
-        images: The folder of images, for the gallery.
+        images: The folder of images, for the gallery and for placing a vector layer.
         mapping: Each label's class or `None`, as a mapping or a YAML file.
         params: From `load_params`. Its `embed` section names the model for text similarity.
         out: A folder for the tables, plots and gallery, which `compare` also reads.
+        split: Score only this part of a data set's folder, or `all`. By default, the validation
+            or test images if only they were predicted, and otherwise all.
+        layer: The truth's layer, in a file that has several.
+        class_field: The layer's field that holds the class. By default, one such as `label`.
+        iscrowd: What a COCO file marks with it: `objects` or `crowds`. By default, as it shows.
+        first_category: A results list numbers the truth's classes in order, from this number.
 
     The objects of an image that failed, or that has no result, count as missed.
     """
     if predictions is None and counts is None and proposals is None:
         raise InputError("nothing to score; give --predictions, --counts or --proposals")
-    if images is not None and not os.path.isdir(images):
-        raise InputError(f"{images}: not a folder; name the one that has the truth's images")
     params = params or Params()
-    labelled = read_coco(Path(truth))
+    options = LabelOptions(
+        crowds=CrowdRule(iscrowd, "--iscrowd "),
+        classes=() if classes is None else Instruction.of(classes=classes).categories,
+        layer=layer,
+        class_field=class_field,
+    )
+    given_truth = read_truth(
+        Path(truth),
+        options,
+        split=split,
+        images=None if images is None else Path(images),
+        predictions=None if predictions is None else Path(predictions),
+        scene=params.scene,
+    )
+    labelled = given_truth.labelled
     checks.check_truth(labelled, str(truth))
     predicted, objects = Predictions(images=()), None
     if predictions is not None:
-        predicted = read_predictions(Path(predictions), labelled, skip_unlabelled=skip_unlabelled)
+        predicted = read_predictions(
+            Path(predictions),
+            labelled,
+            skip_unlabelled=skip_unlabelled,
+            first_category=first_category,
+            crowds=options.crowds,
+        )
+        if given_truth.has_splits:
+            labelled = held_out_split(labelled, predicted.named)
+            kept = {image.name for image in labelled.images}
+            predicted = replace(
+                predicted, images=tuple(i for i in predicted.images if i.name in kept)
+            )
         objects = answers.predicted_objects(predicted, Path(predictions))
     run = answers.Run(
         objects=objects,
@@ -90,6 +129,8 @@ def evaluate(
     at_best_threshold = params.evaluate.sweep
     if at_best_threshold is None:
         at_best_threshold = predicted.needs_sweep
+    if labelled.has_points:
+        run = answers.as_counts(run, str(truth), at_best_threshold)
     checks.check_scope(scope, labelled, str(truth))
     checks.check_run(run, labelled, at_best_threshold)
     given = given_links(params.evaluate.mapping, "evaluate.mapping", scope)
@@ -128,7 +169,9 @@ def evaluate(
         # Only now, since matplotlib takes longer to import than a small set takes to score.
         from skytally.reports.evaluation_files import write_evaluation
 
-        folder = None if images is None else Path(images)
+        folder = (
+            Path(images) if images is not None and os.path.isdir(images) else given_truth.images
+        )
         write_evaluation(evaluation, scores, links, params.evaluate, folder, Path(out))
     return evaluation
 

@@ -17,6 +17,8 @@ _RUN_TOGETHER = {
         *("storage tank", "swimming pool", "tennis court", "track field", "train station"),
     )
 }
+# The group is a hyphen that stays: that of "1-2 storey", "level -1" or "grade A-".
+_HYPHEN_AS_SPACE = re.compile(r"((?<![^\d\s_])-(?=\d)|(?<=\w)-$)|-")
 _IRREGULAR = {
     **{"person": "people", "child": "children", "foot": "feet", "goose": "geese", "ox": "oxen"},
     **{"mouse": "mice", "cactus": "cacti", "oasis": "oases", "axis": "axes"},
@@ -44,7 +46,7 @@ _KINDS_OF_LAND = {
 def plain(label: str) -> str:
     """In lower case, with spaces between its words: `golffield` gives `golf field`."""
     apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", label)
-    words = spoken(apart.replace("-", " ")).split()
+    words = spoken(_HYPHEN_AS_SPACE.sub(lambda found: found[1] or " ", apart)).split()
     return " ".join(_RUN_TOGETHER.get(word, word) for word in words)
 
 

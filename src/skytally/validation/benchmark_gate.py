@@ -65,7 +65,7 @@ def checked_data(
     ]
     run_gate([table for table in every_table if len(table.rows)], docs)
 
-    labelled = parse_coco(sections, place)
+    labelled = parse_coco(sections, place, quiet=origin is not None)
     joined = zip(labelled.images, images["file"], strict=True)
     labelled = replace(labelled, images=tuple(replace(one, name=file) for one, file in joined))
     listing = files.sort_values("name")[["name", "sha256", "width", "height"]].to_dict("records")

@@ -26,7 +26,7 @@ NOTHING = "(none)"
 _SHAPE, _SIZE = TypeAdapter(Shape), TypeAdapter(tuple[Side, Side])
 
 
-def read_sections(path: Path) -> dict[str, list[Record]]:
+def read_sections(path: Path) -> dict[str, Any]:
     content = read_json(path) if os.path.lexists(path) else dict.fromkeys(SECTIONS, ())
     for key in SECTIONS:
         records = content.get(key) if isinstance(content, dict) else None
@@ -34,7 +34,7 @@ def read_sections(path: Path) -> dict[str, list[Record]]:
             raise InputError(
                 f"{path}: not a COCO data set, as `{key}` is not a list of objects; correct it"
             )
-    return {key: list(content[key]) for key in SECTIONS}
+    return {key: list(content[key]) for key in SECTIONS} | {"info": content.get("info")}
 
 
 def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None:
     """Writes the images, their list and their labels only if all is well."""
-    sources = list_images(origin, source_files(origin.root, folder), params.seed)
+    sources = list_images(origin, source_files(origin.root, folder), params.seed, params.iscrowd)
     with waiting_folder(folder) as waiting:
         prepared = []
         with progress_over(len(sources), "Reading labels", show=True) as progress:

@@ -5,7 +5,7 @@ from pydantic import Field
 from skytally.params.section import Section
 
 TRACKS = ("labels", "descriptions")
-FORMATS = ("loveda", "isaid", "whu", "inria", "coco", "voc", "dota", "nwpu", "xbd", "none")
+FORMATS = ("loveda", "isaid", "whu", "inria", "coco", "voc", "dota", "nwpu", "xbd", "yolo", "none")
 
 
 class ChatParams(Section):

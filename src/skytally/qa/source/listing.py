@@ -9,7 +9,9 @@ from pathlib import Path
 
 from skytally.cache import digest
 from skytally.datasets.class_maps import MaskFormat
+from skytally.datasets.crowds import CrowdRule
 from skytally.datasets.folders import folded, is_image
+from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.mask_sets import MASK_FORMATS, MaskedImage, pair_masks
 from skytally.datasets.reading import read_labels
 from skytally.datasets.splits import find_split, split_of
@@ -34,7 +36,9 @@ class SourceImage:
     id: str = ""
 
 
-def list_images(origin: Origin, files: Sequence[Path], seed: int) -> list[SourceImage]:
+def list_images(
+    origin: Origin, files: Sequence[Path], seed: int, iscrowd: str | None = None
+) -> list[SourceImage]:
     """Of the `files` under the origin's root, in order of name."""
     if origin.format not in FORMATS:
         raise InputError(f"{origin.format!r} is not a format; use one of {', '.join(FORMATS)}")
@@ -43,7 +47,7 @@ def list_images(origin: Origin, files: Sequence[Path], seed: int) -> list[Source
     if origin.labels and origin.format == "none":
         raise InputError(f"{origin.labels}: the format none reads no labels; name their format")
     has_objects = origin.format not in (*MASK_FORMATS, "none")
-    images = _with_objects(origin, files) if has_objects else _with_masks(origin, files)
+    images = _with_objects(origin, files, iscrowd) if has_objects else _with_masks(origin, files)
     if not images:
         part = f" in the split {origin.split!r}" if origin.split else ""
         raise InputError(f"{origin.root}: has no images{part}; check the name")
@@ -52,9 +56,10 @@ def list_images(origin: Origin, files: Sequence[Path], seed: int) -> list[Source
     return sorted(drawn[: origin.max_images], key=lambda image: image.name)
 
 
-def _with_objects(origin: Origin, files: Sequence[Path]) -> list[SourceImage]:
+def _with_objects(origin: Origin, files: Sequence[Path], iscrowd: str | None) -> list[SourceImage]:
     root = origin.root
-    labelled = read_labels(origin.format, root, origin.labels, origin.split, files)
+    options = LabelOptions(crowds=CrowdRule(iscrowd, "--set source.iscrowd="))
+    labelled = read_labels(origin.format, root, origin.labels, origin.split, files, options)
     if not origin.split and (others := sum(map(is_image, files)) - len(labelled.images)):
         logger.info("%s: images that the labels don't name are left out (%d)", root, others)
     classes = list(dict.fromkeys(labelled.classes.values()))
