@@ -121,6 +121,5 @@ def _nodata(raster: Raster, tile: Searched) -> BaseGeometry:
         nodata = rasterio.features.sieve(nodata, _SPECK_PIXELS)
     corner = Affine.translation(window.left, window.top)
     outlines = rasterio.features.shapes(nodata, nodata > 0, transform=corner)
-    return valid_polygons(
-        shapely.MultiPolygon([shapely.geometry.shape(outline) for outline, _ in outlines])
-    )
+    gaps = [shapely.geometry.shape(outline) for outline, _ in outlines]
+    return shapely.union_all([valid_polygons(gap) for gap in gaps])
