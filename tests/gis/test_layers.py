@@ -168,7 +168,7 @@ def test_a_cog_is_read_from_s3_and_over_http_and_its_key_is_kept_nowhere(
             assert (image.name, found(image)) == ("a.tif", BOXES)
         missing = detected(signed.replace("a.tif", "b.tif"), tmp_path / "missing").images[0]
     assert "can't be read" in missing.error
-    written = [path.read_bytes() for path in tmp_path.glob("*/*.*")]
+    written = [path.read_bytes() for path in tmp_path.glob("*/**/*") if path.is_file()]
     assert [text for text in written if b"Signature" in text] == []
 
 
