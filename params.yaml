@@ -116,6 +116,7 @@ source:
   connectivity: 8
   min_area: 1
   tile_size:
+  iscrowd:
   seed: 0
 ask:
   temperature: 0.0

@@ -30,9 +30,12 @@ def without_passwords(text: str) -> str:
 def redact_exception(error: BaseException | None) -> None:
     """Remove URLs' secrets from an exception and from those that it was raised after."""
     while error is not None:
-        error.args = tuple(without_passwords(a) if isinstance(a, str) else a for a in error.args)
-        if isinstance(error, OSError) and isinstance(error.filename, str):
-            error.filename = without_passwords(error.filename)
+        # An `OSError` prints its file name, and GDAL's errors make their arguments of `errmsg`.
+        for name in ("filename", "errmsg"):
+            if isinstance(text := getattr(error, name, None), str):
+                setattr(error, name, without_passwords(text))
+        arguments = tuple(without_passwords(a) if isinstance(a, str) else a for a in error.args)
+        BaseException.args.__set__(error, arguments)  # type: ignore[attr-defined]
         error = error.__context__
 
 

@@ -24,6 +24,7 @@ def write(root, files):
 
 def contents(folder):
     files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    files = (path for path in files if path.parent.name != ".skytally")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 

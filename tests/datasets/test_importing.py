@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import shapely
 from PIL import Image
@@ -16,8 +14,11 @@ from tests.rasters import UTM, painted, write_polygons, write_scene
 NO_CLASSES = Benchmark(name="custom")
 
 
-def bring(source, to, benchmark=NO_CLASSES, replace=False, check=contents, **selection):
-    return import_data(Selection(source, **selection), benchmark, to, replace=replace, check=check)
+def bring(
+    source, to, benchmark=NO_CLASSES, replace=False, check=contents, overwrite=False, **selection
+):
+    options = {"replace": replace, "check": check, "overwrite": overwrite}
+    return import_data(Selection(source, **selection), benchmark, to, **options)
 
 
 @pytest.fixture
@@ -189,7 +190,7 @@ def test_data_is_replaced_only_on_request_and_other_files_stay(source, data):
     with pytest.raises(InputError, match="add --replace"):
         bring(source, data)
     assert contents(data) == before
-    bring(source, data, replace=True, format="none")
+    bring(source, data, overwrite=True, format="none")
     images = ["images/a.png", "images/b.png", "images/c.png"]
     assert list(contents(data)) == ["benchmark.yaml", *images, "notes.md"]
 
@@ -200,21 +201,19 @@ def test_a_failed_check_keeps_the_old_data(source, data):
 
     before = contents(write(data, {"images/old.png": None}))
     with pytest.raises(InputError, match="refused"):
-        bring(source, data, replace=True, check=refuse)
+        bring(source, data, overwrite=True, check=refuse)
     assert contents(data) == before
     assert [path.name for path in data.iterdir()] == ["images"]
 
 
-def test_a_failure_half_way_puts_the_old_data_back(source, data, monkeypatch):
-    def rename(path, target, real=Path.rename):
-        if (path.parent.name, path.name) == ("new", "labels.json"):
-            raise OSError(28, "No space left on device")
-        return real(path, target)
+def test_a_full_disk_keeps_the_old_data(source, data, monkeypatch):
+    def copyfile(*paths):
+        raise OSError(28, "No space left on device")
 
     before = contents(write(data, {"images/old.png": None, "labels.json": "{}"}))
-    monkeypatch.setattr(Path, "rename", rename)
+    monkeypatch.setattr("shutil.copyfile", copyfile)
     with pytest.raises(InputError, match="No space left"):
-        bring(source, data, replace=True)
+        bring(source, data, overwrite=True)
     assert contents(data) == before
 
 

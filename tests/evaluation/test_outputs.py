@@ -19,7 +19,7 @@ def rows(path):
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("?*.*")}
 
 
 @pytest.fixture

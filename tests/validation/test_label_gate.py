@@ -7,11 +7,12 @@ from PIL import Image
 from skytally.errors import InputError
 from skytally.params.qa.source import SourceParams
 from skytally.qa.curate.joining import read_counts
-from skytally.qa.folder import QAFolder
+from skytally.qa.folder import SOURCE_FILES, QAFolder
 from skytally.qa.records import ListedImage
 from skytally.qa.rows import read_rows
 from skytally.qa.source import Origin
 from skytally.validation.label_gate import check_labels
+from skytally.writing import Output
 from tests.labelled import SIZE, data_set, saved, slot
 from tests.masked import photo, save, squares, whu
 
@@ -27,7 +28,8 @@ def out(tmp_path):
 
 
 def checked(root, out, format="whu", **settings):
-    check_labels(Origin(root, format), SourceParams(**settings), out)
+    with Output(out.dataset, "test", SOURCE_FILES, overwrite=True).staged() as staging:
+        check_labels(Origin(root, format), SourceParams(**settings), QAFolder(staging, out.root))
     return {one.id: one for one in read_rows(out.image_list, ListedImage)}
 
 
@@ -72,7 +74,8 @@ def test_a_fault_is_named_and_nothing_is_written(root, out, spoil, said):
     spoil(root)
     with pytest.raises(InputError, match=said):
         checked(root, out)
-    assert list(contents(out.root)) == [out.label_docs / "index.html"]
+    assert [path.name for path in out.root.iterdir()] == ["data-docs"]
+    assert (out.label_docs / "index.html").is_file()
 
 
 def test_a_tile_may_not_take_the_id_of_an_image(tmp_path, out):
@@ -90,17 +93,6 @@ def test_tiles_have_the_pixels_of_their_place_and_blank_ones_are_left_out(root, 
     assert [id for id in listed if id[0] == "a"] == ["a_x0_y0", "a_x32_y0"]
     assert (np.asarray(Image.open(out.root / listed["a_x32_y0"].image)) == pixels[:32, 32:]).all()
     assert [one["building"] for one in read_counts(out.labels).values()] == [2, 0, 0, 0, 0, 0]
-
-
-def test_a_rerun_removes_its_own_stale_images_and_none_of_the_users(root, out):
-    checked(root, out)
-    mine = [photo(out.images / "mine.png"), photo(out.images / "b.tif")]
-    tiles = checked(root, out, tile_size=32)
-    assert set(out.images.iterdir()) == {*mine, *(out.root / one.image for one in tiles.values())}
-    before = contents(out.images) | contents(out.image_list.parent)
-    with pytest.raises(InputError, match=r"b\.tif: would be overwritten"):
-        checked(root, out)
-    assert contents(out.images) | contents(out.image_list.parent) == before
 
 
 def test_output_inside_the_source_is_never_read_back(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally.cli.arguments import Commands, add_command
+from skytally.cli.overwrite import add_overwrite
 
 if TYPE_CHECKING:
     from skytally.datasets.benchmark import Benchmark
@@ -30,6 +31,7 @@ def register(commands: Commands) -> None:
         "data", nargs="?", type=Path, default=Path("data"), metavar="DIR", help="(default: data)"
     )
     for parser in (importing, check):
+        add_overwrite(parser)
         parser.add_argument(
             "--docs",
             type=Path,
@@ -53,7 +55,7 @@ def _add_import_options(parser: argparse.ArgumentParser) -> None:
     add("--keep-unlabelled", action="store_true", help="also the images that have no labels")
     add_label_options(add)
     add("--to", type=Path, default=Path("data"), metavar="DIR", help="(default: data)")
-    add("--replace", action="store_true", help="give up the images and labels that are there")
+    add("--replace", action="store_true", help="give up the earlier import that is there")
 
 
 def add_label_options(add: Callable[..., object]) -> None:
@@ -74,7 +76,9 @@ def _import(args: argparse.Namespace) -> int:
     from skytally.datasets.importing import Selection, import_data
     from skytally.datasets.labelled import LabelOptions
     from skytally.validation.benchmark_gate import checked_data
+    from skytally.validation.data_docs import check_docs
 
+    check_docs(args.docs, args.overwrite)
     benchmark = _benchmark(args)
     options = LabelOptions(
         crowds=CrowdRule(args.iscrowd, "--iscrowd "),
@@ -88,6 +92,7 @@ def _import(args: argparse.Namespace) -> int:
         benchmark,
         args.to,
         replace=args.replace,
+        overwrite=args.overwrite,
         check=lambda folder: checked_data(folder, args.docs, origin=args.source),
     )
     logger.info("Imported into %s: %s.", args.to, _summary(checked))
@@ -106,7 +111,9 @@ def _benchmark(args: argparse.Namespace) -> "Benchmark":
 
 def _check(args: argparse.Namespace) -> int:
     from skytally.validation.benchmark_gate import checked_data
+    from skytally.validation.data_docs import check_docs
 
+    check_docs(args.docs, args.overwrite)
     summary = _summary(checked_data(args.data, args.docs))
     logger.info("%s passes: %s. See %s", args.data, summary, args.docs / "index.html")
     return 0

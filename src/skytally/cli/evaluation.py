@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
 from skytally.cli.data import add_label_options
+from skytally.cli.overwrite import add_overwrite
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ def register(commands: Commands) -> None:
     add("--json", action="store_true", help="print one JSON object in place of the table")
     add("--out", type=Path, metavar="DIR", help="folder for tables, plots and a gallery")
     add("--images", type=Path, metavar="DIR", help="the images, for the gallery and for a layer")
+    add_overwrite(evaluate)
     add_settings(evaluate)
 
     compare = add_command(commands, "compare", "test how two evaluated runs differ", _compare)
@@ -95,6 +97,7 @@ def _evaluate(args: argparse.Namespace) -> int:
         mapping=args.mapping,
         params=settings(args),
         out=args.out,
+        overwrite=args.overwrite,
         split=args.split,
         layer=args.layer,
         class_field=args.class_field,

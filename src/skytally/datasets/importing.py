@@ -22,7 +22,7 @@ from skytally.datasets.reading import MissingDataError, read_labels
 from skytally.datasets.source_list import SOURCE_LIST
 from skytally.datasets.splits import find_split
 from skytally.datasets.vector_labels import has_class_field, read_vector_labels
-from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS, refilling, refuse_to_destroy
+from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS, data_output, refuse_to_destroy
 from skytally.errors import ImageError, InputError
 from skytally.imagery.formats import is_left_out
 from skytally.imagery.raster import reading
@@ -56,8 +56,10 @@ def import_data(
     *,
     replace: bool,
     check: Callable[[Path], T],
+    overwrite: bool = False,
 ) -> T:
     """`check` sees the new folder before it takes its place, so bad data displaces nothing."""
+    replace, output = replace or overwrite, data_output(to, overwrite)
     refuse_to_destroy(to, filter(None, (selection.source, selection.labels)), replace)
     try:
         root, images, labelled = _selected(selection)
@@ -75,7 +77,8 @@ def import_data(
             # No one else refers to the ids that we made up, so they follow the benchmark's order.
             labelled = LabelledSet(classes={}, images=labelled.images)
         labelled = _renamed(with_classes_of(benchmark, labelled, selection.source), names)
-    with refilling(to) as folder:
+    with output.staged() as folder:
+        (folder / IMAGES).mkdir()
         for path, name in names.items():
             _copy(root / path, folder / IMAGES / name)
         if labelled is not None:

@@ -13,19 +13,25 @@ from skytally.errors import InputError
 from skytally.evaluation import answers, checks
 from skytally.evaluation.comparison import compare_records
 from skytally.evaluation.mapping import GivenMapping, given_links, link_labels
-from skytally.evaluation.record import read_record
+from skytally.evaluation.record import NAME, read_record
 from skytally.evaluation.result import Comparison, Evaluation
 from skytally.evaluation.scenes import build_scenes
 from skytally.evaluation.scope import choose_scope
 from skytally.evaluation.scoring import score_scenes
 from skytally.evaluation.similarity import TextSimilarity
-from skytally.files import prepare_folder
 from skytally.models.backends import Backends
 from skytally.params import Params
 from skytally.recognition.instruction import Instruction
 from skytally.tokens import total_tokens
+from skytally.writing import Output
 
 StrPath = str | os.PathLike[str]
+
+_FILES = (
+    *("metrics.json", "per_class.csv", "errors.csv", "thresholds.csv", "mapping.yaml"),
+    *("plots/per_class.png", "plots/errors.png", "plots/thresholds.png"),
+    *("gallery.html", "gallery/*.overlay.jpg"),
+)
 
 
 def evaluate(
@@ -43,6 +49,7 @@ def evaluate(
     mapping: GivenMapping | None = None,
     params: Params | None = None,
     out: StrPath | None = None,
+    overwrite: bool = False,
     split: str | None = None,
     layer: str | None = None,
     class_field: str | None = None,
@@ -68,6 +75,7 @@ def evaluate(
         mapping: Each label's class or `None`, as a mapping or a YAML file.
         params: From `load_params`. Its `embed` section names the model for text similarity.
         out: A folder for the tables, plots and gallery, which `compare` also reads.
+        overwrite: Also replace files there that are not the unchanged output of an earlier run.
         split: Score only this part of a data set's folder, or `all`. By default, the validation
             or test images if only they were predicted, and otherwise all.
         layer: The truth's layer, in a file that has several.
@@ -136,8 +144,10 @@ def evaluate(
     given = given_links(params.evaluate.mapping, "evaluate.mapping", scope)
     if mapping is not None:
         given |= given_links(mapping, "mapping", scope)
-    if out is not None:
-        prepare_folder(Path(out))
+    read = (truth, predictions, counts, proposals, benchmark)
+    output = None if out is None else Output(Path(out, NAME), "evaluate", _FILES, overwrite, read)
+    if output:
+        output.check()
 
     totals = run.label_totals()
     nearest = TextSimilarity(params, lambda: Backends(params).embedder).nearest
@@ -165,14 +175,15 @@ def evaluate(
         setting=scope.setting,
         benchmark=scope.benchmark.name if scope.benchmark else None,
     )
-    if out is not None:
+    if output:
         # Only now, since matplotlib takes longer to import than a small set takes to score.
         from skytally.reports.evaluation_files import write_evaluation
 
         folder = (
             Path(images) if images is not None and os.path.isdir(images) else given_truth.images
         )
-        write_evaluation(evaluation, scores, links, params.evaluate, folder, Path(out))
+        with output.staged() as staging:
+            write_evaluation(evaluation, scores, links, params.evaluate, folder, staging)
     return evaluation
 
 

@@ -1,25 +1,20 @@
 """An evaluation's plots: each class's figures, the kinds of error, and F1 against threshold."""
 
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from skytally.evaluation.metrics import class_mean
 from skytally.evaluation.result import Evaluation
 from skytally.evaluation.scoring import Scores
 from skytally.evaluation.sweep import THRESHOLDS
-from skytally.files import replacing
 from skytally.reports.evaluation_text import HEADINGS
+from skytally.reports.figures import drawing
 from skytally.reports.gallery import OUTCOMES
 
 _MOST_BARS, _MOST_CURVES = 30, 10
-# On top of the defaults, so that a user's matplotlibrc changes no byte. Labels are never TeX.
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _BESIDE = (1.01, 1)
 
 _Draw = Callable[[Axes, Evaluation, Scores], None]
@@ -32,16 +27,10 @@ def write_plots(evaluation: Evaluation, scores: Scores, folder: Path) -> None:
         "errors.png": (_errors, 3, bool(evaluation.errors)),
         "thresholds.png": (_thresholds, 4.5, scores.swept is not None),
     }
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for name, (draw, inches_high, applies) in plots.items():
-            if not applies:
-                (folder / name).unlink(missing_ok=True)
-                continue
-            figure = Figure(figsize=(8.5, inches_high), dpi=110, layout="constrained")
-            draw(figure.subplots(), evaluation, scores)
-            with replacing(folder / name) as partial:
-                figure.savefig(partial, format="png", metadata={"Software": None})
+    for name, (draw, inches_high, applies) in plots.items():
+        if applies:
+            with drawing(folder / name, (8.5, inches_high)) as figure:
+                draw(figure.subplots(), evaluation, scores)
 
 
 def _per_class(axes: Axes, evaluation: Evaluation, _: Scores) -> None:

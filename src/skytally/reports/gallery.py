@@ -11,7 +11,7 @@ from skytally.datasets.names import NameIndex
 from skytally.errors import ImageError
 from skytally.evaluation.matching import ERRORS, box_outcomes, proposed
 from skytally.evaluation.scenes import Scene
-from skytally.files import replacing
+from skytally.files import replacing, write_jpeg
 from skytally.imagery.picture import Picture
 from skytally.imagery.reading import PHOTO_SUFFIXES, RASTER_SUFFIXES, read_picture
 from skytally.instances import Instances
@@ -78,9 +78,6 @@ def write_gallery(
     )
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="backslashreplace")
-    current = {path.parent / name for names in overlays for name in names}
-    for stale in set((path.parent / _FOLDER).glob(f"*{_SUFFIX}")) - current:
-        stale.unlink(missing_ok=True)
 
 
 def _judged(scene: Scene, least: float) -> _Entry:
@@ -133,6 +130,5 @@ def _write_overlays(entry: _Entry, picture: Picture | None, number: int, out: Pa
     names = [f"{_FOLDER}/{number:03d}-{panel.title.lower()}{_SUFFIX}" for panel in entry.panels]
     for name, panel in zip(names, entry.panels, strict=True):
         overlay = draw_overlay(picture, replace(panel.objects, labels=(*panel.outcomes,)), colours)
-        with replacing(out / name) as partial:
-            overlay.save(partial, "JPEG", quality=85, subsampling=0)
+        write_jpeg(overlay, out / name, quality=85, subsampling=0)
     return names

@@ -45,6 +45,7 @@ def run(params: Params) -> None:
         images=layout.DATA / "images",
         params=params,
         out=out,
+        overwrite=True,  # the folder is DVC's
     )
     logger.info("Scores are in %s", out)
 

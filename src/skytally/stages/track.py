@@ -17,6 +17,7 @@ from skytally.stages.match import Statistics
 from skytally.stages.provenance import as_settings, data_hash, flattened, run_tags
 from skytally.tracking.outbox import Outbox, Run
 from skytally.tracking.store import send_or_warn
+from skytally.writing import STATE
 
 MAX_OVERLAYS = 100
 
@@ -68,7 +69,11 @@ def _settings(params: Params) -> dict[str, str]:
 def _copy_results(artifacts: Path) -> None:
     # `copyfile` leaves out the permissions, and DVC's cache links can be read-only.
     shutil.copytree(
-        layout.METRICS.parent, artifacts, copy_function=shutil.copyfile, dirs_exist_ok=True
+        layout.METRICS.parent,
+        artifacts,
+        ignore=shutil.ignore_patterns(STATE),
+        copy_function=shutil.copyfile,
+        dirs_exist_ok=True,
     )
     for file in (layout.PARAMS, Path("data.dvc"), layout.OBJECTS.with_name("counts.csv")):
         shutil.copyfile(file, artifacts / file.name)

@@ -18,6 +18,7 @@ from skytally.params.scene import SceneParams
 from skytally.validation import benchmark_checks as checks
 from skytally.validation import benchmark_tables as tables
 from skytally.validation.gate import Table, run_gate
+from skytally.writing import finish_cut_off_writes, sha256_of
 
 FORMAT_VERSION = 1
 IMAGE_LIST = "images.json"
@@ -46,6 +47,7 @@ def checked_data(
     data: Path, docs: Path, origin: Path | None = None, scene: SceneParams | None = None
 ) -> CheckedData:
     """Messages point to `origin`, if `data` was just made from it and won't be kept."""
+    finish_cut_off_writes(data)
     place = origin or data / LABELS
     sections = tables.read_sections(data / LABELS)
     categories = tables.category_table(sections["categories"])
@@ -72,7 +74,7 @@ def checked_data(
     for image in listing:
         # A world file moves the objects, so DVC must see it change.
         if sidecars := sidecars_of(data / IMAGES / image["name"]):
-            image["sidecars"] = {path.name: tables.sha256_of(path) for path in sidecars}
+            image["sidecars"] = {path.name: sha256_of(path) for path in sidecars}
     return CheckedData(benchmark, listing, with_classes_of(benchmark, labelled, place))
 
 

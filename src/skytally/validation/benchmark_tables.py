@@ -1,6 +1,5 @@
 """`data/` as tables. Whatever is wrong with a record becomes a value in its row, not an error."""
 
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from skytally.files import describe_invalid, read_json
 from skytally.imagery.sources import find_sources
 from skytally.params.scene import SceneParams
 from skytally.validation.gate import ROW
+from skytally.writing import sha256_of
 
 Record = Mapping[str, Any]
 SECTIONS = ("images", "categories", "annotations")
@@ -53,11 +53,6 @@ def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:
             row["read_error"] = str(error)
         rows.append(row)
     return _frame(rows, ["name", "sha256", "width", "height", "read_error"])
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def image_table(images: Sequence[Record], files: pd.DataFrame) -> pd.DataFrame:

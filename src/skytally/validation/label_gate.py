@@ -11,10 +11,10 @@ from skytally.labels import is_label
 from skytally.params.qa.source import SourceParams
 from skytally.progress import progress_over
 from skytally.qa.folder import QAFolder
+from skytally.qa.rows import write_rows
 from skytally.qa.source import Origin
 from skytally.qa.source.listing import list_images
-from skytally.qa.source.output import publish, source_files, waiting_folder
-from skytally.qa.source.preparing import Prepared, prepare
+from skytally.qa.source.preparing import Prepared, prepare, source_files
 from skytally.validation import label_checks as checks
 from skytally.validation.gate import ROW, Table, frame, run_gate
 
@@ -22,23 +22,23 @@ logger = logging.getLogger(__name__)
 
 
 def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None:
-    """Writes the images, their list and their labels only if all is well."""
+    """Write the images, their list and their labels to a staging folder. Raise on a fault."""
     sources = list_images(origin, source_files(origin.root, folder), params.seed, params.iscrowd)
-    with waiting_folder(folder) as waiting:
-        prepared = []
-        with progress_over(len(sources), "Reading labels", show=True) as progress:
-            for source in sources:
-                prepared.append(prepare(source, params, waiting))
-                progress.finish_image()
-        tables = [
-            Table("images", origin.root, _image_table(prepared), checks.image_checks()),
-            Table("ids", origin.root, _id_table(prepared), checks.id_checks()),
-            Table("classes", origin.root, _class_table(prepared), checks.class_checks()),
-        ]
-        run_gate([table for table in tables if len(table.rows)], folder.label_docs)
-        listed = [image for one in prepared for image in one.listed]
-        facts = [row for one in prepared for row in one.facts]
-        publish(listed, facts, waiting, folder)
+    prepared = []
+    with progress_over(len(sources), "Reading labels", show=True) as progress:
+        for source in sources:
+            prepared.append(prepare(source, params, folder.root))
+            progress.finish_image()
+    tables = [
+        Table("images", origin.root, _image_table(prepared), checks.image_checks()),
+        Table("ids", origin.root, _id_table(prepared), checks.id_checks()),
+        Table("classes", origin.root, _class_table(prepared), checks.class_checks()),
+    ]
+    run_gate([table for table in tables if len(table.rows)], folder.label_docs)
+    listed = [image for source in prepared for image in source.listed]
+    facts = [row for source in prepared for row in source.facts]
+    write_rows(folder.image_list, listed)
+    write_rows(folder.labels, facts)
     if origin.format != "none" and len(facts) < len(listed):
         logger.info("%d of %d images have no labels", len(listed) - len(facts), len(listed))
 

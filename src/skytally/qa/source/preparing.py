@@ -1,4 +1,4 @@
-"""One image of the origin: opened, measured, and copied or cut into a waiting folder."""
+"""One image of the origin: opened, measured, and copied or cut into a staging folder."""
 
 import shutil
 from dataclasses import dataclass, field, replace
@@ -6,17 +6,18 @@ from pathlib import Path
 
 from PIL import Image
 
-from skytally.errors import ImageError
+from skytally.datasets.folders import files_under
+from skytally.errors import ImageError, InputError
 from skytally.files import replacing
 from skytally.imagery.picture import Picture
 from skytally.imagery.reading import read_picture
 from skytally.params.qa.source import SourceParams
-from skytally.qa.folder import IMAGES
+from skytally.qa.folder import IMAGES, QAFolder
 from skytally.qa.records import ListedImage
 from skytally.qa.source.facts import ImageFacts
 from skytally.qa.source.listing import SourceImage
-from skytally.qa.source.output import sha256_of
 from skytally.qa.source.tiles import Tile, tiles_of
+from skytally.writing import sha256_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,22 @@ class Prepared:
     facts: list[ImageFacts] = field(default_factory=list)
 
 
-def prepare(source: SourceImage, params: SourceParams, waiting: Path) -> Prepared:
+def source_files(root: Path, folder: QAFolder) -> list[Path]:
+    """All under `root`, less the images of any set that was generated into it."""
+    files = files_under(root)
+    near = (QAFolder(file.parent.parent) for file in files if file.name == folder.image_list.name)
+    generated = {one.images for one in near if one.root != root and one.image_list.exists()}
+    files = [file for file in files if file.parent not in generated]
+    out, images = folder.home.resolve(), QAFolder(folder.home).images.resolve()
+    if out == root.resolve() or any(file.resolve().is_relative_to(images) for file in files):
+        raise InputError(
+            f"{folder.home}: the output would mix with the source, {root}; "
+            "give --out a folder of its own"
+        )
+    return files
+
+
+def prepare(source: SourceImage, params: SourceParams, staging: Path) -> Prepared:
     if source.path is None:
         return Prepared(source)
     try:
@@ -61,7 +77,7 @@ def prepare(source: SourceImage, params: SourceParams, waiting: Path) -> Prepare
     }
     return replace(
         known,
-        listed=[_written(source, source.path, picture, *one, waiting) for one in kept.items()],
+        listed=[_written(source, source.path, picture, *one, staging) for one in kept.items()],
         facts=[row for row in facts if row.id in kept],
     )
 
@@ -73,13 +89,13 @@ def _named(tiles: list[Tile], id: str) -> dict[str, Tile]:
 
 
 def _written(
-    source: SourceImage, path: Path, picture: Picture, id: str, tile: Tile, waiting: Path
+    source: SourceImage, path: Path, picture: Picture, id: str, tile: Tile, staging: Path
 ) -> ListedImage:
     whole = tile.size_wh == picture.size_wh
     name = f"{IMAGES}/{id}{path.suffix.lower() if whole else '.png'}"
-    with replacing(waiting / name) as partial:
+    with replacing(staging / name) as partial:
         if whole:
             shutil.copyfile(path, partial)
         else:
             Image.fromarray(tile.of(picture.pixels)).save(partial, "PNG", compress_level=1)
-    return ListedImage(id=id, image=name, split=source.split, sha256=sha256_of(waiting / name))
+    return ListedImage(id=id, image=name, split=source.split, sha256=sha256_of(staging / name))

@@ -6,14 +6,19 @@ from skytally.datasets.workspace import IMAGES, LABELS
 from skytally.errors import InputError
 from skytally.params import Params
 from skytally.params.qa.pipeline import QAParams
+from skytally.qa.folder import SOURCE_FILES, QAFolder
 from skytally.qa.source import Origin
 from skytally.stages.layout import DATA, PARAMS, tracked_input
 from skytally.stages.qa.layout import FOLDER
 from skytally.validation.label_gate import check_labels
+from skytally.writing import Output
 
 
 def run(params: Params) -> None:
-    check_labels(_origin(params.qa), params.source, FOLDER)
+    # The files are DVC's. It shares their folder among several stages, so none is the main one.
+    output = Output(FOLDER.root / "qa-source", "stage qa-source", SOURCE_FILES, overwrite=True)
+    with output.staged() as staging:
+        check_labels(_origin(params.qa), params.source, QAFolder(staging, FOLDER.root))
 
 
 def _origin(params: QAParams) -> Origin:
