@@ -29,7 +29,7 @@ _ERRORS = (RasterioError, rasterio._err.CPLE_BaseError)
 
 
 def local_env(cache_bytes: int = _BLOCK_CACHE_BYTES) -> Any:
-    """Run GDAL in this. With AWS keys set, rasterio's own starts a slow boto3 session each time."""
+    """With AWS keys set, rasterio's default environment starts a slow boto3 session each time."""
     return rasterio.Env(session=DummySession(), GDAL_CACHEMAX=cache_bytes)
 
 
@@ -144,6 +144,8 @@ def _remote_env(url: str) -> Iterator[None]:
 def _remote_options() -> dict[str, str]:
     options = {"GDAL_DISABLE_READDIR_ON_OPEN": "YES", "GDAL_HTTP_MAX_RETRY": "3"}
     options |= {"GDAL_HTTP_RETRY_DELAY": "1", "GDAL_HTTP_TIMEOUT": "120"}
+    # Tiles overlap, and the outputs read them again. Parallel ranges would bypass the cache.
+    options |= {"CPL_VSIL_CURL_CACHE_SIZE": str(128 << 20), "GDAL_HTTP_MULTIRANGE": "SERIAL"}
     # GDAL has names of its own for what the cache and DVC take from this variable.
     if (endpoint := urlsplit(os.environ.get("AWS_ENDPOINT_URL", ""))).netloc:
         options |= {"AWS_S3_ENDPOINT": endpoint.netloc, "AWS_VIRTUAL_HOSTING": "FALSE"}
