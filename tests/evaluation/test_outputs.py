@@ -62,7 +62,7 @@ def test_the_files_repeat_to_the_byte_and_labels_stay_text(score, tmp_path):
     score(truth, counts={"0.png": {"ship": 1}}, out=out)
     assert rows(out / "errors.csv") == [["error", "count"]]
     assert rows(out / "thresholds.csv") == [["threshold", "box_f1"]]
-    assert [path.name for path in out.glob("*/*")] == ["per_class.png"]
+    assert [path.name for path in out.glob("[!.]*/*")] == ["per_class.png"]
 
 
 def test_a_comparison_is_paired(tallied):

@@ -1,0 +1,5 @@
+format_version: 1
+name: custom
+classes:
+- car
+- ship

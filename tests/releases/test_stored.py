@@ -1,0 +1,80 @@
+"""`0.1/` holds what that release wrote with the stand-in models, less its pages and pictures."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import skytally
+from skytally.cli.main import main
+from tests.rasters import found
+from tests.scheduling.team import files_in
+
+SHIP, RED = ("ship", 150, 70, 8, 20), ("red", 90, 45, 20, 10)
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("0.1"), tmp_path / "stored"))
+
+
+def rows(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def test_a_result_is_exported_whole():
+    skytally.export("result", out="again")
+    for name in ("counts.csv", "zones.csv"):
+        assert Path("again", name).read_text() == Path("result", name).read_text()
+    before, after = (json.loads(Path(f, "objects.json").read_text()) for f in ("result", "again"))
+    for key in ("images", "failures", "categories", "annotations"):
+        assert after[key] == before[key]
+    assert after["info"]["params"]["propose"] == before["info"]["params"]["propose"]
+
+
+def test_corrections_apply_once_the_zones_are_named_again():
+    with pytest.raises(skytally.InputError, match="add --zones"):
+        skytally.export("result", corrections="corrections.json", out="again")
+    result = skytally.export(
+        "result", corrections="corrections.json", zones="wards.geojson", out="again"
+    )
+    assert found(result.images[0]) == [RED, SHIP]
+    assert "West,red,1,partial" in Path("again/zones.csv").read_text()  # broken.png may lie there
+
+
+def test_corrections_serve_as_examples(models):
+    shutil.move("corrections.json", "result")
+    result = skytally.detect("a.tif", classes="red, ship", examples="result/corrections.json")
+    assert found(result.images[0]) == [SHIP]
+
+
+def test_a_result_needs_overwrite_once_and_then_goes_whole(models):
+    before = files_in(Path("result"))
+    with pytest.raises(skytally.InputError, match="--overwrite"):
+        skytally.detect("a.tif", classes="red", out="result")
+    assert files_in(Path("result")) == before
+    for overwrite in (True, False):
+        skytally.detect("a.tif", classes="red", out="result", overwrite=overwrite)
+    assert not {"yolo", "zones.csv"} & {path.name for path in Path("result").iterdir()}
+
+
+def test_proposals_and_an_evaluation_open(models):
+    result = skytally.detect("a.tif", classes="blue", proposals="proposals.json")
+    assert (result.totals, models.proposer.calls) == ({"blue": 1}, 0)
+    assert skytally.compare("evaluation", "evaluation").differences["all"]["box_f1"].a == 100
+
+
+def test_imported_data_and_decisions_give_the_same_set():
+    assert main(["data", "check", "data"]) == 0
+    options = ["--labels", "data/labels.json", "--decisions", "set/decisions.jsonl", "--out", "new"]
+    assert main(["qa", "generate", "data/images", "--format", "coco", *options]) == 0
+    assert rows("new/qa.jsonl") == rows("set/qa.jsonl")
+    assert main(["qa", "check", "set", "--docs", "docs"]) == 0
+
+
+def test_answers_are_judged_and_verdicts_scored():
+    assert main(["qa", "judge", "answers.jsonl", "--judge", "rules", "--out", "new.jsonl"]) == 0
+    assert rows("new.jsonl") == rows("verdicts.jsonl")
+    assert main(["qa", "score", "verdicts.jsonl", "--no-mlflow", "--out", "scores"]) == 0
+    assert "skytally,accuracy_pooled,14.2" in Path("scores/scores.csv").read_text()
