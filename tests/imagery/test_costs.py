@@ -65,7 +65,7 @@ def test_aws_keys_start_no_session_for_a_local_file(models, tmp_path, monkeypatc
         monkeypatch.setenv(name, "true")
     start = boto3.Session
     monkeypatch.setattr(boto3, "Session", lambda **keys: sessions.append(keys) or start(**keys))
-    assert skytally.detect(path, classes="red").totals == {"red": 2}
+    assert skytally.detect(path, classes="red", out=tmp_path / "out").totals == {"red": 2}
     assert sessions == []
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +18,7 @@ from skytally.params.scene import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
 from skytally.recognition.mosaic import Mosaic
 from tests.fakes import boxes_as_masks
-from tests.rasters import UTM, features, found, painted, write_scene
+from tests.rasters import UTM, features, found, painted, write_polygons, write_scene
 from tests.scheduling.team import dask_cluster
 
 BOXES = [("red", 10 + 45 * x, 8 + 40 * y, 12, 9) for x in range(6) for y in range(5)]
@@ -214,3 +215,14 @@ def test_a_tile_that_is_cut_down_to_its_data_keeps_its_place(models, tmp_path, x
     alpha = painted((301, 299), [("red", x, y, across, down)])[:, :, 0]
     scene = write_scene(tmp_path / "a.tif", np.dstack([painted((301, 299), boxes), alpha]), **UTM)
     assert found(detect(scene)) == boxes
+
+
+def test_no_coarse_pass_reads_far_around_a_small_area(models, tmp_path):
+    scene = write_scene(tmp_path / "a.tif", painted((2000, 2000), [("red", 20, 20, 9, 9)]), **UTM)
+    corner = shapely.box(*UTM["transform"] @ (0, 0), *UTM["transform"] @ (50, 50))
+    aoi = write_polygons(tmp_path / "aoi.gpkg", [corner], UTM["crs"])
+    params = skytally.load_params(overrides={"scene.tile_size": 128})
+    [image] = skytally.detect(scene, classes="red", aoi=aoi, params=params).images
+    assert image.counts == {"red": 1}
+    assert {tile.scale for tile in image.tiles} == {1, 4, 16}
+    assert {tile.scale for tile in image.tiles if tile.status != "outside"} == {1, 4}

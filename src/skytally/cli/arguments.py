@@ -66,6 +66,14 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="also replace files that are not the unchanged output of an earlier run",
+    )
+
+
 def _local_path(text: str) -> Path:
     try:
         refuse_urls(text)

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skytally.cli.arguments import Commands, add_command
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import Commands, add_command, add_overwrite
 
 if TYPE_CHECKING:
     from skytally.datasets.benchmark import Benchmark

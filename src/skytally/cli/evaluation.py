@@ -6,9 +6,15 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
+from skytally.cli.arguments import (
+    SOME_INPUTS_FAILED,
+    Commands,
+    add_command,
+    add_overwrite,
+    add_settings,
+    settings,
+)
 from skytally.cli.data import add_label_options
-from skytally.cli.overwrite import add_overwrite
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,14 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 import skytally
-from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import (
+    SOME_INPUTS_FAILED,
+    Commands,
+    add_command,
+    add_overwrite,
+    add_settings,
+    settings,
+)
 from skytally.exports import FORMATS, TRAINING_TILE, checked_formats
 from skytally.params import Params, save_params
 from skytally.tokens import total_tokens

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from skytally.errors import ImageError
 from skytally.imagery.picture import Window
-from skytally.imagery.raster import Raster, reading
+from skytally.imagery.raster import Raster
 from skytally.imagery.sources import Source
 from skytally.results import ImageResult
 
@@ -88,8 +88,7 @@ def _digest(source: Source, bands: tuple[int, ...] | None, windows: tuple[Window
     digest, raster = hashlib.sha256(), source.raster
     for window in windows:
         for block in window.within(raster.extent).blocks(_BLOCK):
-            with reading():
-                samples = raster._samples(block, 1, False).values
+            samples = raster.samples(block)
             # Readers differ in whether they give grey as one band or as three.
             digest.update(np.broadcast_to(samples, (*samples.shape[:2], 3)).tobytes())
     return digest.hexdigest()

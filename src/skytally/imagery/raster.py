@@ -73,6 +73,11 @@ class Raster(ABC):
         pixels = np.ascontiguousarray(np.broadcast_to(values, (*valid.shape, 3)))
         return Picture(pixels, None if valid.all() else valid)
 
+    def samples(self, window: Window) -> NDArray[Any]:
+        """The shown bands as they are stored, with no stretch, as (height, width, 1 or 3)."""
+        with reading():
+            return self._samples(window, 1, averaged=False).values
+
     def whole(self) -> Picture:
         if self.size_wh[0] * self.size_wh[1] > MAX_PIXELS:
             raise ImageError(

@@ -129,18 +129,14 @@ class Silhouette:
 
     def polygon(self) -> shapely.MultiPolygon:
         """Valid, and along the pixels' edges."""
-        from rasterio.features import shapes
-
-        # Rows in which no run starts or ends are left out, so that a huge object stays small here.
-        box, rows = self.box, np.unique([self.tops, self.bottoms])
-        tops, bottoms = rows.searchsorted(self.tops), rows.searchsorted(self.bottoms)
-        grid = _filled((len(rows) - 1, box.width), self.columns - box.left, tops, bottoms)
-        parts = []
-        for outline, _ in shapes(grid.view(np.uint8), grid):
-            rings = [np.array(ring, np.int64) for ring in outline["coordinates"]]
-            shell, *holes = (np.column_stack([r[:, 0] + box.left, rows[r[:, 1]]]) for r in rings)
-            parts.append(shapely.Polygon(shell, holes))
-        return valid_polygons(shapely.MultiPolygon(parts))
+        # Not by rasterio, which starts an AWS session for each call whenever keys are set.
+        order = np.lexsort((self.columns, self.bottoms, self.tops))
+        columns, tops, bottoms = self.columns[order], self.tops[order], self.bottoms[order]
+        # Equal runs in neighbouring columns make one box.
+        ends = (np.diff(columns) != 1) | (np.diff(tops) != 0) | (np.diff(bottoms) != 0)
+        first, last = np.append(True, ends), np.append(ends, True)
+        boxes = shapely.box(columns[first], tops[first], columns[last] + 1, bottoms[first])
+        return valid_polygons(shapely.union_all(boxes).simplify(0))
 
     def _edges(self, height: int) -> Whole:
         return (self.columns[:, None] * height + np.column_stack([self.tops, self.bottoms])).ravel()

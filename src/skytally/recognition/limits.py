@@ -16,6 +16,8 @@ from skytally.instances import Instances
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
 
+_FINE_SCALE = 4
+
 
 class Limits:
     def __init__(self, raster: Raster, aoi: "Areas | None") -> None:
@@ -26,13 +28,18 @@ class Limits:
             raise ImageError("has no CRS, so sizes in metres don't apply; georeference it")
         self.area: BaseGeometry | None = None
         """In pixels."""
+        self._longest = np.inf
         if aoi is not None:
             extent = shapely.box(*raster.extent.xyxy)
             self.area = valid_polygons(shapely.union_all(aoi.on(raster.georeference)) & extent)
             shapely.prepare(self.area)
+            corners = shapely.bounds(shapely.get_parts(self.area))
+            self._longest = (corners[:, 2:] - corners[:, :2]).max(initial=0)
 
     def reach(self, tile: Tile) -> bool:
         box = shapely.box(*tile.window.xyxy)
+        if tile.scale > _FINE_SCALE and tile.least > self._longest:
+            return False  # it would read far around the area, for objects longer than the area
         return self.area is None or (self.area.intersects(box) and not self.area.touches(box))
 
     def admit(self, objects: Instances, tile: Tile) -> NDArray[np.intp]:

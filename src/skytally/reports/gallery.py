@@ -12,8 +12,9 @@ from skytally.errors import ImageError
 from skytally.evaluation.matching import ERRORS, box_outcomes, proposed
 from skytally.evaluation.scenes import Scene
 from skytally.files import replacing, write_jpeg
+from skytally.imagery.formats import is_image_file
 from skytally.imagery.picture import Picture
-from skytally.imagery.reading import PHOTO_SUFFIXES, RASTER_SUFFIXES, read_picture
+from skytally.imagery.sources import find_sources
 from skytally.instances import Instances
 from skytally.params.evaluate import EvaluateParams
 from skytally.reports.overlay import draw_overlay, largest_first
@@ -107,14 +108,14 @@ def _judged(scene: Scene, least: float) -> _Entry:
 
 class _Pictures:
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
-        suffixes = PHOTO_SUFFIXES + RASTER_SUFFIXES
-        self._files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in suffixes)
-        relative = (path.relative_to(folder).as_posix() for path in self._files)
-        self._index = NameIndex(relative, names, str(folder))
+        files = sorted(filter(is_image_file, folder.rglob("*")))
+        named = {path.relative_to(folder).as_posix(): path for path in files}
+        self._sources = find_sources(named) if named else []
+        self._index = NameIndex((source.name for source in self._sources), names, str(folder))
 
     def of(self, scene: Scene) -> Picture | None:
         try:
-            picture = read_picture(self._files[self._index.position(scene.truth.name)])
+            picture = self._sources[self._index.position(scene.truth.name)].read()
             if picture.size_wh != scene.truth.size_wh:
                 raise ImageError("its size is not the one that the truth states")
         except ImageError as error:

@@ -8,7 +8,7 @@ import shapely
 
 from skytally.errors import ImageError
 from skytally.exports import stem_of
-from skytally.files import replacing
+from skytally.files import replacing, write_jpeg
 from skytally.imagery.sources import Source
 from skytally.reports.overlay import draw_overlay, label_colours
 from skytally.reports.pyramid import Pyramid, Square
@@ -29,8 +29,6 @@ class _Shown(NamedTuple):
 def write_report(result: Result, asked: str, sources: Sequence[Source], path: Path) -> None:
     totals, folder = result.totals, path.parent
     colours = label_colours(sorted(totals, key=lambda label: -totals[label]))
-    for stale in (*(folder / _FOLDER).glob(f"*{_SUFFIX}"), *(folder / FOLDER).glob("*-*-*-*.jpg")):
-        stale.unlink(missing_ok=True)
     shown = [
         _show(image, source, number, colours, folder)
         for number, (image, source) in enumerate(zip(result.images, sources, strict=True), 1)
@@ -62,7 +60,6 @@ def _show(
             f". The picture shows {bounds.width} x {bounds.height} around the area of interest"
         )
     name = f"{_FOLDER}/{stem_of(number, source.name)}{_SUFFIX}"
-    with replacing(folder / name) as partial:
-        overlay = draw_overlay(pyramid.overview, objects, colours, pyramid.coarsest, bounds[:2])
-        overlay.save(partial, "JPEG", quality=88, subsampling=0)
+    overlay = draw_overlay(pyramid.overview, objects, colours, pyramid.coarsest, bounds[:2])
+    write_jpeg(overlay, folder / name, quality=88, subsampling=0)
     return _Shown(name, reading, pictures)

@@ -11,7 +11,7 @@ from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from skytally.errors import ImageError
-from skytally.files import replacing
+from skytally.files import write_jpeg
 from skytally.imagery.picture import Picture, Pixels, Window, squares_reached
 from skytally.imagery.raster import Raster
 from skytally.instances import Instances
@@ -120,5 +120,5 @@ def _greyed(picture: Picture) -> Pixels:
 
 
 def _save(pixels: Pixels, folder: Path, number: int, square: Square) -> None:
-    with replacing(folder / f"{number}-{square.scale}-{square.left}-{square.top}.jpg") as partial:
-        Image.fromarray(pixels).save(partial, "JPEG", quality=85)
+    name = f"{number}-{square.scale}-{square.left}-{square.top}.jpg"
+    write_jpeg(Image.fromarray(pixels), folder / name, quality=85)

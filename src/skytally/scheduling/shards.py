@@ -41,7 +41,7 @@ class Shard:
         # A file is smaller than its pixels, but a VRT only points to others.
         content: dict[str, bytes] | Picture = (
             {path.name: path.read_bytes() for path in (file, *sidecars_of(file))}
-            if isinstance(file, Path) and is_image_name(file.name)
+            if isinstance(file, Path) and is_image_name(file.name) and source.page is None
             else source.read()
         )
         return cls(source.name, content, source.params, job.work, params.model_dump_json(), known)

@@ -100,7 +100,7 @@ def _destinations(
             raise InputError(
                 f"{shown}: {path} and another file would both be {DATA}/{name}; rename one"
             )
-    if not any(map(is_image_name, wanted)):
+    if not any(map(_may_be_an_image, wanted)):
         raise InputError(
             f"{shown}: has no images; give the flow's `source`, or SKYTALLY_SOURCE, "
             "a folder or bucket that has some"
@@ -119,11 +119,16 @@ def _destination(path: PurePosixPath, named: Collection[PurePosixPath]) -> str |
         return str(path).lower()
     if any(map(path.is_relative_to, named)):
         return str(path)
-    if is_image_name(path.name) or is_sidecar_name(path.name):
+    if _may_be_an_image(path.name) or is_sidecar_name(path.name):
         # The stages read one flat folder, and a bucket often has a folder for each day.
         parts = path.parts[1:] if path.parts[0].lower() == IMAGES else path.parts
         return f"{IMAGES}/{'__'.join(parts)}"
     return None
+
+
+def _may_be_an_image(name: str) -> bool:
+    """Once the file is here, its content decides."""
+    return is_image_name(name) or PurePosixPath(name).suffix.lower() in ("", ".gpkg", ".dat")
 
 
 def _stamp(info: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from skytally.cache import digest
 from skytally.datasets.examples import ExampleFile, read_examples
 from skytally.errors import InputError
 from skytally.files import read_json, replacing
-from skytally.imagery.sources import Source
+from skytally.imagery.sources import Source, source_in
 from skytally.params import Params, scene_params
 
 FORMAT_VERSION = 1
@@ -50,7 +50,7 @@ def checked_images(params: Params, root: Path = Path()) -> list[Source]:
     """The images that the gate let through."""
     listed = read_json(produced(root / IMAGE_LIST))["images"]
     folder, scene = root / DATA / "images", scene_params(params)
-    return [Source(image["name"], folder / image["name"], scene) for image in listed]
+    return [source_in(folder, image["name"], scene) for image in listed]
 
 
 def whole_images(params: Params) -> list[Source]:

@@ -13,6 +13,7 @@ from skytally.datasets.labelled import LabelledSet
 from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS
 from skytally.files import replacing
 from skytally.imagery.sidecars import sidecars_of
+from skytally.imagery.sources import source_in
 from skytally.labels import is_label
 from skytally.params.scene import SceneParams
 from skytally.validation import benchmark_checks as checks
@@ -72,8 +73,9 @@ def checked_data(
     labelled = replace(labelled, images=tuple(replace(one, name=file) for one, file in joined))
     listing = files.sort_values("name")[["name", "sha256", "width", "height"]].to_dict("records")
     for image in listing:
+        source = source_in(data / IMAGES, image["name"], SceneParams())
         # A world file moves the objects, so DVC must see it change.
-        if sidecars := sidecars_of(data / IMAGES / image["name"]):
+        if sidecars := sidecars_of(Path(str(source.content))):
             image["sidecars"] = {path.name: sha256_of(path) for path in sidecars}
     return CheckedData(benchmark, listing, with_classes_of(benchmark, labelled, place))
 

@@ -4,8 +4,14 @@ import argparse
 import logging
 from pathlib import Path
 
-from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_settings, settings
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import (
+    SOME_INPUTS_FAILED,
+    Commands,
+    add_command,
+    add_overwrite,
+    add_settings,
+    settings,
+)
 from skytally.writing import Output
 
 logger = logging.getLogger(__name__)

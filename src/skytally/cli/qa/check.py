@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from skytally.cli.arguments import Commands, add_command
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import Commands, add_command, add_overwrite
 
 
 def register(commands: Commands) -> None:

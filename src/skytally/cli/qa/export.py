@@ -4,8 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from skytally.cli.arguments import Commands, add_command
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import Commands, add_command, add_overwrite
 
 logger = logging.getLogger(__name__)
 

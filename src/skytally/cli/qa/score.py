@@ -6,8 +6,7 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-from skytally.cli.arguments import Commands, add_command, add_settings, settings
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import Commands, add_command, add_overwrite, add_settings, settings
 from skytally.writing import Output
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,7 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-from skytally.cli.arguments import Commands, add_command
-from skytally.cli.overwrite import add_overwrite
+from skytally.cli.arguments import Commands, add_command, add_overwrite
 from skytally.writing import Output
 
 _FIGURE = "question-types.png"

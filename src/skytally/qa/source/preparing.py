@@ -1,5 +1,6 @@
 """One image of the origin: opened, measured, and copied or cut into a staging folder."""
 
+import logging
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from skytally.datasets.folders import files_under
 from skytally.errors import ImageError, InputError
 from skytally.files import replacing
 from skytally.imagery.picture import Picture
-from skytally.imagery.reading import read_picture
+from skytally.imagery.reading import count_pages, read_picture
 from skytally.params.qa.source import SourceParams
 from skytally.qa.folder import IMAGES, QAFolder
 from skytally.qa.records import ListedImage
@@ -18,6 +19,8 @@ from skytally.qa.source.facts import ImageFacts
 from skytally.qa.source.listing import SourceImage
 from skytally.qa.source.tiles import Tile, tiles_of
 from skytally.writing import sha256_of
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ def prepare(source: SourceImage, params: SourceParams, staging: Path) -> Prepare
         picture = read_picture(source.path)
     except ImageError as error:
         return Prepared(source, read_error=str(error))
+    if (pages := count_pages(source.path)) > 1:
+        logger.warning("%s: a set takes only the first of its %d pages", source.path, pages)
     tiles = _named(tiles_of(picture.size_wh, params.tile_size), source.id)
     content = None if picture.is_blank else picture.digest
     known = Prepared(source, size_wh=picture.size_wh, content=content)
