@@ -115,9 +115,16 @@ def test_a_rejected_key_stops_a_batch_before_any_masks(server, models, tmp_path)
     assert models.proposer.calls == 0
 
 
-def test_a_key_that_is_rejected_with_a_400_stops_the_run(server):
-    server.answer = lambda body: (400, [{"error": {"message": "API key not valid."}}])
-    with pytest.raises(ModelError, match=r"\(HTTP 400: API key not valid.\); check OPENAI_API_KEY"):
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"error": {"message": "API key not valid."}}],
+        {"detail": "Server is pinned to 'owner/model'; requested 'any'."},
+    ],
+)
+def test_a_key_or_model_that_is_rejected_with_a_400_stops_the_run(server, content):
+    server.answer = lambda body: (400, content)
+    with pytest.raises(ModelError, match=r"\(HTTP 400: (API|Server) .*\); check OPENAI_API_KEY"):
         OpenAIChat("any").generate(REQUEST)
 
 

@@ -32,7 +32,11 @@ _MIN_SECRET_LENGTH = 8  # shorter keys are placeholders, which can also be parts
 _CHARACTERS_PER_TOKEN = 4
 _REJECTED_REQUEST, _REJECTED_RUN, _OUTAGE = (400, 413, 422), (401, 403, 404), (408, 409, 429)
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_hard_limit|credit balance is too low")
-_BAD_KEY = re.compile(r"API key not valid|valid API key|Incorrect API key")  # sent with a 400
+# Some services answer a wrong key or model name with a 400.
+_BAD_KEY_OR_MODEL = re.compile(
+    r"API key not valid|valid API key|Incorrect API key"
+    r"|Server is pinned to|Invalid model|not a valid model|model_not_found"
+)
 
 
 class OpenAIChat:
@@ -240,8 +244,8 @@ def _forbid_retry_without_credit(response: Any) -> None:
 
 
 def _stops_run(error: openai.APIStatusError) -> bool:
-    bad_key = error.status_code in _REJECTED_RUN or _BAD_KEY.search(error.response.text)
-    return bool(bad_key) or _has_no_credit(error.response)
+    refused = error.status_code in _REJECTED_RUN or _BAD_KEY_OR_MODEL.search(error.response.text)
+    return bool(refused) or _has_no_credit(error.response)
 
 
 def _shows_reasoning(completion: Any, reply: Reply) -> bool:
