@@ -98,3 +98,13 @@ def test_the_cause_of_an_error_holds_no_secret():
     with pytest.raises(InputError, match="host/a") as raised:
         skytally.load_params(file=url)
     assert "SECRET" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_no_secret_reaches_a_folders_name_or_the_stored_settings(models, images, monkeypatch):
+    monkeypatch.chdir(images)
+    signed = "https://example.org/x?sig=SECRET"
+    with pytest.raises(skytally.InputError, match="is a URL"):
+        skytally.detect(images, classes="red", out=signed)
+    params = skytally.load_params(overrides={"baseline.path": signed})
+    skytally.detect(images, classes="red", params=params, out="out")
+    assert "SECRET" not in (images / "out/objects.json").read_text()

@@ -31,6 +31,7 @@ from skytally.recognition.planning import announce, check_placing
 from skytally.recognition.regions import Regions
 from skytally.reports.outputs import OBJECTS, ZONES, result_output, write_outputs
 from skytally.results import Result
+from skytally.storage import refuse_urls
 from skytally.writing import Output
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ def detect(
     An image that fails is in `Result.failures`. Only what stops the whole run is raised, as a
     `SkyTallyError`.
     """
+    refuse_urls(prompt_file, counts, proposals, examples, out)
     asked = Instruction.of(
         classes=classes,
         subclass=subclass,
@@ -171,6 +173,7 @@ def export(
         images: Where the images are, if they have moved.
         overwrite: As for `detect`.
     """
+    refuse_urls(folder, out, corrections)
     folder, out, formats = Path(folder), Path(out), checked_formats(formats)
     if out.resolve() == folder.resolve():
         raise InputError(f"{out}: holds the result itself, which would be lost; name another")
@@ -209,6 +212,7 @@ def propose(
 
     `out` is the proposals file to write, unless every image fails. The rest is as for `detect`.
     """
+    refuse_urls(out)
     sources = find_sources(inputs, (params or Params()).scene.untiled)
     search = partial(_pipeline(params, progress).propose, sources)
     if out is None:

@@ -22,6 +22,7 @@ from skytally.evaluation.similarity import TextSimilarity
 from skytally.models.backends import Backends
 from skytally.params import Params
 from skytally.recognition.instruction import Instruction
+from skytally.storage import refuse_urls
 from skytally.tokens import total_tokens
 from skytally.writing import Output
 
@@ -85,6 +86,7 @@ def evaluate(
 
     The objects of an image that failed, or that has no result, count as missed.
     """
+    refuse_urls(truth, predictions, counts, proposals, images, mapping, out)
     if predictions is None and counts is None and proposals is None:
         raise InputError("nothing to score; give --predictions, --counts or --proposals")
     params = params or Params()
