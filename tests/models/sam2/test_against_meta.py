@@ -59,13 +59,15 @@ def masks_by_meta(checkpoint, params, pixels):
 
 @pytest.mark.weights
 @pytest.mark.parametrize("backend", ["transformers", "sam2"])
-def test_the_masks_are_metas(backend, checkpoint, shapes):
+def test_the_masks_are_metas(backend, checkpoint, shapes, monkeypatch):
     if backend == "sam2":
         # The back ends share the code for crops, which are most of the time.
         settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG, "crop_n_layers": 0}
         params, steps = PAPERS.model_copy(update=settings), [1]
         proposer = MetaSam2(params, CPU)
     else:
+        # Our shortcuts in the pixels, with Meta's suppression, so that only they are compared.
+        monkeypatch.setattr(type(PAPERS), "is_metas", True)
         params, steps = PAPERS.model_copy(update={"exact": False}), [0.2, 0.4, 0.6, 0.8, 1]
         proposer = TransformersSam2(params, CPU)
     metas_masks = masks_by_meta(checkpoint, params, shapes)
