@@ -52,6 +52,7 @@ stages:
       - src/skytally/stages/propose.py
       - src/skytally/recognition/proposals.py
       - src/skytally/recognition/regions.py
+      - src/skytally/imagery
       - src/skytally/models/layers.py
       - src/skytally/models/sam2
     params:
@@ -72,6 +73,7 @@ stages:
       - src/skytally/recognition/embedding.py
       - src/skytally/models/batching.py
       - src/skytally/models/embedders.py
+      - src/skytally/imagery
       - src/skytally/models/layers.py
       - src/skytally/models/siglip
     params:

@@ -130,4 +130,4 @@ class FakeModels:
 
 def _unit(rows):
     vectors = np.array(rows, np.float32)
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)

@@ -46,8 +46,8 @@ def test_the_fast_profile_and_the_methods_leave_each_other_alone(tmp_path):
 @pytest.mark.parametrize(
     ("preset", "fingerprint"),
     [
-        ({}, "311121d5d2f5810b"),
-        ({"profile": "fast"}, "64e564b21d1b2bdf"),
+        ({}, "c03c88e62e5b6eb3"),
+        ({"profile": "fast"}, "e842ae9259811a70"),
         ({"method": "paper"}, "b13efd4ac27e980f"),
     ],
 )

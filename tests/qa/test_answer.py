@@ -108,7 +108,7 @@ def test_an_interrupted_run_keeps_the_old_file_and_what_was_paid_for(answer, fak
     [
         (completion("Two, and", "length"), "Two, and", True, ""),
         (completion("<think>Hm.</think> Two."), "Two.", None, ""),
-        (completion("<think>Hm, two or", "length"), None, None, "it was cut off"),
+        (completion("<think>Hm, two or", "length"), None, None, "used up its tokens on reasoning"),
         (completion(None, refusal="No."), None, None, "the model refused"),
         (completion(" "), None, None, "it is empty"),
         (completion("Error: out of memory"), None, None, "it is an error message"),

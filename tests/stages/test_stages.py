@@ -19,7 +19,7 @@ WITH_A_MODEL = ("count.counter=openai", "count.model=some")
 def run(*settings, until="evaluate"):
     """The status of the first stage that stops, or else 0."""
     options = [part for setting in settings for part in ("--set", setting)]
-    assert main(["params", "--out", "params.yaml", *options]) == 0
+    assert main(["params", "--out", "params.yaml", "--overwrite", *options]) == 0
     for stage in STAGES[: STAGES.index(until) + 1]:
         shutil.rmtree(Path("results", stage), ignore_errors=True)
         if status := main(["stage", stage]):

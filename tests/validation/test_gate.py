@@ -51,7 +51,7 @@ def test_the_page_keeps_markup_as_text_loads_nothing_and_replaces_the_last(tmp_p
     assert [markup for markup in ("<script", "<img", "<u>", "//") if markup in page] == []
 
     run_gate([table([1], SMALL)], tmp_path)
-    assert os.listdir(tmp_path) == ["index.html"]
+    assert sorted(os.listdir(tmp_path)) == [".skytally", "index.html"]
     assert "script&gt;" not in (tmp_path / "index.html").read_text()
 
 

@@ -10,6 +10,7 @@ from skytally.files import replacing
 from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
 from skytally.instances import Instances
+from skytally.models.finite import NotFiniteError
 from skytally.models.protocols import OnProgress, Vectors
 from skytally.params import Params
 from skytally.recognition.regions import Regions
@@ -26,8 +27,13 @@ def run(params: Params) -> None:
         regions = Regions(params, pipeline.models, pipeline.cache)
         for source, progress in pipeline.each(sources, "Embedding"):
             picture = source.read()
+            if proposals.index.find(source.name) is None:  # `propose` failed on it
+                continue
             if masks := proposals.of(source.name, picture.size_wh):
-                crops = regions.crops(source, picture, masks, progress.part(0, 1))
+                try:
+                    crops = regions.crops(source, picture, masks, progress.part(0, 1))
+                except NotFiniteError:  # `match` reads these, and fails the image
+                    crops = np.full((len(masks), 1), np.nan, np.float32)
                 with replacing(_file_of(source)) as partial, partial.open("wb") as file:
                     np.save(file, crops, allow_pickle=False)
             logger.info("%s: %d crops", source.name, len(masks))

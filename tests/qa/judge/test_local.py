@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from skytally.cache import ItemCache
@@ -61,3 +62,10 @@ def test_support(answer, to_truth, from_truth, verdict):
     claim = Claim.of(Answer(**answer))
     chances = dict(zip(claim.pairs, (to_truth, from_truth), strict=True))
     assert weigh(claim, chances).verdict == verdict
+
+
+def test_a_chance_that_is_not_finite_leaves_the_answer_unscored_and_is_not_cached(tmp_path):
+    broken, rows = FakeModels(), [row("Top left", **WHERE), row("3")]
+    broken.entailer.entail = lambda pairs: np.full((len(pairs), 3), np.nan, np.float32)
+    assert verdicts(tmp_path, rows, broken) == ["unscored", "correct"]
+    assert verdicts(tmp_path, rows, FakeModels()) == ["correct", "correct"]

@@ -9,7 +9,7 @@ from skytally.qa.judge.by_rules import by_rules
 from skytally.qa.judge.chances import cached_chances
 from skytally.qa.judge.judged import Judged, is_caption, nothing_to_judge
 from skytally.qa.judge.rules import decide_choice, has_rules
-from skytally.qa.judge.ruling import Ruling
+from skytally.qa.judge.ruling import Ruling, unscored
 from skytally.qa.judge.support import Claim, weigh
 from skytally.qa.records import Answer
 
@@ -23,8 +23,14 @@ def by_local(rows: Iterable[Answer], models: Models, cache: ItemCache) -> Iterat
         found = [_without_model(row) or Claim.of(row) for row in window]
         pairs = [pair for one in found if isinstance(one, Claim) for pair in one.pairs]
         chances = cached_chances(models.entailer, pairs, cache) if pairs else {}
-        for row, one in zip(window, found, strict=True):
-            yield Judged(row, weigh(one, chances) if isinstance(one, Claim) else one)
+        for row, case in zip(window, found, strict=True):
+            if not isinstance(case, Claim):
+                yield Judged(row, case)
+            elif chances.keys() >= set(case.pairs):
+                yield Judged(row, weigh(case, chances))
+            else:
+                cause = "the entailer gave a value that is not finite"
+                yield Judged(row, unscored(cause), fault="request")
 
 
 def _without_model(row: Answer) -> Ruling | None:
