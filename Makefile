@@ -33,6 +33,7 @@ pytest: .venv/.installed-sam2
 lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 setup: .venv/.installed-sam2

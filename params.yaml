@@ -16,6 +16,7 @@ scene:
   max_pixels: 10000000000
   tile_size:
   overlap: 0.25
+  sheets:
   min_size:
   max_size:
 count:

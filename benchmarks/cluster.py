@@ -19,7 +19,7 @@ from PIL import Image
 from benchmarks.measuring import conclude, machine
 from skytally.models import backends
 from tests.fakes import scene
-from tests.scheduling.team import Team, dask_cluster, new_team, stage_of
+from tests.pipeline.team import Team, dask_cluster, new_team, stage_of
 from tests.stand_ins import stand_ins
 
 LATENCY, IMAGES = 2, 96

@@ -7,7 +7,7 @@ vocabulary knew none of them.
 import argparse
 
 from skytally.cli.arguments import add_settings, settings
-from skytally.evaluation.similarity import TextSimilarity
+from skytally.evaluation.mapping import TextSimilarity
 from skytally.models.backends import Backends
 
 OTHER_NAMES = {

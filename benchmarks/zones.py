@@ -16,13 +16,13 @@ from rasterio.transform import from_origin
 
 import skytally
 from benchmarks.measuring import conclude
-from skytally.gis.features import placed_images
-from skytally.gis.zones import write_zones
+from skytally.core.instances import Instances
+from skytally.core.results import ImageResult, Result
 from skytally.imagery.areas import read_areas
 from skytally.imagery.sources import find_sources
-from skytally.instances import Instances
+from skytally.outputs.layers import placed_images
+from skytally.outputs.zones import write_zones
 from skytally.recognition.limits import Limits
-from skytally.results import ImageResult, Result
 
 UTM, SIDE, PLOTS_A_SIDE = "EPSG:32633", 500, 5
 SHEETS, REPEATS = 40, 3

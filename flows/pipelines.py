@@ -12,13 +12,12 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from flows.tasks import as_task, logging_to_prefect, run_stage
 from skytally.cache import digest
-from skytally.errors import InputError
-from skytally.models import allowance
-from skytally.scheduling.project import find_project, run_params
-from skytally.scheduling.run import FlowRun
-from skytally.scheduling.summary import summary
-from skytally.scheduling.sync import source_of
-from skytally.scheduling.workspace import claimed
+from skytally.core.errors import InputError
+from skytally.models.chat import allowance
+from skytally.pipeline.flow_run import FlowRun
+from skytally.pipeline.summary import summary
+from skytally.pipeline.sync import source_of
+from skytally.pipeline.workspace import claimed, find_project, run_params
 
 
 def _flow(name: str, target: str, headline: Mapping[str, float]) -> Flow[..., None]:

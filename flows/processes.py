@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from skytally.files import read_json, replacing
+from skytally.core.files import read_json, replacing
 
 _SECONDS_TO_STOP = 5
 

@@ -11,12 +11,11 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from flows.processes import Processes
-from skytally.errors import RUN_STOPPED, InputError, SkyTallyError
-from skytally.files import prepare_folder
-from skytally.scheduling.project import find_project
-from skytally.storage import without_passwords
-from skytally.tracking.store import tracking_uri
-from skytally.tracking.ui import server_command
+from skytally.core.errors import RUN_STOPPED, InputError, SkyTallyError
+from skytally.core.files import prepare_folder
+from skytally.core.storage import without_passwords
+from skytally.integrations.tracking import server_command, tracking_uri
+from skytally.pipeline.workspace import find_project
 
 GPU_POOL, CPU_POOL = "skytally-gpu", "skytally-cpu"
 _HOST = "127.0.0.1"

@@ -12,11 +12,11 @@ from prefect.client.schemas.objects import State, TaskRun
 from prefect.concurrency.sync import concurrency
 from prefect.exceptions import MissingContextError, ObjectNotFound, PrefectHTTPStatusError
 
-from skytally.errors import StorageError
-from skytally.scheduling.paid import calls_paid_api
-from skytally.scheduling.run import FlowRun
-from skytally.scheduling.workspace import Stage
-from skytally.storage import storage_errors
+from skytally.core.errors import StorageError
+from skytally.core.storage import storage_errors
+from skytally.pipeline.flow_run import FlowRun
+from skytally.pipeline.jobs import calls_paid_api
+from skytally.pipeline.workspace import Stage
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -101,7 +101,7 @@ def _turn_at_the_api() -> Iterator[None]:
 def _cluster(address: str) -> Iterator["Client"]:
     from prefect_dask.task_runners import DaskTaskRunner
 
-    from skytally.scheduling.spreading import UNREACHABLE
+    from skytally.pipeline.cluster import UNREACHABLE
 
     with ExitStack() as stack:
         with storage_errors(address, *UNREACHABLE):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from skytally.instances import Instances, encode_mask
+from skytally.core.instances import Instances, encode_mask
 from skytally.models.protocols import Reply, UnreadableLabelError
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}

@@ -51,7 +51,7 @@ class NotedEmbedder(ColourEmbedder):
         note("embed", os.getpid(), "-")
         if "ROOM_FOR" not in os.environ:
             return super().embed_images(crops)
-        from skytally.models.batching import in_batches  # imports torch
+        from skytally.models.hardware import in_batches  # imports torch
 
         return np.vstack([*in_batches(self._on_a_small_gpu, crops, 8)])
 

@@ -6,7 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 
 import skytally
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 from tests.fakes import scene
 
 WITH_MODEL = skytally.load_params(overrides={"count.counter": "openai", "count.model": "any"})

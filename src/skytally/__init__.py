@@ -6,15 +6,15 @@ The names in `__all__` are the public API. Everything in the submodules may chan
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from skytally.errors import InputError, ModelError, SkyTallyError
+from skytally.core.errors import InputError, ModelError, SkyTallyError
 
 if TYPE_CHECKING:
     from skytally.api import detect, export, propose
+    from skytally.core.instances import Instances
+    from skytally.core.results import ImageResult, Result
     from skytally.evaluation.api import compare, evaluate
     from skytally.evaluation.result import Comparison, Evaluation
-    from skytally.instances import Instances
     from skytally.params import Params, load_params
-    from skytally.results import ImageResult, Result
 
 __all__ = [
     "Comparison",
@@ -43,11 +43,11 @@ _MODULES = {
     "evaluate": "evaluation.api",
     "Comparison": "evaluation.result",
     "Evaluation": "evaluation.result",
-    "Instances": "instances",
+    "Instances": "core.instances",
     "Params": "params",
     "load_params": "params",
-    "ImageResult": "results",
-    "Result": "results",
+    "ImageResult": "core.results",
+    "Result": "core.results",
 }
 
 if not TYPE_CHECKING:

@@ -10,29 +10,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally.cache import ItemCache
-from skytally.datasets.corrections import corrected, rounds_of
+from skytally.core.errors import ImageError, InputError
+from skytally.core.results import Result
+from skytally.core.storage import refuse_urls
+from skytally.core.writing import Output
 from skytally.datasets.counts import GivenCounts
-from skytally.datasets.examples import read_examples
-from skytally.datasets.objects import read_objects
 from skytally.datasets.proposals import GivenProposals, write_proposals
-from skytally.datasets.source_list import read_source_list
-from skytally.errors import ImageError, InputError
-from skytally.evaluation.baselines import baseline_finder
-from skytally.exports import TRAINING_TILE, checked_formats, write_exports
 from skytally.imagery.sources import Inputs, Source, find_sources
 from skytally.models.backends import Backends
+from skytally.outputs.corrections import corrected, rounds_of
+from skytally.outputs.examples import read_examples
+from skytally.outputs.folder import OBJECTS, ZONES, result_output, write_outputs
+from skytally.outputs.formats import TRAINING_TILE, checked_formats, write_exports
+from skytally.outputs.objects import read_objects
+from skytally.outputs.source_list import read_source_list
 from skytally.params import Params, scene_params
-from skytally.params.scene import LARGEST_TILE
+from skytally.params.recognition import LARGEST_TILE
+from skytally.recognition.baselines import baseline_finder
 from skytally.recognition.examples import check_use, embed_examples
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.matching import Matcher
 from skytally.recognition.pipeline import Pipeline
 from skytally.recognition.planning import announce, check_placing
 from skytally.recognition.regions import Regions
-from skytally.reports.outputs import OBJECTS, ZONES, result_output, write_outputs
-from skytally.results import Result
-from skytally.storage import refuse_urls
-from skytally.writing import Output
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -258,8 +258,8 @@ def _areas(
 def _spread(address: str, sources: Sequence[Source], aoi: "Areas | None", run: Pipeline) -> None:
     if find_spec("distributed") is None:
         raise InputError('Dask is not installed; add it with `pip install ".[flows]"`')
-    from skytally.scheduling.spreading import spread_to
-    from skytally.scheduling.work import region_jobs
+    from skytally.pipeline.cluster import spread_to
+    from skytally.pipeline.jobs import region_jobs
 
     resolved = run.params.model_copy(update={"precision": run.models.precision})
     spread_to(address, region_jobs(sources, aoi), resolved)

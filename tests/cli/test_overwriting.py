@@ -10,8 +10,8 @@ import pytest
 from skytally.cli.main import main
 from tests.labelled import SIZE, data_set, results, saved, slot
 from tests.masked import photo
+from tests.pipeline.team import files_in
 from tests.rasters import UTM, painted, write_scene
-from tests.scheduling.team import files_in
 
 ANSWER = {"question_type": "count", "question": "How many?", "answer": "3", "model_answer": "3"}
 COMMANDS = {

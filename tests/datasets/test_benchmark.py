@@ -1,13 +1,13 @@
 import pytest
 
+from skytally.core.errors import InputError
+from skytally.core.labels import label_key
 from skytally.datasets.benchmark import (
     Benchmark,
     builtin_benchmarks,
     load_benchmark,
     write_benchmark,
 )
-from skytally.errors import InputError
-from skytally.labels import label_key
 
 
 def load(tmp_path, text):

@@ -1,7 +1,7 @@
 import pytest
 
+from skytally.core.errors import InputError
 from skytally.datasets.coco import read_coco
-from skytally.errors import InputError
 from tests.labelled import data_set, saved, shape, slot
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from skytally.core.errors import ImageError, InputError
 from skytally.datasets.counts import GivenCounts
-from skytally.errors import ImageError, InputError
 
 COCO = {
     "images": [{"id": 0, "file_name": "train\\A.JPG"}, {"id": 1, "file_name": "b.jpg"}],

@@ -3,10 +3,10 @@ import shapely
 from PIL import Image
 from pyproj import CRS
 
+from skytally.core.errors import InputError
 from skytally.datasets.benchmark import Benchmark, load_benchmark
 from skytally.datasets.coco import read_coco
 from skytally.datasets.importing import Selection, import_data
-from skytally.errors import InputError
 from skytally.imagery.sources import find_sources
 from tests.datasets.layouts import coco, contents, plain, voc, write, xbd
 from tests.rasters import UTM, painted, write_polygons, write_scene

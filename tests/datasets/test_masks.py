@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_mask
 
-from skytally.datasets.masks import checked_masks
-from skytally.instances import encode_mask
+from skytally.core.instances import encode_mask
+from skytally.core.rle import checked_masks
 
 SQUARE = {"size": [4, 4], "counts": "52203"}
 

@@ -1,8 +1,8 @@
 import pytest
 
+from skytally.core.errors import InputError
 from skytally.datasets.coco import read_coco
 from skytally.datasets.predictions import read_predictions
-from skytally.errors import InputError
 from tests.labelled import data_set, saved, shape, slot
 
 SHIP = [("ship", slot(0))]

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from skytally.core.errors import ImageError, InputError
 from skytally.datasets.proposals import GivenProposals
-from skytally.errors import ImageError, InputError
 
 # A 2 x 2 square in the middle of a 4 x 4 image, as format version 1 stores it.
 MASK = {"size": [4, 4], "counts": "52203"}

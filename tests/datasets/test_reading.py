@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skytally.core.errors import InputError
 from skytally.datasets.benchmark import load_benchmark
 from skytally.datasets.coco import read_coco
 from skytally.datasets.drawings import Drawing, Figure, drawn_objects
-from skytally.datasets.reading import read_labels
-from skytally.errors import InputError
+from skytally.datasets.label_sets import read_labels
 from tests.datasets.layouts import SIZE_WH, coco, oriented, plain, voc, write, xbd
 
 SQUARE = "POLYGON ((2 2, 12 2, 12 12, 2 12, 2 2))"

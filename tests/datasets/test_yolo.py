@@ -1,8 +1,8 @@
 import pytest
 
+from skytally.core.errors import InputError
+from skytally.datasets.label_sets import read_labels
 from skytally.datasets.labelled import LabelOptions
-from skytally.datasets.reading import read_labels
-from skytally.errors import InputError
 from tests.datasets.layouts import write
 
 BOX = "1 0.175 0.183333 0.25 0.166667\n"

@@ -3,7 +3,7 @@
 import pytest
 
 import skytally
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from tests.labelled import data_set, results, saved, shape, slot
 
 SHIP = [("ship", slot(0))]

@@ -1,7 +1,7 @@
 import pytest
 
-from skytally.errors import InputError
-from skytally.evaluation.similarity import TextSimilarity
+from skytally.core.errors import InputError
+from skytally.evaluation.mapping import TextSimilarity
 from skytally.params import Params
 from tests.fakes import FakeModels
 from tests.labelled import data_set, slot

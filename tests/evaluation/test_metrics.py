@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from tests.labelled import SIZE, data_set, results, saved, slot
 
 CLASSES = ["ship", "pier"]

@@ -7,7 +7,7 @@ import re
 import pytest
 from PIL import Image
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.evaluation.api import compare
 from tests.labelled import SIZE, saved, slot
 

@@ -11,7 +11,7 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally.cli.main import main
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from tests.datasets.layouts import write
 from tests.labelled import data_set, saved, shape, slot
 from tests.rasters import UTM, painted, write_polygons, write_scene

@@ -20,13 +20,13 @@ import skytally
 from flows import tasks
 from flows.pipelines import qa_benchmark, qa_dataset, recognition
 from skytally.cli.main import main
-from skytally.tracking.ui import server_command
+from skytally.integrations.tracking import server_command
 from tests.chat_server import completion
 from tests.fakes import scene
+from tests.pipeline.bucket import object_store
+from tests.pipeline.project import load
+from tests.pipeline.team import dask_cluster, files_in, free_port, listening, new_team
 from tests.qa.test_describe import answering
-from tests.scheduling.bucket import object_store
-from tests.scheduling.team import dask_cluster, files_in, free_port, listening, new_team
-from tests.stages.project import load
 
 DROP = "s3://team/drop"
 

@@ -13,8 +13,8 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.schedules import RRuleSchedule
 
 from flows.processes import Processes
-from tests.scheduling.team import IMPORT_PATH, free_port, new_team
-from tests.stages.project import ROOT
+from tests.pipeline.project import ROOT
+from tests.pipeline.team import IMPORT_PATH, free_port, new_team
 
 
 def services(team, *arguments):

@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 import skytally
-from skytally.errors import ImageError
-from skytally.imagery.picture import Window
-from skytally.imagery.reading import open_raster
-from skytally.params.scene import SceneParams
+from skytally.core.errors import ImageError
+from skytally.core.picture import Window
+from skytally.imagery.files import open_raster
+from skytally.params.recognition import SceneParams
 from tests.fakes import scene
 from tests.rasters import UTM, textured, write_scene, write_sparse
 

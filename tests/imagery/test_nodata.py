@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import skytally
-from skytally.imagery.picture import Window
-from skytally.imagery.reading import open_raster, read_picture
-from skytally.params.scene import SceneParams
+from skytally.core.picture import Window
+from skytally.imagery.files import open_raster, read_picture
+from skytally.params.recognition import SceneParams
 from tests.rasters import UTM, painted, textured, write_scene
 
 CARS = painted((400, 200), [("red", 40 + 60 * n, 40, 40, 40) for n in range(4)])

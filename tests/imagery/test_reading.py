@@ -4,10 +4,10 @@ import rasterio
 from PIL import Image
 from rasterio.enums import ColorInterp
 
-from skytally.errors import ImageError
-from skytally.imagery.picture import Window
-from skytally.imagery.reading import open_raster, read_picture
-from skytally.params.scene import SceneParams
+from skytally.core.errors import ImageError
+from skytally.core.picture import Window
+from skytally.imagery.files import open_raster, read_picture
+from skytally.params.recognition import SceneParams
 from tests.fakes import scene
 from tests.rasters import UTM
 

@@ -5,7 +5,7 @@ import pytest
 
 import skytally
 from skytally import InputError
-from skytally.imagery.picture import Window
+from skytally.core.picture import Window
 from skytally.imagery.sources import find_sources
 from tests.fakes import scene
 from tests.imagery.file_server import serving

@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_mask
 from scipy import ndimage
 
-from skytally.imagery.picture import Window
+from skytally.core.instances import encode_mask
+from skytally.core.picture import Window
 from skytally.imagery.silhouettes import Silhouette
-from skytally.instances import encode_mask
 
 MASKS = arrays(bool, (6, 7)).filter(np.any)
 

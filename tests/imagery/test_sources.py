@@ -5,9 +5,9 @@ from PIL import Image
 
 import skytally
 from skytally import InputError
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 from skytally.imagery.sources import Source, find_sources, source_in
-from skytally.params.scene import SceneParams
+from skytally.params.recognition import SceneParams
 from tests.fakes import scene
 from tests.rasters import UTM, on_the_ground, write_polygons, write_scene
 

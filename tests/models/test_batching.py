@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from skytally import ModelError
-from skytally.models.batching import in_batches
+from skytally.models.hardware import in_batches
 
 
 def fitting(most, tried):

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from skytally.cache import ItemCache
-from skytally.imagery.picture import Picture
-from skytally.models.cached_chat import cached_reply
+from skytally.core.picture import Picture
+from skytally.models.chat.cached import cached_reply
 from skytally.models.protocols import ChatRequest, Sampling
 from tests.fakes import ScriptedChat, scene
 

@@ -9,9 +9,9 @@ import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from skytally import ModelError
-from skytally.imagery.picture import Picture
+from skytally.core.picture import Picture
+from skytally.models.chat.local import LocalChat
 from skytally.models.hardware import Hardware
-from skytally.models.local_chat import LocalChat
 from skytally.models.protocols import ChatRequest, Sampling
 
 WORDS = ["?", "<pad>", "</s>", "<s>", *(f"w{number}" for number in range(54))]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from skytally.cache import ItemCache
-from skytally.errors import ImageError
-from skytally.models.cached_chat import cached_reply
-from skytally.models.openai_chat import OpenAIChat
+from skytally.core.errors import ImageError
+from skytally.models.chat.cached import cached_reply
+from skytally.models.chat.served import OpenAIChat
 from skytally.models.protocols import ChatRequest, Reply, Sampling
 from tests.chat_server import completion
 from tests.fakes import ScriptedChat

@@ -2,7 +2,7 @@ import pytest
 
 from skytally import InputError, Params
 from skytally.models.backends import Backends
-from skytally.models.chat_names import LocalModel, ServedModel, read_chat_name
+from skytally.models.chat import LocalModel, ServedModel, read_chat_name
 from skytally.models.protocols import ChatRequest, Sampling
 from tests.chat_server import KEY, serving
 

@@ -7,7 +7,7 @@ import transformers
 from PIL import Image
 
 from skytally import ModelError, load_params
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 from skytally.models.backends import Backends
 from skytally.models.protocols import UnreadableLabelError
 

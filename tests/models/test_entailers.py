@@ -4,7 +4,7 @@ import torch
 from tokenizers import ByteLevelBPETokenizer
 from transformers import BartConfig, BartForSequenceClassification, BartTokenizer
 
-from skytally.errors import ModelError
+from skytally.core.errors import ModelError
 from skytally.models.entailers import TransformersEntailer
 
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from skytally.imagery.picture import Picture
+from skytally.core.picture import Picture
+from skytally.models.chat.local import LocalChat
 from skytally.models.hardware import Hardware
-from skytally.models.local_chat import LocalChat
 from skytally.models.protocols import ChatRequest, Sampling
 from skytally.params.recognition import CountParams
 from skytally.recognition.instruction import Instruction

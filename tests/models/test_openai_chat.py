@@ -6,10 +6,10 @@ import pytest
 
 import skytally
 from skytally.cache import ItemCache
-from skytally.errors import ImageError, InputError, ModelError
-from skytally.imagery.picture import Picture
-from skytally.models.cached_chat import cached_reply
-from skytally.models.openai_chat import OpenAIChat
+from skytally.core.errors import ImageError, InputError, ModelError
+from skytally.core.picture import Picture
+from skytally.models.chat.cached import cached_reply
+from skytally.models.chat.served import OpenAIChat
 from skytally.models.protocols import ChatRequest, Reply, Sampling
 from tests.chat_server import KEY, completion, failure
 from tests.fakes import scene

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 import pytest
 
 from skytally.cli.main import main
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.models.protocols import Reply
 from skytally.params import load_params
+from skytally.pipeline import qa_stages as stage
 from skytally.qa.answer import file_stem
 from skytally.qa.folder import QAFolder
-from skytally.stages.qa import answer as stage
 from tests.chat_server import KEY, completion, failure
 from tests.fakes import FakeModels, ScriptedChat
 

@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skytally.cache import ItemCache
+from skytally.core.errors import ImageError
 from skytally.datasets.class_maps import BACKGROUND, NO_DATA, ClassMap
 from skytally.datasets.mask_sets import MASK_FORMATS
-from skytally.errors import ImageError
-from skytally.params.qa.ask import AskParams
-from skytally.params.qa.source import SourceParams
+from skytally.params.qa import AskParams, SourceParams
 from skytally.qa import nouns
 from skytally.qa.ask import ask_from_labels, pairs_about
 from skytally.qa.folder import QAFolder

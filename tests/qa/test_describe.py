@@ -5,15 +5,15 @@ from collections import Counter
 import pytest
 
 from skytally.cache import ItemCache
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.models.backends import Backends
 from skytally.params import load_params
+from skytally.pipeline import qa_stages as stage
 from skytally.qa.describe import describe_images
 from skytally.qa.describe.replies import read_caption, read_questions, read_structure
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows
-from skytally.stages.qa import describe as stage
 from tests.chat_server import KEY, completion, failure
 
 NEAR = {"object1": "car", "relation": "near", "object2": "ship"}

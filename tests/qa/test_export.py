@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from skytally.cli.main import main
-from skytally.imagery.reading import read_picture
+from skytally.imagery.files import read_picture
 from tests.fakes import scene
 
 COUNT = {"question_id": "1", "question_type": "count", "question": "How many?", "answer": "2"}

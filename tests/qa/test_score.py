@@ -6,8 +6,8 @@ import pytest
 from mlflow import MlflowClient
 
 from skytally.cli.main import main
-from skytally.errors import InputError
-from skytally.params.qa.score import ScoreParams
+from skytally.core.errors import InputError
+from skytally.params.qa import ScoreParams
 from skytally.qa.score import score_verdicts
 from skytally.qa.score.captions import MAX_WORDS, CaptionScorer
 from skytally.qa.score.result import FILES, OVERLAPS
@@ -42,7 +42,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_figure(monkeypatch):
-    monkeypatch.setattr("skytally.reports.qa_score_files.plot_accuracy", lambda *_: None)
+    monkeypatch.setattr("skytally.qa.score.report.plot_accuracy", lambda *_: None)
 
 
 def test_caption_metrics_match_the_published_vectors(test_data):

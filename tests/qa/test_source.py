@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from skytally.core.errors import ImageError, InputError
 from skytally.datasets.class_maps import BACKGROUND, NO_DATA, ClassMap
 from skytally.datasets.coco import parse_coco
 from skytally.datasets.mask_sets import MASK_FORMATS
-from skytally.errors import ImageError, InputError
-from skytally.params.qa.source import SourceParams
+from skytally.params.qa import SourceParams
 from skytally.qa.source import Origin
 from skytally.qa.source.counting import count_boxes, count_parts
 from skytally.qa.source.listing import list_images

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from shapely import affinity, box
 
 import skytally
+from skytally.core.instances import Instances, encode_mask
 from skytally.imagery.hulls import Hulls, suppress_hulls
 from skytally.imagery.silhouettes import Silhouette
-from skytally.instances import Instances, encode_mask
 from skytally.recognition.embedding import region_window
 from skytally.recognition.look_alikes import smoothed
 from skytally.recognition.shapes import are_repeats, log_solidity, objectness

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import skytally
-from skytally.errors import InputError, ModelError
+from skytally.core.errors import InputError, ModelError
 from skytally.recognition.regions import Regions
 from tests.fakes import scene
 from tests.recognition.test_examples import FIRST, write_examples

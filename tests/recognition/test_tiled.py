@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 
 import skytally
 from skytally.cli.main import main
-from skytally.errors import ImageError
-from skytally.imagery.picture import Window
-from skytally.imagery.reading import open_raster
+from skytally.core.errors import ImageError
+from skytally.core.picture import Window
+from skytally.imagery.files import open_raster
 from skytally.imagery.tiling import Tile, plan_tiles
-from skytally.params.scene import SceneParams
+from skytally.params.recognition import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
 from skytally.recognition.mosaic import Mosaic
 from tests.fakes import boxes_as_masks
+from tests.pipeline.team import dask_cluster
 from tests.rasters import UTM, features, found, painted, write_polygons, write_scene
-from tests.scheduling.team import dask_cluster
 
 BOXES = [("red", 10 + 45 * x, 8 + 40 * y, 12, 9) for x in range(6) for y in range(5)]
 # The stand-in embedder looks at a crop's centre, where a larger crop at an edge has no object.

@@ -8,8 +8,8 @@ import pytest
 
 import skytally
 from skytally.cli.main import main
+from tests.pipeline.team import files_in
 from tests.rasters import found
-from tests.scheduling.team import files_in
 
 SHIP, RED = ("ship", 150, 70, 8, 20), ("red", 90, 45, 20, 10)
 

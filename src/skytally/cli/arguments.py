@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
-from skytally.errors import RUN_STOPPED, InputError
-from skytally.files import parse_yaml
+from skytally.core.errors import RUN_STOPPED, InputError
+from skytally.core.files import parse_yaml
+from skytally.core.storage import refuse_urls, without_passwords
 from skytally.params import METHODS, PROFILES, Params, load_params
-from skytally.storage import refuse_urls, without_passwords
 
 SOME_INPUTS_FAILED, INTERRUPTED = 1, 130
 

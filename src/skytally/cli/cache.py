@@ -7,7 +7,7 @@ from collections import Counter
 from pydantic import ByteSize, NonNegativeFloat, TypeAdapter
 
 from skytally.cli.arguments import Commands, add_command
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ def size(text: str) -> int:
 
 def _show(_: argparse.Namespace) -> int:
     from skytally.cache import ItemCache
-    from skytally.cache_upkeep import entries
-    from skytally.reports.grids import aligned
+    from skytally.cache.upkeep import entries
+    from skytally.core.tables import aligned
 
     cache, counts, sizes = ItemCache(), Counter[str](), Counter[str]()
     for entry in entries(cache):
@@ -54,7 +54,7 @@ def _show(_: argparse.Namespace) -> int:
 
 def _prune(args: argparse.Namespace) -> int:
     from skytally.cache import ItemCache
-    from skytally.cache_upkeep import entries, remove, surplus
+    from skytally.cache.upkeep import entries, remove, surplus
 
     if args.older_than is None and args.max_size is None:
         raise InputError("cache prune needs a bound; add --older-than DAYS or --max-size SIZE")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from skytally.redaction import without_passwords
+from skytally.core.redaction import without_passwords
 
 
 class _Console(logging.Handler):

@@ -10,7 +10,7 @@ from skytally.cli.arguments import Commands, add_command, add_overwrite
 
 if TYPE_CHECKING:
     from skytally.datasets.benchmark import Benchmark
-    from skytally.validation.benchmark_gate import CheckedData
+    from skytally.pipeline.data_gate import CheckedData
 
 _FORMATS = ("coco", "voc", "dota", "nwpu", "xbd", "yolo", "vector", "none")
 
@@ -74,8 +74,8 @@ def _import(args: argparse.Namespace) -> int:
     from skytally.datasets.crowds import CrowdRule
     from skytally.datasets.importing import Selection, import_data
     from skytally.datasets.labelled import LabelOptions
-    from skytally.validation.benchmark_gate import checked_data
-    from skytally.validation.data_docs import check_docs
+    from skytally.integrations.gates import check_docs
+    from skytally.pipeline.data_gate import checked_data
 
     check_docs(args.docs, args.overwrite)
     benchmark = _benchmark(args)
@@ -109,8 +109,8 @@ def _benchmark(args: argparse.Namespace) -> "Benchmark":
 
 
 def _check(args: argparse.Namespace) -> int:
-    from skytally.validation.benchmark_gate import checked_data
-    from skytally.validation.data_docs import check_docs
+    from skytally.integrations.gates import check_docs
+    from skytally.pipeline.data_gate import checked_data
 
     check_docs(args.docs, args.overwrite)
     summary = _summary(checked_data(args.data, args.docs))

@@ -85,7 +85,7 @@ def _add_scope(parser: argparse.ArgumentParser) -> None:
 
 def _evaluate(args: argparse.Namespace) -> int:
     from skytally.evaluation.api import evaluate
-    from skytally.reports.evaluation_text import evaluation_lines
+    from skytally.evaluation.text import evaluation_lines
 
     if args.sweep is not None:
         args.set = [*args.set, ("evaluate.sweep", args.sweep)]
@@ -120,7 +120,7 @@ def _evaluate(args: argparse.Namespace) -> int:
 
 def _compare(args: argparse.Namespace) -> int:
     from skytally.evaluation.api import compare
-    from skytally.reports.evaluation_text import comparison_lines
+    from skytally.evaluation.text import comparison_lines
 
     comparison = compare(args.a, args.b)
     _print([json.dumps(comparison.as_dict())] if args.json else comparison_lines(comparison))

@@ -1,6 +1,10 @@
 """The `skytally` command: from arguments to a command, and from its outcome to an exit status."""
 
+import ctypes
+import io
 import logging
+import os
+import platform
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -9,8 +13,12 @@ from typing import NoReturn
 from skytally.cli import cache, data, evaluation, pipeline, qa, recognition
 from skytally.cli.arguments import INTERRUPTED, Parser
 from skytally.cli.console import logging_to_console, print_traceback
-from skytally.cli.process import tune_process
-from skytally.errors import RUN_STOPPED, SkyTallyError
+from skytally.core.errors import RUN_STOPPED, SkyTallyError
+
+_EXTRAS = {
+    **dict.fromkeys(("dvc", "great_expectations", "mlflow", "pandas"), "pipeline"),
+    **dict.fromkeys(("nltk", "pyarrow", "rouge_score"), "qa"),
+}
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +37,13 @@ def main(argv: Sequence[str]) -> int:
         except SkyTallyError as error:
             logger.error("%s", error)
             return RUN_STOPPED
+        except ModuleNotFoundError as error:
+            package = str(error.name).partition(".")[0]
+            if package not in _EXTRAS:
+                raise
+            extra = f"skytally[{_EXTRAS[package]}]"
+            logger.error("this needs %s; install it with `pip install '%s'`", package, extra)
+            return RUN_STOPPED
         except KeyboardInterrupt:
             logger.error("interrupted; run the same command again to go on from here")
             return INTERRUPTED
@@ -46,3 +61,21 @@ def _parser() -> Parser:
     for group in (recognition, evaluation, qa, data, pipeline, cache):
         group.register(commands)
     return parser
+
+
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
+
+
+def tune_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if platform.libc_ver()[0] == "glibc":
+        # By default glibc hands each freed tensor back to the kernel, and the next one pays for
+        # its pages again. That is about a tenth of the time on a CPU.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TOP_PAD, 256 << 20)

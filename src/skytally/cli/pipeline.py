@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from skytally.cli.arguments import Commands, add_command
-from skytally.errors import TRY_LATER, InputError, StorageError
+from skytally.core.errors import TRY_LATER, InputError, StorageError
 from skytally.params import load_params
 
 STAGES = (
@@ -34,11 +34,13 @@ def register(commands: Commands) -> None:
 
 
 def _stage(args: argparse.Namespace) -> int:
-    from skytally.stages.layout import PARAMS
+    from skytally.pipeline.layout import PARAMS
 
-    module = args.name.replace("qa-", "qa.").replace("-", "_")
+    name = args.name.replace("-", "_")
+    module = "qa_stages" if name.startswith("qa_") else "track" if name == "track" else "stages"
+    stage = name if name.startswith("qa_") else f"{name}_stage"
     try:
-        import_module(f"skytally.stages.{module}").run(load_params(file=PARAMS))
+        getattr(import_module(f"skytally.pipeline.{module}"), stage)(load_params(file=PARAMS))
     except StorageError as error:
         logger.error("%s", error)
         return TRY_LATER
@@ -46,8 +48,8 @@ def _stage(args: argparse.Namespace) -> int:
 
 
 def _restore(args: argparse.Namespace) -> int:
-    from skytally.scheduling.keeping import kept_runs, restore
-    from skytally.stages.layout import project_root
+    from skytally.pipeline.kept_runs import kept_runs, restore
+    from skytally.pipeline.layout import project_root
 
     if args.flow_run is None:
         for line in kept_runs(project_root()) or ["No run has been kept."]:
@@ -60,8 +62,8 @@ def _restore(args: argparse.Namespace) -> int:
 
 
 def _log(_: argparse.Namespace) -> int:
-    from skytally.stages.layout import runs_folder
-    from skytally.tracking.store import send_all
+    from skytally.integrations.tracking import send_all
+    from skytally.pipeline.layout import runs_folder
 
     if not send_all(runs_folder()):
         logger.info("No runs are waiting in %s", runs_folder())
@@ -69,8 +71,8 @@ def _log(_: argparse.Namespace) -> int:
 
 
 def _ui(args: argparse.Namespace) -> int:
-    from skytally.stages.layout import runs_folder
-    from skytally.tracking.ui import serve_ui
+    from skytally.integrations.tracking import serve_ui
+    from skytally.pipeline.layout import runs_folder
 
     serve_ui(runs_folder(), args.port)
     return 0

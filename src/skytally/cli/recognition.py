@@ -17,10 +17,10 @@ from skytally.cli.arguments import (
     add_settings,
     settings,
 )
-from skytally.exports import FORMATS, TRAINING_TILE, checked_formats
+from skytally.core.usage import total_tokens
+from skytally.core.writing import Output
+from skytally.outputs.formats import FORMATS, TRAINING_TILE, checked_formats
 from skytally.params import Params, save_params
-from skytally.tokens import total_tokens
-from skytally.writing import Output
 
 _BANDS = "three band numbers for red, green and blue, as in 3,2,1; or one for grey"
 

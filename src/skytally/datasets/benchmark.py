@@ -18,9 +18,9 @@ from pydantic import (
 )
 from ruamel.yaml import YAML
 
-from skytally.errors import InputError
-from skytally.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
-from skytally.labels import MAX_LABEL_LENGTH, MAX_LABELS, by_key, is_label, label_key, spoken
+from skytally.core.errors import InputError
+from skytally.core.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
+from skytally.core.labels import MAX_LABEL_LENGTH, MAX_LABELS, by_key, is_label, label_key, spoken
 
 BUILTIN_NAMES = ("nwpu", "dior", "xbd", "aerial-maritime")
 RULE_SETTINGS = ("all", "open-vocabulary", "open-ended", "open-subclass")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 from skytally.imagery.raster import MAX_PIXELS
 
 BACKGROUND, NO_DATA, _UNKNOWN = -1, -2, -3

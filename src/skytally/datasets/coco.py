@@ -20,14 +20,14 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
+from skytally.core.errors import InputError
+from skytally.core.files import describe_invalid, read_json
+from skytally.core.instances import Instances
+from skytally.core.labels import by_key, label_key
+from skytally.core.rle import MAX_MASK_PIXELS, Segmentation, checked_masks
 from skytally.datasets.crowds import CrowdRule, crowd_rows
 from skytally.datasets.labelled import LabelledImage, LabelledSet, merged_spellings
-from skytally.datasets.masks import MAX_MASK_PIXELS, Segmentation, checked_masks
 from skytally.datasets.outlines import enclosing_box, rotated_corners
-from skytally.errors import InputError
-from skytally.files import describe_invalid, read_json
-from skytally.instances import Instances
-from skytally.labels import by_key, label_key
 
 MAX_SIDE = 1_000_000
 

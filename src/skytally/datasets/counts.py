@@ -7,12 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from skytally.core.errors import ImageError, InputError
+from skytally.core.files import MAX_SMALL_FILE_BYTES, read_json
+from skytally.core.labels import Counts, tally
 from skytally.datasets.coco import read_coco_labels
 from skytally.datasets.names import NameIndex
-from skytally.errors import ImageError, InputError
-from skytally.files import MAX_SMALL_FILE_BYTES, read_json
-from skytally.labels import Counts
-from skytally.tallies import tally
 
 # An entry is read only when its image comes up, since a folder may cover many others.
 _Entry = tuple[str, Callable[[], Counts]]

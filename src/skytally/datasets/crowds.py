@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 
 MEANINGS = ("objects", "crowds")
 _OBJECTS_IN_A_GROUP = 2

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from skytally.core.errors import InputError
+from skytally.core.files import read_bytes
+from skytally.core.instances import Instances
+from skytally.core.labels import is_label
+from skytally.core.rle import MAX_MASK_PIXELS, checked_masks
 from skytally.datasets.coco import MAX_SIDE
-from skytally.datasets.masks import MAX_MASK_PIXELS, checked_masks
 from skytally.datasets.outlines import enclosing_box
-from skytally.errors import InputError
-from skytally.files import read_bytes
-from skytally.instances import Instances
-from skytally.labels import is_label
 
 MAX_LABEL_FILE_BYTES = 16 << 20
 

@@ -12,21 +12,39 @@ from typing import TypeVar
 import rasterio
 from rasterio.errors import RasterioError
 
+from skytally.core.errors import ImageError, InputError
+from skytally.core.results import SOURCE_LIST
 from skytally.datasets import yolo
 from skytally.datasets.benchmark import Benchmark, write_benchmark
-from skytally.datasets.canonical import with_classes_of, write_coco
-from skytally.datasets.folders import ImageFinder, files_under, folded, is_image, outside_results
-from skytally.datasets.formats import FORMATS, VECTOR, detect_format, is_vector
+from skytally.datasets.data_folder import (
+    BENCHMARK,
+    IMAGES,
+    LABELS,
+    data_output,
+    refuse_to_destroy,
+    with_classes_of,
+    write_coco,
+)
+from skytally.datasets.folders import (
+    ImageFinder,
+    files_under,
+    find_split,
+    folded,
+    is_image,
+    outside_results,
+)
+from skytally.datasets.label_sets import (
+    FORMATS,
+    VECTOR,
+    MissingDataError,
+    detect_format,
+    is_vector,
+    read_labels,
+)
 from skytally.datasets.labelled import LabelledSet, LabelOptions
-from skytally.datasets.reading import MissingDataError, read_labels
-from skytally.datasets.source_list import SOURCE_LIST
-from skytally.datasets.splits import find_split
 from skytally.datasets.vector_labels import has_class_field, read_vector_labels
-from skytally.datasets.workspace import BENCHMARK, IMAGES, LABELS, data_output, refuse_to_destroy
-from skytally.errors import ImageError, InputError
-from skytally.imagery.formats import is_left_out
+from skytally.imagery.files import PHOTO_SUFFIXES, is_left_out
 from skytally.imagery.raster import reading
-from skytally.imagery.reading import PHOTO_SUFFIXES
 from skytally.imagery.sidecars import sidecars_of
 from skytally.imagery.sources import Source
 

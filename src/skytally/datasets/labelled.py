@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from skytally.core.instances import Instances
+from skytally.core.labels import by_key, label_key
 from skytally.datasets.crowds import CrowdRule
-from skytally.instances import Instances
-from skytally.labels import by_key, label_key
 
 logger = logging.getLogger(__name__)
 

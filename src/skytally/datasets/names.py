@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 
 
 def _path(name: str) -> str:

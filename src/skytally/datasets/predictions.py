@@ -8,15 +8,15 @@ from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
+from skytally.core.errors import ImageError, InputError
+from skytally.core.files import describe_invalid, read_json
+from skytally.core.results import ImageResult
 from skytally.datasets.coco import Id, Shape, as_instances, is_rotated, parse_coco
 from skytally.datasets.crowds import CrowdRule
 from skytally.datasets.folders import folded
 from skytally.datasets.labelled import LabelledImage, LabelledSet
 from skytally.datasets.names import NameIndex
-from skytally.errors import ImageError, InputError
-from skytally.files import describe_invalid, read_json
-from skytally.params.baseline import BaselineParams
-from skytally.results import ImageResult
+from skytally.params.recognition import BaselineParams
 
 
 class StatedInstruction(BaseModel):

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from skytally.datasets.masks import Runs, checked_masks
+from skytally.core.errors import ImageError, InputError
+from skytally.core.files import describe_invalid, read_json, replacing
+from skytally.core.instances import Instances
+from skytally.core.rle import Runs, checked_masks
 from skytally.datasets.names import NameIndex
-from skytally.errors import ImageError, InputError
-from skytally.files import describe_invalid, read_json, replacing
-from skytally.instances import Instances
 
-MAX_PROPOSALS = 10_000
 _SHAPE = '{"<file name>": {"bboxes": [], "scores": [], "segmentations": []}}'
 
 
@@ -22,7 +21,7 @@ class _Entry(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     format_version: Literal[1] = 1  # version 1 leaves it out, as other programs' files do
-    bboxes: list[tuple[float, float, float, float]] = Field(max_length=MAX_PROPOSALS)
+    bboxes: list[tuple[float, float, float, float]]
     scores: list[float]
     segmentations: list[Runs]
 

@@ -2,21 +2,18 @@
 
 import logging
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skytally.core.errors import InputError
 from skytally.datasets import yolo
 from skytally.datasets.coco import read_coco
-from skytally.datasets.folders import files_under, is_image, outside_results
-from skytally.datasets.formats import FORMATS, detect_format, is_vector
+from skytally.datasets.folders import files_under, is_image, outside_results, split_of
+from skytally.datasets.label_sets import FORMATS, detect_format, is_vector, read_labels
 from skytally.datasets.labelled import LabelledSet, LabelOptions
-from skytally.datasets.reading import read_labels
-from skytally.datasets.source_list import listed_places
-from skytally.datasets.splits import split_of
-from skytally.errors import InputError
 from skytally.imagery.sources import Source, find_sources
-from skytally.params.scene import SceneParams
+from skytally.params.recognition import SceneParams
 
 ALL_SPLITS = "all"
 
@@ -37,10 +34,10 @@ def read_truth(
     *,
     split: str | None,
     images: Path | None,
-    predictions: Path | None,
+    places: Callable[[], dict[str, str]],
     scene: SceneParams,
 ) -> Truth:
-    """A layer is placed on `images`, or else on those that the `predictions` were made from."""
+    """A layer is placed on `images`, or else on those at the `places` of the predictions."""
     is_layer = is_vector(path)
     is_set = not is_layer and (path.is_dir() or yolo.is_definition(path))
     if not is_layer and (options.layer or options.class_field):
@@ -52,7 +49,7 @@ def read_truth(
     if is_layer:
         from skytally.datasets.vector_labels import read_vector_labels  # GDAL is slow to import
 
-        sources = _sources(path, images, predictions, scene)
+        sources = _sources(path, images, places, scene)
         return Truth(read_vector_labels(path, sources, options), _shared_folder(sources))
     if not is_set:
         return Truth(read_coco(path, options.crowds))
@@ -92,16 +89,16 @@ def held_out_split(labelled: LabelledSet, predicted: Collection[str]) -> Labelle
 
 
 def _sources(
-    layer: Path, images: Path | None, predictions: Path | None, scene: SceneParams
+    layer: Path, images: Path | None, places: Callable[[], dict[str, str]], scene: SceneParams
 ) -> list[Source]:
     if images is not None:
         return find_sources(images, scene)
-    places = listed_places(predictions.parent) if predictions else {}
-    moved = [place for place in places.values() if "://" not in place and not os.path.exists(place)]
-    if moved or not places:
+    listed = places()
+    moved = [place for place in listed.values() if "://" not in place and not os.path.exists(place)]
+    if moved or not listed:
         cause = f"{os.path.normpath(moved[0])} is gone" if moved else "its images are not known"
         raise InputError(f"{layer}: can't be placed, as {cause}; name the images with --images")
-    return find_sources(places, scene)
+    return find_sources(listed, scene)
 
 
 def _shared_folder(sources: list[Source]) -> Path | None:

@@ -12,15 +12,15 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.geometry.base import BaseGeometry
 
+from skytally.core.errors import ImageError, InputError
+from skytally.core.labels import is_label, label_key
 from skytally.datasets.drawings import Drawing, Figure, drawn_objects
 from skytally.datasets.labelled import LabelledImage, LabelledSet, LabelOptions, merged_spellings
 from skytally.datasets.outlines import DECIMALS, joined_rings
-from skytally.errors import ImageError, InputError
 from skytally.imagery.areas import Areas
 from skytally.imagery.silhouettes import hold_centres, valid_polygons
 from skytally.imagery.sources import Source
 from skytally.imagery.vectors import Layer, list_features, name_key, read_layer
-from skytally.labels import is_label, label_key
 
 _CLASS_FIELDS = ("label", "class", "class_name", "classname", "category", "category_name")
 _KIND_FIELDS = ("type", "kind")

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from skytally.core.errors import InputError
+from skytally.core.files import read_yaml
+from skytally.core.labels import is_label
 from skytally.datasets.drawings import Drawing, Figure, coordinates, read_lines, read_text
-from skytally.datasets.folders import files_under, folded
+from skytally.datasets.folders import files_under, folded, split_of
 from skytally.datasets.outlines import DECIMALS
-from skytally.datasets.splits import split_of
-from skytally.errors import InputError
-from skytally.files import read_yaml
-from skytally.labels import is_label
 
 _NAME_LISTS = ("classes.txt", "_darknet.labels")
 _SPLIT_KEYS = ("train", "val", "test")

@@ -5,26 +5,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from skytally.core.errors import InputError
+from skytally.core.storage import refuse_urls
+from skytally.core.usage import total_tokens
+from skytally.core.writing import Output
 from skytally.datasets.crowds import CrowdRule
 from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.predictions import Predictions, read_predictions
 from skytally.datasets.truth import held_out_split, read_truth
-from skytally.errors import InputError
-from skytally.evaluation import answers, checks
-from skytally.evaluation.comparison import compare_records
-from skytally.evaluation.mapping import GivenMapping, given_links, link_labels
-from skytally.evaluation.record import NAME, read_record
+from skytally.evaluation import checks
+from skytally.evaluation import inputs as answers
+from skytally.evaluation.images import build_scenes
+from skytally.evaluation.mapping import GivenMapping, TextSimilarity, given_links, link_labels
+from skytally.evaluation.record import NAME, compare_records, read_record
 from skytally.evaluation.result import Comparison, Evaluation
-from skytally.evaluation.scenes import build_scenes
 from skytally.evaluation.scope import choose_scope
-from skytally.evaluation.scoring import score_scenes
-from skytally.evaluation.similarity import TextSimilarity
+from skytally.evaluation.scores import score_scenes
 from skytally.models.backends import Backends
+from skytally.outputs.source_list import listed_places
 from skytally.params import Params
 from skytally.recognition.instruction import Instruction
-from skytally.storage import refuse_urls
-from skytally.tokens import total_tokens
-from skytally.writing import Output
 
 StrPath = str | os.PathLike[str]
 
@@ -101,7 +101,7 @@ def evaluate(
         options,
         split=split,
         images=None if images is None else Path(images),
-        predictions=None if predictions is None else Path(predictions),
+        places=lambda: listed_places(Path(predictions).parent) if predictions else {},
         scene=params.scene,
     )
     labelled = given_truth.labelled
@@ -179,7 +179,7 @@ def evaluate(
     )
     if output:
         # Only now, since matplotlib takes longer to import than a small set takes to score.
-        from skytally.reports.evaluation_files import write_evaluation
+        from skytally.evaluation.report import write_evaluation
 
         folder = (
             Path(images) if images is not None and os.path.isdir(images) else given_truth.images

@@ -10,10 +10,10 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from skytally.core.instances import Instances
+from skytally.evaluation.images import Scene
 from skytally.evaluation.metrics import Figures
-from skytally.evaluation.scenes import Scene
-from skytally.instances import Instances
-from skytally.params.evaluate import EvaluateParams
+from skytally.params.recognition import EvaluateParams
 
 _Annotations = list[dict[str, Any]]
 

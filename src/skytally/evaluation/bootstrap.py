@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.evaluation.metrics import Figures, class_figures, group_means, rounded
-from skytally.evaluation.tally import Tallies
+from skytally.evaluation.metrics import Figures, Tallies, class_figures, group_means, rounded
 
 _WEIGHTS_AT_ONCE = 2_000_000
 

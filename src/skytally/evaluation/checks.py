@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
+from skytally.core.errors import InputError
+from skytally.core.instances import Instances
+from skytally.core.labels import MAX_LABEL_LENGTH, MAX_LABELS, is_label
 from skytally.datasets.labelled import LabelledSet
-from skytally.errors import InputError
-from skytally.evaluation.answers import Run, some_of
+from skytally.evaluation.inputs import Run, some_of
 from skytally.evaluation.mapping import UNKNOWN, Link
 from skytally.evaluation.scope import Scope
-from skytally.instances import Instances
-from skytally.labels import MAX_LABEL_LENGTH, MAX_LABELS, is_label
 
 MAX_PAIRS = 25_000_000
 MAX_PREDICTED_LABELS = 10_000

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from skytally.core.errors import InputError
+from skytally.core.labels import by_key, label_key, spoken
 from skytally.datasets.benchmark import Benchmark, builtin_benchmarks, load_benchmark
 from skytally.datasets.predictions import StatedInstruction
-from skytally.errors import InputError
-from skytally.labels import by_key, label_key, spoken
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.vocabulary import counts_of_classes, rivals_of
 

@@ -17,7 +17,7 @@ from shapely.affinity import translate
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
-from skytally.errors import ImageError, InputError
+from skytally.core.errors import ImageError, InputError
 from skytally.imagery.georeference import WGS84, Georeference, Points, unwrapped
 from skytally.imagery.silhouettes import valid_polygons
 from skytally.imagery.vectors import Layer, list_features, name_key, read_layer

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
+from skytally.core.picture import Window
 from skytally.imagery.gdal_files import TiledCopy, is_sequential, opened, page_name
 from skytally.imagery.georeference import Georeference, find_georeference
-from skytally.imagery.picture import Window
 from skytally.imagery.raster import Raster, Samples
 from skytally.imagery.sampling import scattered_sample
 from skytally.imagery.sidecars import sidecars_of
 from skytally.imagery.tiling import tile_size
 from skytally.imagery.urls import public_url
-from skytally.params.scene import SceneParams
+from skytally.params.recognition import SceneParams
 
 _PART_SIDE = 1024
 _MOST_PIXELS_SCANNED = 128_000_000

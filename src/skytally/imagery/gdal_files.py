@@ -15,7 +15,7 @@ import rasterio.shutil
 from rasterio.errors import RasterioError
 from rasterio.session import DummySession, Session
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 from skytally.imagery.raster import reading
 from skytally.imagery.urls import without_query
 

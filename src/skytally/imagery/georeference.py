@@ -9,16 +9,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import ProjError
 from rasterio.control import GroundControlPoint
 from rasterio.transform import GCPTransformer
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
+from skytally.imagery.silhouettes import Silhouette
+
+logger = logging.getLogger(__name__)
 
 Points = NDArray[np.float64]
 Mapping = Callable[[Points], Points]
@@ -26,8 +30,6 @@ Mapping = Callable[[Points], Points]
 WGS84 = CRS("EPSG:4326")
 _EARTH = Geod(ellps="WGS84")
 _STEP = 0.25
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -165,3 +167,36 @@ def _metres_between(start: Points, end: Points) -> Points:
     bearings, _, lengths = _EARTH.inv(*start.T.tolist(), *end.T.tolist())
     angles = np.radians(bearings)
     return np.column_stack([np.sin(angles) * lengths, np.cos(angles) * lengths])
+
+
+class Measures(NamedTuple):
+    """Of the smallest box, at any angle, that holds the object. NaN if there is no CRS."""
+
+    area_m2: float
+    length_m: float
+    width_m: float
+    heading_deg: float
+    """Of the long side, clockwise from true north, from 0 to under 180."""
+
+
+def measure(shape: Silhouette, georeference: Georeference) -> Measures:
+    centre = shape.centroid
+    steps = georeference.ground_steps(centre[None])[0]
+    if not np.isfinite(steps).all():
+        return Measures(*[np.nan] * 4)
+    # The hull is taken in whole pixels, and the box here: GEOS's own can collapse where rounding
+    # has left points nearly in line.
+    hull = shapely.get_coordinates(shapely.convex_hull(shapely.linestrings(shape.corners)))
+    on_ground = (hull - centre) @ steps.T
+    edges = np.diff(on_ground, axis=0)
+    edges /= np.linalg.norm(edges, axis=1, keepdims=True)
+    axes = np.stack([edges, edges[:, ::-1] * (1, -1)], axis=1)
+    sides = np.ptp(axes @ on_ground.T, axis=2)
+    best = sides.prod(axis=1).round(9).argmin()
+    east, north = axes[best, sides[best].argmax()]
+    return Measures(
+        round(shape.area * abs(float(np.linalg.det(steps))), 6),
+        round(float(sides[best].max()), 4),
+        round(float(sides[best].min()), 4),
+        round(float(np.degrees(np.arctan2(east, north))) % 180, 2) % 180,
+    )

@@ -10,8 +10,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from skytally.core.instances import Instances
 from skytally.imagery.silhouettes import Silhouette
-from skytally.instances import Instances
 
 Polygons = NDArray[Any]
 

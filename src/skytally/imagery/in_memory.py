@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from skytally.errors import ImageError
-from skytally.imagery.picture import Window
+from skytally.core.errors import ImageError
+from skytally.core.picture import Window
 from skytally.imagery.raster import Raster, Samples
 from skytally.imagery.sidecars import sidecars_of
-from skytally.params.scene import SceneParams
+from skytally.params.recognition import SceneParams
 
 if TYPE_CHECKING:
     from skytally.imagery.georeference import Georeference

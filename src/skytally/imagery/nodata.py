@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.imagery.picture import Window
+from skytally.core.picture import Window
 
 Mask = NDArray[np.bool_]
 

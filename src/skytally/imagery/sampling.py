@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.imagery.picture import Window
+from skytally.core.picture import Window
 
 _BLOCKS_WANTED, _MOST_TRIED, _FEWEST_TRIED = 64, 1024, 4
 _REMOTE_SHARE = 16

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 from shapely.geometry.base import BaseGeometry
 
-from skytally.datasets.masks import run_lengths
-from skytally.imagery.picture import Window
-from skytally.instances import Instances, Rle
+from skytally.core.instances import Instances, Rle
+from skytally.core.picture import Window
+from skytally.core.rle import run_lengths
 
 Whole = NDArray[np.int64]
 

@@ -15,16 +15,15 @@ from urllib.parse import urlsplit
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.errors import ImageError, InputError
-from skytally.imagery.formats import is_image_file, is_left_out
-from skytally.imagery.formats import is_image_name as is_image_name
-from skytally.imagery.picture import Picture
+from skytally.core.errors import ImageError, InputError
+from skytally.core.picture import Picture
+from skytally.core.redaction import URL_START
+from skytally.imagery.files import count_pages, is_image_file, is_left_out, open_raster
+from skytally.imagery.files import is_image_name as is_image_name
 from skytally.imagery.raster import Raster
-from skytally.imagery.reading import count_pages, open_raster
 from skytally.imagery.tiling import tile_size
 from skytally.imagery.urls import checked_url, public_url, url_path, url_tags
-from skytally.params.scene import SceneParams
-from skytally.redaction import URL_START
+from skytally.params.recognition import SceneParams
 
 Input = str | os.PathLike[str] | NDArray[Any]
 Inputs = Input | Iterable[Input] | Mapping[str, Input]

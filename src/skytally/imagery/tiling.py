@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.errors import ImageError
-from skytally.imagery.picture import Window
+from skytally.core.errors import ImageError
+from skytally.core.picture import Window
 from skytally.imagery.raster import Raster
 
 MAX_TILES = 1_000_000

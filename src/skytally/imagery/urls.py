@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 
 _SCHEMES = ("http", "https", "s3")
 # The parameters that change when S3, CloudFront, Google Cloud or Azure signs a URL again.

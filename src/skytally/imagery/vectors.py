@@ -22,8 +22,8 @@ from pyproj.exceptions import CRSError
 from shapely.errors import GEOSException
 from shapely.geometry.base import BaseGeometry
 
-from skytally.errors import InputError
-from skytally.redaction import URL_START, without_passwords
+from skytally.core.errors import InputError
+from skytally.core.redaction import URL_START, without_passwords
 
 MAX_FEATURES = 1_000_000
 

@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from skytally.errors import InputError
-from skytally.models.allowance import Allowance
-from skytally.models.chat_names import LocalModel, ServedModel, read_chat_name
+from skytally.core.errors import InputError
+from skytally.models.chat import LocalModel, ServedModel, read_chat_name
+from skytally.models.chat.allowance import Allowance
 from skytally.models.protocols import ChatModel, Detector, Embedder, Entailer, MaskProposer
 from skytally.params import Params, Precision
 
@@ -57,10 +57,10 @@ class Backends:
                 f"the {params.counter} counter needs a model; add --set count.model={example}"
             )
         if params.counter == "openai":
-            from skytally.models.openai_chat import OpenAIChat
+            from skytally.models.chat.served import OpenAIChat
 
             return OpenAIChat(params.model, allowance=self._allowance)
-        from skytally.models.local_chat import LocalChat
+        from skytally.models.chat.local import LocalChat
 
         return LocalChat(params.model, self._hardware)
 
@@ -92,10 +92,10 @@ class Backends:
     def chat(self, name: str) -> ChatModel:
         named = read_chat_name(name)
         if isinstance(named, ServedModel):
-            from skytally.models.openai_chat import OpenAIChat
+            from skytally.models.chat.served import OpenAIChat
 
             return OpenAIChat(named.model, named.endpoint, self._allowance)
-        from skytally.models.local_chat import LocalChat
+        from skytally.models.chat.local import LocalChat
 
         # Only the latest is kept. It loads on first use, by when the one before has been freed.
         if self._latest_local is None or self._latest_local[0] != named:

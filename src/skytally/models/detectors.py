@@ -13,12 +13,12 @@ from torch import Tensor
 from torchvision import ops  # type: ignore[import-untyped]
 
 from skytally.cache import digest
-from skytally.errors import ImageError, ModelError
-from skytally.files import read_json
-from skytally.imagery.picture import Pixels
-from skytally.instances import Instances
-from skytally.labels import spoken
-from skytally.models.finite import check_finite
+from skytally.cache.finite import check_finite
+from skytally.core.errors import ImageError, ModelError
+from skytally.core.files import read_json
+from skytally.core.instances import Instances
+from skytally.core.labels import spoken
+from skytally.core.picture import Pixels
 from skytally.models.pretrained import load_config, load_model, load_processor
 from skytally.models.protocols import Detector, UnreadableLabelError
 from skytally.models.weights import Weights, loading

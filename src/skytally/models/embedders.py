@@ -11,10 +11,9 @@ from PIL import Image
 from torch import Tensor
 
 from skytally.cache import digest
-from skytally.errors import ModelError
-from skytally.imagery.picture import Pixels
-from skytally.models.batching import embedded
-from skytally.models.hardware import Hardware
+from skytally.core.errors import ModelError
+from skytally.core.picture import Pixels
+from skytally.models.hardware import Hardware, embedded
 from skytally.models.pretrained import load_model, load_processor
 from skytally.models.protocols import Embedder, Vectors
 from skytally.models.siglip.embedder import SiglipEmbedder

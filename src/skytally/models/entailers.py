@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from skytally.cache import digest
-from skytally.models.batching import in_batches
-from skytally.models.hardware import Hardware
+from skytally.models.hardware import Hardware, in_batches
 from skytally.models.pretrained import load_model, load_tokenizer
 from skytally.models.protocols import Vectors
 from skytally.models.weights import Weights, loading

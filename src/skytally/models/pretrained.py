@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from skytally.errors import ModelError
+from skytally.core.errors import ModelError
 from skytally.models.weights import Weights
 
 _OPT_IN = "SKYTALLY_TRUST_REMOTE_CODE"

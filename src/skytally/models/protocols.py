@@ -4,19 +4,20 @@ A `fingerprint` covers the weights and every setting that changes the output, an
 loading the weights.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from skytally.errors import ImageError
-from skytally.imagery.picture import Picture, Pixels
-from skytally.instances import Instances
+from skytally.core.errors import ImageError
+from skytally.core.instances import Instances
+from skytally.core.picture import Picture, Pixels
+from skytally.core.progress import OnProgress
 
 Vectors = NDArray[np.float32]
-OnProgress = Callable[[float], None]
 
 MAX_CHAT_SIDE = 2048
 """A `ChatModel` shrinks a picture with a longer side to this."""
@@ -123,3 +124,9 @@ class Entailer(Protocol):
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
         """For each premise and hypothesis, the chances of entailment, neither and contradiction."""
+
+
+def chat_image(picture: Picture) -> Image.Image:
+    image = Image.fromarray(picture.pixels)
+    image.thumbnail((MAX_CHAT_SIDE, MAX_CHAT_SIDE))
+    return image

@@ -13,7 +13,7 @@ from huggingface_hub.errors import EntryNotFoundError
 from safetensors import SafetensorError
 
 from skytally.cache import digest
-from skytally.errors import ModelError
+from skytally.core.errors import ModelError
 
 _HUB_FILE = "hf://"
 _BAD_FILES = (SafetensorError, pickle.UnpicklingError, EOFError)

@@ -8,27 +8,29 @@ from typing import Any, Literal
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from skytally.errors import InputError
-from skytally.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
-from skytally.params.baseline import BaselineParams
-from skytally.params.evaluate import EvaluateParams
-from skytally.params.instruction import InstructionParams
-from skytally.params.qa.answer import AnswerParams
-from skytally.params.qa.ask import AskParams
-from skytally.params.qa.curate import CurateParams
-from skytally.params.qa.describe import DescribeParams
-from skytally.params.qa.judge import JudgeParams
-from skytally.params.qa.pipeline import QAParams
-from skytally.params.qa.score import ScoreParams
-from skytally.params.qa.source import SourceParams
+from skytally.core.errors import InputError
+from skytally.core.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
+from skytally.params.qa import (
+    AnswerParams,
+    AskParams,
+    CurateParams,
+    DescribeParams,
+    JudgeParams,
+    QAParams,
+    ScoreParams,
+    SourceParams,
+)
 from skytally.params.recognition import (
     LATER_PROPOSE_SETTINGS,
+    BaselineParams,
     CountParams,
     EmbedParams,
+    EvaluateParams,
+    InstructionParams,
     MatchParams,
     ProposeParams,
+    SceneParams,
 )
-from skytally.params.scene import SceneParams
 from skytally.params.section import Section
 
 PROFILES = ("laptop", "fast", "gpu", "paper")
@@ -58,6 +60,14 @@ class Params(Section):
     answer: AnswerParams = AnswerParams()
     judge: JudgeParams = JudgeParams()
     score: ScoreParams = ScoreParams()
+
+    def as_record(self) -> dict[str, Any]:
+        """The settings that a result is stored with."""
+        return self.model_dump(exclude={"instruction", "evaluate", *QA_SECTIONS})
+
+    @classmethod
+    def of_record(cls, record: Mapping[str, Any]) -> "Params":
+        return cls.model_validate(record)
 
 
 def load_params(

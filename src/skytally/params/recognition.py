@@ -1,11 +1,92 @@
-"""The settings of the method's steps."""
+"""The settings of recognition and its evaluation, in one section for each stage."""
 
 import re
+import sys
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from skytally.params.section import Fraction, Section
+
+
+class InstructionParams(Section):
+    setting: Literal["open-vocabulary", "open-ended", "open-subclass", "free-text"] = (
+        "open-vocabulary"
+    )
+    classes: str | tuple[str, ...] | None = None
+    text: str | None = None
+    rules: str | tuple[str, ...] = ()
+    benchmark_rules: bool = True
+    counts: str | None = None
+    examples: str | None = None
+
+    @model_validator(mode="after")
+    def _fits_the_setting(self) -> Self:
+        if bool(self.text) != (self.setting in ("open-subclass", "free-text")):
+            raise ValueError("instruction.text goes with the open-subclass and free-text settings")
+        if self.classes and self.setting != "open-vocabulary":
+            raise ValueError("instruction.classes is only for the open-vocabulary setting")
+        return self
+
+
+LARGEST_TILE = 8000
+_Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+class SceneParams(Section):
+    bands: tuple[PositiveInt] | tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
+    stretch: tuple[_Percent, _Percent] = (0.1, 99.9)
+    crs: str | None = None
+    max_pixels: PositiveInt = 100_000**2
+    tile_size: int | None = Field(default=None, ge=64, le=LARGEST_TILE)
+    overlap: float = Field(default=0.25, ge=0.125, le=0.5)
+    sheets: Literal["merge", "separate"] | None = None
+    min_size: PositiveFloat | None = None
+    max_size: PositiveFloat | None = None
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _as_typed(cls, bands: object) -> object:
+        if isinstance(bands, str | int):
+            bands = str(bands).replace(",", " ").replace(";", " ").split()
+        if isinstance(bands, list | tuple) and len(bands) not in (1, 3):
+            raise ValueError("give one band, or three as red, green and blue, counted from 1")
+        return bands
+
+    @field_validator("crs", mode="before")
+    @classmethod
+    def _known_crs(cls, crs: object) -> object:
+        if crs is None:
+            return None
+        from pyproj import CRS
+        from pyproj.exceptions import CRSError
+
+        try:
+            CRS(str(crs))
+        except CRSError:
+            raise ValueError("not a CRS; give one such as EPSG:32633") from None
+        return str(crs)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.stretch[0] >= self.stretch[1]:
+            raise ValueError("scene.stretch is a lower and then a higher percentile")
+        if self.min_size and self.max_size and self.min_size > self.max_size:
+            raise ValueError("scene.min_size is over scene.max_size")
+        return self
+
+    @property
+    def untiled(self) -> Self:
+        """For what can only be applied to a whole image."""
+        return self.model_copy(update={"tile_size": sys.maxsize})
+
 
 LATER_PROPOSE_SETTINGS = {"finer_whole": False, "leeway": 0}
 """Saved files and caches may lack these, and were then made with these values."""
@@ -116,3 +197,57 @@ class MatchParams(Section):
     like_sizes: float = Field(default=1.0, ge=0)
     vote_threshold: float = Field(default=0.3, gt=0, lt=1)
     solver: Literal["assignment", "pulp"] = "assignment"
+
+
+Method = Literal[
+    "threshold", "detector", "named-detector", "vlm-boxes", "lae-label", "segmentation", "results"
+]
+
+
+class BaselineParams(Section):
+    method: Method | None = None
+    model: str = "google/owlv2-base-patch16-ensemble"
+    threshold: Fraction = 0.02
+    coordinates: Literal["pixels", "thousandths"] = "pixels"
+    path: str | None = None
+    ids: str | None = "data/labels.json"
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files and folders that the chosen method reads."""
+        if not self.path or self.method not in ("segmentation", "results"):
+            return ()
+        return (self.path, self.ids) if self.method == "results" and self.ids else (self.path,)
+
+    @property
+    def uses_counts(self) -> bool:
+        return self.method in (None, "named-detector")
+
+    @property
+    def uses_masks(self) -> bool:
+        return self.method in (None, "threshold", "lae-label")
+
+    @property
+    def uses_crops(self) -> bool:
+        return self.method in (None, "threshold")
+
+    @property
+    def needs_sweep(self) -> bool:
+        """Whether its objects are candidates with scores, of which a threshold keeps some."""
+        return self.method in ("threshold", "detector", "named-detector")
+
+    @property
+    def follows_rules(self) -> bool:
+        """Whether a language model can take part, since nothing else reads a rule."""
+        return self.method in (None, "named-detector", "vlm-boxes", "lae-label")
+
+
+class EvaluateParams(Section):
+    iou: Fraction = Field(default=0.5, gt=0)
+    max_detections: int | None = Field(default=None, ge=1)
+    sweep: bool | None = None
+    label_similarity: Fraction | None = None
+    mapping: dict[str, str | None] = Field(default_factory=dict)
+    resamples: int = Field(default=1000, ge=0, le=100_000)
+    seed: int = Field(default=0, ge=0)
+    gallery: int = Field(default=12, ge=0, le=200)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from skytally.redaction import URL_START, without_passwords
+from skytally.core.redaction import URL_START, without_passwords
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 

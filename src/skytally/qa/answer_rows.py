@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.qa.records import Answer
 from skytally.qa.rows import as_row, read_objects
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from skytally.cache import ItemCache
-from skytally.errors import ImageError
-from skytally.imagery.picture import Picture
-from skytally.models.cached_chat import cached_reply
+from skytally.core.errors import ImageError
+from skytally.core.picture import Picture
+from skytally.models.chat.cached import cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply, Sampling
 from skytally.params.qa import ChatParams
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 
 INSTALL = 'pip install ".[qa]"'
 

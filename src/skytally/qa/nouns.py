@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from skytally.labels import spoken
+from skytally.core.labels import spoken
 
 _RUN_TOGETHER = {
     name.replace(" ", ""): name

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path, PurePosixPath
 
-from skytally.errors import ImageError
-from skytally.imagery.picture import Picture
-from skytally.imagery.reading import read_picture
+from skytally.core.errors import ImageError
+from skytally.core.picture import Picture
+from skytally.imagery.files import read_picture
 
 
 def read_image(image: str, folder: Path) -> Picture:

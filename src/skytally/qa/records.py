@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from skytally.cache import digest
-from skytally.labels import Counts
+from skytally.core.labels import Counts
 
 TIE = "equal"
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from skytally.errors import InputError
-from skytally.files import describe_invalid, parse_json, replacing
-from skytally.writing import finish_cut_off_writes
+from skytally.core.errors import InputError
+from skytally.core.files import describe_invalid, parse_json, replacing
+from skytally.core.writing import finish_cut_off_writes
 
 MAX_LINE_LENGTH = 64 << 20
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 from unicodedata import normalize
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.qa.question_types import CATEGORIES, category_of
 from skytally.qa.records import ImageRecord
 from skytally.qa.rows import read_rows

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 
 _LARGEST_MATRIX = 20_000_000
 

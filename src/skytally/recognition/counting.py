@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from skytally.cache import ItemCache
+from skytally.core.errors import ImageError
+from skytally.core.labels import Counts, by_key, label_key
 from skytally.datasets.counts import GivenCounts
-from skytally.errors import ImageError
 from skytally.imagery.sources import Source
 from skytally.imagery.tiling import Tile
-from skytally.labels import Counts, by_key, label_key
-from skytally.models.cached_chat import ask_each, cached_reply
+from skytally.models.chat.cached import ask_each, cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply
 from skytally.params.recognition import CountParams
 from skytally.recognition.instruction import Instruction

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.cache import ItemCache, digest
-from skytally.errors import ModelError
+from skytally.cache.finite import NotFiniteError, finite_kind
+from skytally.core.errors import ModelError
+from skytally.core.instances import Instances
+from skytally.core.labels import spoken
+from skytally.core.picture import Picture, Pixels, Window
+from skytally.core.progress import OnProgress
 from skytally.imagery.hulls import length
-from skytally.imagery.picture import Picture, Pixels, Window
 from skytally.imagery.silhouettes import Silhouette
-from skytally.instances import Instances
-from skytally.labels import spoken
-from skytally.models.finite import NotFiniteError, finite_kind
-from skytally.models.protocols import Embedder, OnProgress, Region, RegionEmbedder, Vectors
+from skytally.models.protocols import Embedder, Region, RegionEmbedder, Vectors
 from skytally.params.recognition import EmbedParams
 
 _CROPS = finite_kind("crops", "image embedder")

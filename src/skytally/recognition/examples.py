@@ -3,16 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skytally.cache import ItemCache, digest
-from skytally.datasets.examples import Example, ExampleFile
-from skytally.errors import ImageError, InputError
+from skytally.core.errors import ImageError, InputError
+from skytally.core.instances import Instances, encode_mask
 from skytally.imagery.hulls import Hulls
 from skytally.imagery.silhouettes import Silhouette
-from skytally.instances import Instances, encode_mask
+from skytally.imagery.sources import Source
 from skytally.models.backends import Models, UsedModels
 from skytally.models.protocols import Vectors
 from skytally.params import Params
@@ -32,6 +33,23 @@ _LIKE_LENGTH, _PER_LOG_LENGTH, _MOST_FOR_LENGTH = 0.3, 4.0, 3.0
 _LARGEST_VIEW = 1024
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    source: Source
+    shape: Instances
+    """One object, with a mask or only a box."""
+    label: str | None
+    refutes: str | None = None
+    """What a run took it for, and a person says that it is not."""
+    is_correction: bool = False
+
+
+@dataclass(frozen=True)
+class ExampleFile:
+    path: Path
+    examples: Sequence[Example]
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from skytally.cache.finite import check_vectors
+from skytally.core.instances import Instances
+from skytally.core.labels import Counts
+from skytally.core.picture import Picture
+from skytally.core.progress import Progress
 from skytally.imagery.hulls import Hulls
-from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
-from skytally.instances import Instances
-from skytally.labels import Counts
-from skytally.models.finite import check_vectors
 from skytally.models.protocols import Reply, Vectors
-from skytally.progress import Progress
 from skytally.recognition.regions import Regions
 
 SHARE_OF_PROPOSING = 0.5

@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from skytally.errors import InputError
-from skytally.files import MAX_SMALL_FILE_BYTES, read_bytes
-from skytally.labels import MAX_LABEL_LENGTH, MAX_LABELS, by_key, is_label, label_key
+from skytally.core.errors import InputError
+from skytally.core.files import MAX_SMALL_FILE_BYTES, read_bytes
+from skytally.core.labels import MAX_LABEL_LENGTH, MAX_LABELS, by_key, is_label, label_key
 
 Setting = Literal["open-vocabulary", "open-ended", "open-subclass", "free-text", "prompt-file"]
 

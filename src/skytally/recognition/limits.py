@@ -7,11 +7,11 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
+from skytally.core.instances import Instances
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
 from skytally.imagery.tiling import Tile
-from skytally.instances import Instances
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -56,7 +56,7 @@ class Limits:
             return False
         if not self._by_size or self._raster.georeference is None:
             return True
-        from skytally.imagery.measures import measure
+        from skytally.imagery.georeference import measure
 
         return (
             self._sizes[0] <= measure(shape, self._raster.georeference).length_m <= self._sizes[1]

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from skytally.cache import ItemCache
+from skytally.core.instances import Instances
 from skytally.imagery.hulls import Hulls
-from skytally.instances import Instances
 from skytally.models.backends import Models
 from skytally.models.protocols import Vectors
 from skytally.params import Params

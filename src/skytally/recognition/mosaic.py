@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from skytally.core.instances import Instances, Rle
+from skytally.core.spool import Spool
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.tiling import Tile
-from skytally.instances import Instances, Rle
-from skytally.spool import Spool
 
 _SAME = 0.5
 _MOST_IN_MEMORY = 5000

@@ -10,16 +10,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from skytally.cache import ItemCache
+from skytally.core.errors import ImageError
+from skytally.core.instances import Instances
+from skytally.core.labels import by_key, label_key
+from skytally.core.progress import Progress, progress_over
+from skytally.core.results import ImageResult, Result, Searched
+from skytally.core.usage import total_tokens
 from skytally.datasets.counts import GivenCounts
-from skytally.errors import ImageError
 from skytally.imagery.sources import Source
 from skytally.imagery.tiling import Tile
-from skytally.instances import Instances
-from skytally.labels import by_key, label_key
 from skytally.models.backends import Models, UsedModels
 from skytally.models.protocols import Reply
 from skytally.params import Params
-from skytally.progress import Progress, progress_over
 from skytally.recognition.counting import (
     Counted,
     Counting,
@@ -36,8 +38,6 @@ from skytally.recognition.matching import Matcher
 from skytally.recognition.regions import Regions
 from skytally.recognition.tiled import TiledSearch
 from skytally.recognition.vote import candidate_labels
-from skytally.results import ImageResult, Result, Searched
-from skytally.tokens import total_tokens
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import shapely
 
-from skytally.errors import ImageError, InputError
+from skytally.core.errors import ImageError, InputError
 from skytally.imagery.sources import Source
 from skytally.imagery.tiling import plan_tiles, tile_size
 from skytally.recognition.limits import Limits

@@ -7,10 +7,11 @@ from pycocotools import mask as coco_mask
 from pydantic import FiniteFloat
 
 from skytally.cache import ItemCache, digest, json_kind
-from skytally.imagery.picture import Picture
-from skytally.instances import Instances, Rle, encode_mask
-from skytally.models.finite import check_finite
-from skytally.models.protocols import MaskProposer, OnProgress
+from skytally.cache.finite import check_finite
+from skytally.core.instances import Instances, Rle, encode_mask
+from skytally.core.picture import Picture
+from skytally.core.progress import OnProgress
+from skytally.models.protocols import MaskProposer
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 import logging
 
 from skytally.cache import ItemCache
+from skytally.core.instances import Instances
+from skytally.core.picture import Picture
+from skytally.core.progress import OnProgress
 from skytally.datasets.proposals import GivenProposals
-from skytally.imagery.picture import Picture
 from skytally.imagery.sources import Source
-from skytally.instances import Instances
 from skytally.models.backends import Models
-from skytally.models.protocols import OnProgress, Vectors
+from skytally.models.protocols import Vectors
 from skytally.params import Params
 from skytally.recognition.embedding import embed_masks
 from skytally.recognition.proposals import best_proposals, on_data, propose_masks

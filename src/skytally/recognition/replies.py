@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 
 import json5
 
-from skytally.labels import Counts, is_label, label_key, spoken
+from skytally.core.labels import Counts, is_label, label_key, spoken, tally
 from skytally.models.protocols import Reply
 from skytally.recognition.vocabulary import counts_of_classes
-from skytally.tallies import tally
 
 _MAX_OBJECT_LENGTH = 20_000
 _MAX_DEPTH = 4

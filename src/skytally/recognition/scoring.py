@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.labels import by_key, label_key
+from skytally.core.labels import by_key, label_key
 from skytally.models.protocols import Vectors
 from skytally.recognition.embedding import LabelEmbeddings
 from skytally.recognition.vocabulary import rivals_of

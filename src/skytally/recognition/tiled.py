@@ -9,22 +9,22 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
+from skytally.core.instances import Instances
+from skytally.core.labels import Counts
+from skytally.core.picture import Picture, Window
+from skytally.core.progress import Progress
+from skytally.core.results import Searched, TileStatus
 from skytally.imagery.hulls import Hulls
-from skytally.imagery.picture import Picture, Window
 from skytally.imagery.sources import Source
 from skytally.imagery.tiling import Tile, plan_tiles
-from skytally.instances import Instances
-from skytally.labels import Counts
 from skytally.models.protocols import Reply
-from skytally.progress import Progress
 from skytally.recognition.counting import Counted
 from skytally.recognition.finding import Scene
 from skytally.recognition.limits import Limits
 from skytally.recognition.matching import Matcher
 from skytally.recognition.mosaic import Mosaic
 from skytally.recognition.regions import Regions
-from skytally.results import Searched, TileStatus
 
 TileCounter = Callable[[Source, Tile], Counted]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from skytally.files import read_packaged_yaml
-from skytally.labels import Counts, by_key, label_key
+from skytally.core.files import read_packaged_yaml
+from skytally.core.labels import Counts, by_key, label_key
 
 
 def known_objects(vocabulary: str) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.imagery.hulls import Hulls
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.instruction import Instruction

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from skytally import load_params
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
 from skytally.imagery.hulls import Hulls
 from skytally.models.hardware import Hardware
 from skytally.models.sam2 import generator

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from shapely import affinity
 
 from skytally import load_params
+from skytally.core.instances import Instances, encode_mask
 from skytally.imagery.silhouettes import Silhouette
-from skytally.instances import Instances, encode_mask
 from skytally.models.sam2.candidates import passes
 from skytally.models.sam2.geometry import Crop, point_grid
 from skytally.models.sam2.hiera import Pyramid

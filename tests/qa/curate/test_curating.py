@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.qa.curate.decisions import read_decisions
 from skytally.qa.folder import QAFolder
 from tests.qa.curate.folders import computed, curated, described, pairs_in, record

@@ -1,6 +1,6 @@
 import pytest
 
-from skytally.params.qa.ask import AskParams
+from skytally.params.qa import AskParams
 from skytally.qa.curate.rules import checked_by_rules
 from tests.qa.curate.folders import computed, described, record
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skytally.cache import ItemCache
-from skytally.params.qa.judge import JudgeParams
+from skytally.params.qa import JudgeParams
 from skytally.qa.judge import judge_answers
 from skytally.qa.judge.chances import Chances
 from skytally.qa.judge.support import Claim, weigh

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from skytally.cli.main import main
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.qa.curate.decisions import read_decisions
 from skytally.qa.folder import QAFolder
 from skytally.qa.review.queue import ReviewQueue

@@ -7,8 +7,8 @@ import shapely
 import torch
 from torch import Tensor
 
+from skytally.cache.finite import check_finite
 from skytally.imagery.hulls import length
-from skytally.models.finite import check_finite
 from skytally.models.sam2.decoder import Decoder
 from skytally.models.sam2.geometry import INPUT_SIZE, Crop, cut_by_crop
 from skytally.models.sam2.hiera import Pyramid

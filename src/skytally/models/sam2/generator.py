@@ -12,11 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skytally.core.instances import Instances, Rle, encode_mask
+from skytally.core.picture import Pixels
 from skytally.imagery.hulls import suppress_hulls
-from skytally.imagery.picture import Pixels
-from skytally.instances import Instances, Rle, encode_mask
-from skytally.models.batching import halved
-from skytally.models.hardware import Hardware
+from skytally.models.hardware import Hardware, halved
 from skytally.models.sam2.candidates import Candidate, CropPrompter
 from skytally.models.sam2.geometry import INPUT_SIZE, Crop, crops_of
 from skytally.models.sam2.hiera import Pyramid

@@ -10,11 +10,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from skytally.cache import digest
-from skytally.imagery.picture import Pixels
-from skytally.instances import Instances
-from skytally.models.batching import out_of_memory
-from skytally.models.hardware import Hardware
-from skytally.models.protocols import OnProgress
+from skytally.core.instances import Instances
+from skytally.core.picture import Pixels
+from skytally.core.progress import OnProgress
+from skytally.models.hardware import Hardware, out_of_memory
 from skytally.models.sam2.generator import Sam2, generate
 from skytally.models.sam2.hiera import Hiera, Pyramid
 from skytally.models.sam2.weight_names import transformers_name

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from skytally.core.instances import Instances, Rle, encode_mask
 from skytally.imagery.hulls import Hulls, suppress_hulls
-from skytally.instances import Instances, Rle, encode_mask
 
 
 def without_specks(masks: Instances, min_part: float, nms_threshold: float) -> Instances:

@@ -12,9 +12,8 @@ from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
 from skytally.cache import digest
-from skytally.imagery.picture import Pixels
-from skytally.models.batching import embedded
-from skytally.models.hardware import Hardware
+from skytally.core.picture import Pixels
+from skytally.models.hardware import Hardware, embedded
 from skytally.models.layers import Layers
 from skytally.models.pretrained import load_model, load_processor, load_tokenizer
 from skytally.models.protocols import Region, Vectors

@@ -9,10 +9,10 @@ from itertools import tee
 from pathlib import Path
 
 from skytally.cache import ItemCache, digest
-from skytally.errors import InputError
+from skytally.core.errors import InputError
+from skytally.core.progress import progress_over
 from skytally.models.backends import Models
 from skytally.params import Params
-from skytally.progress import progress_over
 from skytally.qa.answer.candidates import Candidate, Question, Response, Sheet
 from skytally.qa.answer.chatting import ChatCandidate
 from skytally.qa.answer.detecting import DetectingCandidate

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skytally.imagery.picture import Picture
+from skytally.core.picture import Picture
 
 
 class Question(NamedTuple):

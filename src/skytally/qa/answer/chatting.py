@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from skytally.cache import ItemCache
-from skytally.errors import ImageError
-from skytally.imagery.picture import Picture
-from skytally.models.cached_chat import ask_each, batched_ahead
-from skytally.models.chat_images import chat_image
-from skytally.models.protocols import ChatModel, ChatRequest
-from skytally.params.qa.answer import AnswerParams
+from skytally.core.errors import ImageError
+from skytally.core.picture import Picture
+from skytally.core.usage import total_tokens
+from skytally.models.chat.cached import ask_each, batched_ahead
+from skytally.models.protocols import ChatModel, ChatRequest, chat_image
+from skytally.params.qa import AnswerParams
 from skytally.qa.answer.candidates import Response, Sheet
 from skytally.qa.asking import Asker, first_sampling
 from skytally.qa.error_text import is_error_text
 from skytally.qa.question_types import category_of
-from skytally.tokens import total_tokens
 
 _GUESS = (
     "This question is about an aerial image that you can't see. Guess the likeliest answer, and "

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from skytally.cache import ItemCache, digest
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
+from skytally.core.labels import MAX_LABELS, Counts, by_key, is_label, label_key
+from skytally.core.progress import progress_over
 from skytally.imagery.sources import Source
-from skytally.labels import MAX_LABELS, Counts, by_key, is_label, label_key
 from skytally.models.backends import Models
 from skytally.params import Params
-from skytally.params.baseline import BaselineParams
-from skytally.params.scene import SceneParams
-from skytally.progress import progress_over
+from skytally.params.recognition import BaselineParams, SceneParams
 from skytally.qa.answer.candidates import Question, Response, Sheet
 from skytally.qa.nouns import counted, plural, singular
 from skytally.qa.question_text import subjects

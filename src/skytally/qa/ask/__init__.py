@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from skytally.cache import ItemCache
+from skytally.core.progress import progress_over
 from skytally.models.backends import Models
-from skytally.models.cached_chat import ask_each
-from skytally.params.qa.ask import AskParams
-from skytally.progress import progress_over
+from skytally.models.chat.cached import ask_each
+from skytally.params.qa import AskParams
 from skytally.qa.ask.areas import area_questions
 from skytally.qa.ask.phrasing import phrased
 from skytally.qa.ask.places import half_questions, quarter_questions, relation_questions

@@ -5,7 +5,7 @@ from functools import cached_property
 from random import Random
 
 from skytally.cache import digest
-from skytally.params.qa.ask import AskParams
+from skytally.params.qa import AskParams
 from skytally.qa import nouns
 from skytally.qa.records import Origin, QAPair, Value, question_id
 from skytally.qa.source.facts import Footprint, ImageFacts

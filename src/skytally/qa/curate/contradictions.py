@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from skytally.labels import Counts
+from skytally.core.labels import Counts
 from skytally.qa.curate.wording import in_digits, word_set
 from skytally.qa.nouns import is_uncountable, mass, plural, singular
 from skytally.qa.question_types import category_of

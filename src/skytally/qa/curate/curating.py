@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from skytally.cache import ItemCache, digest
-from skytally.files import replacing
+from skytally.core.files import replacing
 from skytally.models.backends import Models
-from skytally.models.cached_chat import ask_each
+from skytally.models.chat.cached import ask_each
 from skytally.params import Params
-from skytally.params.qa.curate import CurateParams
+from skytally.params.qa import CurateParams
 from skytally.qa.asking import Asker
 from skytally.qa.curate.decisions import decided, key_of, read_decisions
 from skytally.qa.curate.joining import joined_records

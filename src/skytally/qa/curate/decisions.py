@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
 from skytally.qa.curate.rules import why_no_text
 from skytally.qa.records import AnswerText, QAPair, StoredRow
 from skytally.qa.rows import as_row, read_objects

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from skytally.errors import InputError
-from skytally.labels import Counts
+from skytally.core.errors import InputError
+from skytally.core.labels import Counts
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, ListedImage, StoredRow
 from skytally.qa.rows import read_rows

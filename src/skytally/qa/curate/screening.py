@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from skytally.errors import ImageError
-from skytally.imagery.reading import read_picture
+from skytally.core.errors import ImageError
+from skytally.imagery.files import read_picture
 from skytally.models.protocols import Reply
 from skytally.qa.asking import Asker
 from skytally.qa.curate.rules import is_computed

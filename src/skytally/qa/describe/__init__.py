@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from skytally.cache import ItemCache
-from skytally.errors import ImageError
+from skytally.core.errors import ImageError
+from skytally.core.progress import progress_over
 from skytally.models.backends import Models
-from skytally.models.cached_chat import ask_each
-from skytally.params.qa.describe import DescribeParams
-from skytally.progress import progress_over
+from skytally.models.chat.cached import ask_each
+from skytally.params.qa import DescribeParams
 from skytally.qa.asking import Asker
 from skytally.qa.describe.steps import described
 from skytally.qa.folder import QAFolder

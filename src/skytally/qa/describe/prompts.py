@@ -1,6 +1,6 @@
 """What each step asks. There are no examples, since small models copy them."""
 
-from skytally.params.qa.describe import DescribeParams
+from skytally.params.qa import DescribeParams
 from skytally.qa.describe.replies import Structure
 from skytally.qa.describe.schemas import RELATIONS
 

@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from skytally.files import describe_invalid
-from skytally.labels import by_key, label_key
+from skytally.core.files import describe_invalid
+from skytally.core.labels import by_key, label_key
 from skytally.models.protocols import Reply
 from skytally.qa.describe.schemas import QUESTION_TYPES
 from skytally.qa.records import Relation

@@ -5,7 +5,7 @@ Every text and list is bounded, since a small model that is held to a schema may
 
 from typing import Any
 
-from skytally.params.qa.describe import DescribeParams
+from skytally.params.qa import DescribeParams
 
 Schema = dict[str, Any]
 

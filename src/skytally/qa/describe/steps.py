@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from skytally.imagery.picture import Picture
-from skytally.params.qa.describe import DescribeParams
+from skytally.core.picture import Picture
+from skytally.params.qa import DescribeParams
 from skytally.qa.asking import Asker
 from skytally.qa.describe import prompts, schemas
 from skytally.qa.describe.replies import Question, read_caption, read_questions, read_structure

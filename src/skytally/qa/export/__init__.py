@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from skytally.errors import ImageError, InputError
-from skytally.progress import progress_over
+from skytally.core.errors import ImageError, InputError
+from skytally.core.progress import progress_over
+from skytally.core.writing import Output
 from skytally.qa.export.card import CARD, data_card
 from skytally.qa.export.contents import Contents, survey
 from skytally.qa.export.parquet import DATA, as_row, write_shards
 from skytally.qa.records import ImageRecord
 from skytally.qa.rows import read_rows
-from skytally.writing import Output
 
 
 def export_dataset(

@@ -4,9 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
+from skytally.core.tables import printable
 from skytally.qa.export.contents import UNSTATED, Contents, Curation
 from skytally.qa.export.parquet import DATA
-from skytally.reports.grids import printable
 
 CARD = "README.md"
 _MOST_NAMED = 20

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
 
-from skytally.errors import InputError
-from skytally.files import read_json
+from skytally.core.errors import InputError
+from skytally.core.files import read_json
 from skytally.qa.folder import QAFolder
 from skytally.qa.pictures import find_image
 from skytally.qa.question_types import category_of

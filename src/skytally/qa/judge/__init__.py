@@ -17,7 +17,7 @@ from skytally.qa.rows import write_rows
 
 if TYPE_CHECKING:
     from skytally.models.backends import Models
-    from skytally.params.qa.judge import JudgeParams
+    from skytally.params.qa import JudgeParams
 
 __all__ = ["Tally", "judge_answers"]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from skytally.cache import ItemCache
-from skytally.models.cached_chat import ask_each, batched_ahead
+from skytally.models.chat.cached import ask_each, batched_ahead
 from skytally.models.protocols import ChatModel, ChatRequest
 from skytally.params.qa import ChatParams
 from skytally.qa.asking import Asker, Outcome, first_sampling

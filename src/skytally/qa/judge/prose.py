@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from skytally.labels import label_key
+from skytally.core.labels import label_key
 
 _MARKS = str.maketrans(
     {"\u2018": "'", "\u2019": "'", "\u2013": "-", "\u2014": ", ", "_": " "}

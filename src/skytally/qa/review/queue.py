@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from skytally.errors import InputError
-from skytally.files import replacing
+from skytally.core.errors import InputError
+from skytally.core.files import replacing
 from skytally.qa.curate.decisions import Key, ReviewDecision, key_of, read_decisions
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, QAPair

@@ -14,13 +14,13 @@ from pathlib import Path
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
-from skytally.errors import ImageError, InputError, SkyTallyError
-from skytally.imagery.reading import read_picture
+from skytally.core.errors import ImageError, InputError, SkyTallyError
+from skytally.core.rendering import render
+from skytally.imagery.files import read_picture
 from skytally.qa.curate.decisions import key_of
 from skytally.qa.folder import IMAGES
 from skytally.qa.records import QAPair
 from skytally.qa.review.queue import ReviewQueue
-from skytally.reports.templates import render
 
 _MAX_BODY_BYTES = 1 << 20
 # Any port, since a tunnel may change it. Another name is a site that points itself at this machine.
@@ -79,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         queue, (what, index) = self.server.queue, self._route()
         if self.path == "/":
             page = render(
-                "review.html.jinja",
+                "qa/review/review.html.jinja",
                 nonce=self.server.nonce,
                 name=queue.root.resolve().name,
                 start=queue.first_undecided(),

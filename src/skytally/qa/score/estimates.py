@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skytally.evaluation.bootstrap import image_weights, interval
 from skytally.evaluation.metrics import rounded
-from skytally.params.qa.score import ScoreParams
+from skytally.params.qa import ScoreParams
 from skytally.qa.score.ledger import Ledger, Sample
 from skytally.qa.score.result import (
     AVERAGED,

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from skytally.core.usage import total_tokens
 from skytally.qa.error_text import is_error_text
 from skytally.qa.question_types import LABEL_TYPES, category_of, plain_type
 from skytally.qa.records import Verdict
 from skytally.qa.score.result import OVERLAPS, SOURCES
-from skytally.tokens import total_tokens
 
 
 class Question(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from skytally.errors import InputError
+from skytally.core.errors import InputError
+from skytally.core.tables import printable
 from skytally.qa.records import Verdict
 from skytally.qa.rows import as_row, read_objects
 from skytally.qa.score.ledger import Ledger
-from skytally.reports.grids import printable
 
 MAX_MODELS = 30
 """Every two are compared."""

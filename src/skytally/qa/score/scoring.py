@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from skytally.params.qa.score import ScoreParams
+from skytally.params.qa import ScoreParams
 from skytally.qa.extra import require
 from skytally.qa.score.cautions import cautions
 from skytally.qa.score.estimates import compare, model_scores
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def score_verdicts(files: Sequence[Path], out: Path, params: ScoreParams) -> Scores:
     # Not at the top: the reports import this package for its results.
-    from skytally.reports.qa_score_files import write_scores
+    from skytally.qa.score.report import write_scores
 
     ledgers = read_ledgers(files)
     for caution in cautions(ledgers):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from skytally.params.qa.source import SourceParams
+from skytally.params.qa import SourceParams
 from skytally.qa.source.tiles import Tile
 
 

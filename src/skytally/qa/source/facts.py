@@ -1,6 +1,6 @@
 """What the labels say of one image or tile: all that the label track needs."""
 
-from skytally.labels import Counts
+from skytally.core.labels import Counts
 from skytally.qa.records import Row, StoredRow
 
 GRID = 20

@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from skytally.cache import digest
+from skytally.core.errors import InputError
 from skytally.datasets.class_maps import MaskFormat
 from skytally.datasets.crowds import CrowdRule
-from skytally.datasets.folders import folded, is_image
+from skytally.datasets.folders import find_split, folded, is_image, split_of
+from skytally.datasets.label_sets import read_labels
 from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.mask_sets import MASK_FORMATS, MaskedImage, pair_masks
-from skytally.datasets.reading import read_labels
-from skytally.datasets.splits import find_split, split_of
-from skytally.errors import InputError
 from skytally.params.qa import FORMATS
 from skytally.qa.source.measuring import MaskLabels, ObjectLabels
 from skytally.qa.source.origin import Origin

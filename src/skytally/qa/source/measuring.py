@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
+from skytally.core.errors import ImageError
+from skytally.core.instances import Instances, Rle
 from skytally.datasets.class_maps import NO_DATA, ClassMap, MaskFormat
 from skytally.datasets.labelled import LabelledImage
-from skytally.errors import ImageError
-from skytally.instances import Instances, Rle
-from skytally.params.qa.source import SourceParams
+from skytally.params.qa import SourceParams
 from skytally.qa.source.counting import count_boxes, count_ids, count_parts
 from skytally.qa.source.facts import EMPTY, GRID, MARKED, Footprint, ImageFacts
 from skytally.qa.source.tiles import Tile

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from PIL import Image
 
+from skytally.core.errors import ImageError, InputError
+from skytally.core.files import replacing
+from skytally.core.picture import Picture
+from skytally.core.writing import sha256_of
 from skytally.datasets.folders import files_under
-from skytally.errors import ImageError, InputError
-from skytally.files import replacing
-from skytally.imagery.picture import Picture
-from skytally.imagery.reading import count_pages, read_picture
-from skytally.params.qa.source import SourceParams
+from skytally.imagery.files import count_pages, read_picture
+from skytally.params.qa import SourceParams
 from skytally.qa.folder import IMAGES, QAFolder
 from skytally.qa.records import ListedImage
 from skytally.qa.source.facts import ImageFacts
 from skytally.qa.source.listing import SourceImage
 from skytally.qa.source.tiles import Tile, tiles_of
-from skytally.writing import sha256_of
 
 logger = logging.getLogger(__name__)
 

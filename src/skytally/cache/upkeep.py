@@ -1,0 +1,58 @@
+"""The item cache's size, and making it smaller."""
+
+import re
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from skytally.cache import ItemCache
+from skytally.core.storage import modified_at
+
+PAID = "replies"
+UNFINISHED = "unfinished"
+_ENTRY = re.compile(r"/(\w+)/[0-9a-f]{2}/[0-9a-f]{64}\.\w+(\.[0-9a-f]{32}\.partial)?")
+_DAY = 24 * 60 * 60
+
+
+class Entry(NamedTuple):
+    written: float
+    kind: str
+    size: int
+    path: str
+
+
+def entries(cache: ItemCache) -> list[Entry]:
+    """Oldest first. Files that SkyTally did not write are none of them."""
+    with cache.errors():
+        found = cache.files.find(cache.root, detail=True)
+    return sorted(
+        Entry(modified_at(info), UNFINISHED if match[2] else match[1], info["size"], path)
+        for path, info in found.items()
+        if (match := _ENTRY.fullmatch(path.removeprefix(cache.root)))
+    )
+
+
+def surplus(
+    oldest_first: Sequence[Entry], kinds: Collection[str], days: float | None, size: int | None
+) -> Iterator[Entry]:
+    """What must go for no entry to be older than `days`, and all to fit in `size` bytes.
+
+    With no `kinds`, any entry may go but replies, which may have cost money.
+    """
+    left, now = sum(entry.size for entry in oldest_first), time.time()
+    for entry in oldest_first:
+        age = (now - entry.written) / _DAY
+        if entry.kind == UNFINISHED:
+            goes = age > 1  # a younger one may have a writer still
+        else:
+            over = (days is not None and age > days) or (size is not None and left > size)
+            goes = over and (entry.kind in kinds if kinds else entry.kind != PAID)
+        if goes:
+            left -= entry.size
+            yield entry
+
+
+def remove(cache: ItemCache, unwanted: Sequence[Entry]) -> None:
+    if unwanted:
+        with cache.errors():
+            cache.files.rm([entry.path for entry in unwanted])

@@ -1,0 +1,32 @@
+"""The errors that SkyTally raises on purpose. Each message is one line: place, cause and remedy."""
+
+import sys
+
+from skytally.core.redaction import redact_exception, without_passwords
+
+RUN_STOPPED, TRY_LATER = 2, 75
+"""The exit status after an error, and that of a stage after a `StorageError`."""
+
+
+class SkyTallyError(Exception):
+    """The root of all our errors. Unless it is an `ImageError`, it stops a run."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(" ".join(message.split())))
+        redact_exception(sys.exception())  # our cause, which a traceback shows too
+
+
+class InputError(SkyTallyError):
+    """An argument, a setting or a file that the whole run depends on can't be used."""
+
+
+class StorageError(InputError):
+    """A disk, a bucket or MLflow is full or away, so that the same run may succeed later."""
+
+
+class ModelError(SkyTallyError):
+    """A model can't be found, loaded or reached."""
+
+
+class ImageError(SkyTallyError):
+    """One image has no result. A batch records that and goes on."""

@@ -1,0 +1,118 @@
+"""Reading users' JSON and YAML, and writing results so that no file is ever left half done."""
+
+import io
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from skytally.core.errors import InputError, StorageError
+from skytally.core.writing import finish_cut_off_writes
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_SMALL_FILE_BYTES = 1 << 20
+MAX_DATA_FILE_BYTES = 1 << 30
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    finish_cut_off_writes(path.parent)
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(
+                f"{path}: larger than the limit of {limit >> 20} MiB; split or trim it"
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from error
+
+
+def read_json(path: Path, limit: int = MAX_DATA_FILE_BYTES) -> Any:
+    try:
+        return parse_json(read_bytes(path, limit))
+    except ValueError as error:
+        raise InputError(f"{path}: not valid JSON ({error}); correct the file") from error
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Raises `ValueError`, also for a key that stands twice with different values."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_conflicts)
+    except RecursionError as error:
+        raise ValueError(str(error)) from error
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return parse_yaml(read_bytes(path, MAX_SMALL_FILE_BYTES))
+    except ValueError as error:
+        raise InputError(f"{path}: not valid YAML ({error}); correct the file") from error
+
+
+def read_packaged_yaml(name: str) -> Any:
+    return parse_yaml((resources.files("skytally") / name).read_bytes())
+
+
+def parse_yaml(text: str | bytes) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error)
+        raise ValueError(f"line {mark.line + 1}: {problem}" if mark else problem) from error
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """The first thing that pydantic found wrong, and where."""
+    first = error.errors()[0]
+    cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+    place = ".".join(str(part) for part in first["loc"])
+    return f"{place}: {cause}" if place else cause
+
+
+@contextmanager
+def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is complete."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{suffix}")
+    prepare_folder(path.parent)
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise StorageError(
+            f"{path}: can't be written ({error.strerror}); make room or choose another place"
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_jpeg(image: "Image", path: Path, **options: int) -> None:
+    """By way of memory, since Pillow's own writing misses the short write of a full disk."""
+    image.save(buffer := io.BytesIO(), "JPEG", **options)
+    with replacing(path) as partial:
+        partial.write_bytes(buffer.getbuffer())
+
+
+def prepare_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: can't be used as a folder ({error.strerror}); choose another place"
+        ) from error
+
+
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for key, value in pairs:
+        if merged.setdefault(key, value) is not value and merged[key] != value:
+            raise ValueError(f"{key!r} stands twice, with different values")
+    return merged

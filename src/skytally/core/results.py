@@ -1,0 +1,112 @@
+"""What a run returns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from skytally.core.instances import Instances
+from skytally.core.labels import Counts
+from skytally.core.picture import Window
+
+if TYPE_CHECKING:
+    from skytally.params import Params
+
+SOURCE_LIST = "sources.json"
+"""The file that marks a folder as a result."""
+
+TileStatus = Literal["done", "empty", "outside", "failed"]
+
+
+class Searched(NamedTuple):
+    """What came of one tile. `scale` is over 1 in a coarser pass."""
+
+    window: Window
+    scale: int
+    status: TileStatus
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A person's verdict on an object, which goes by its image, box and first label."""
+
+    image: str
+    bbox: tuple[float, float, float, float]
+    was: str
+    label: str | None
+    """`None` rejects the object."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageResult:
+    """One image's outcome: either `objects`, which may be empty, or an `error`."""
+
+    name: str
+    size_wh: tuple[int, int] | None = None
+    objects: Instances | None = None
+    error: str | None = None
+    classes: tuple[str, ...] = ()
+    """The classes asked for by name. Each has a count, if only zero."""
+    expected: Counts | None = None
+    """What the counter said, which can be more than there were masks for."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tiles: tuple[Searched, ...] = ()
+    """Empty for an image that was seen whole."""
+    area_wkt: str | None = None
+    """The area of interest, in pixels."""
+
+    @property
+    def is_outside(self) -> bool:
+        """Of the area of interest, so that it was not searched."""
+        return self.error is None and (self.area_wkt or "").endswith("EMPTY")
+
+    @property
+    def gaps(self) -> tuple[Window, ...]:
+        """The tiles that failed, as (x, y, width, height). Objects there may be missing."""
+        return tuple(tile.window for tile in self.tiles if tile.status == "failed")
+
+    @property
+    def counts(self) -> Counts | None:
+        """How many of each label are in `objects`. `None`, and not zero, if the image failed."""
+        if self.objects is None:
+            return None
+        zeros = dict.fromkeys([*self.classes, *sorted(self.expected or ())], 0)
+        return zeros | Counter(sorted(self.objects.labels))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A run's outcome, image by image, in the order of the input."""
+
+    images: tuple[ImageResult, ...]
+    params: "Params"
+    """As used, with `precision` resolved."""
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
+    """Of the models that the run relied on, by role."""
+    corrections: tuple[Correction, ...] = ()
+    """Those that `export` has applied, from all rounds."""
+
+    @property
+    def failures(self) -> tuple[ImageResult, ...]:
+        return tuple(image for image in self.images if image.error is not None)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no image failed, and no tile."""
+        return not any(image.error is not None or image.gaps for image in self.images)
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes asked for, and then any others that were found."""
+        return [*dict.fromkeys([*self.images[0].classes, *self.totals])]
+
+    @property
+    def totals(self) -> Counts:
+        """Each label's count over the images that did not fail."""
+        totals: Counts = {}
+        for image in self.images:
+            for label, count in (image.counts or {}).items():
+                totals[label] = totals.get(label, 0) + count
+        return totals

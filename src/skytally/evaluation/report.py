@@ -1,0 +1,145 @@
+"""The files that an evaluation leaves. The same inputs give the same bytes."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from skytally.core.figures import drawing
+from skytally.core.files import replacing
+from skytally.core.tables import as_text
+from skytally.evaluation.gallery import OUTCOMES, write_gallery
+from skytally.evaluation.mapping import Link, write_mapping
+from skytally.evaluation.metrics import METRICS, TASKS, class_mean, rounded
+from skytally.evaluation.record import write_record
+from skytally.evaluation.result import Evaluation
+from skytally.evaluation.scores import THRESHOLDS, Scores
+from skytally.evaluation.text import HEADINGS
+from skytally.params.recognition import EvaluateParams
+
+_COLUMNS = ("truth", *METRICS, *(f"{task}_{sum_}" for task in TASKS for sum_ in ("tp", "fp", "fn")))
+
+
+def write_evaluation(
+    evaluation: Evaluation,
+    scores: Scores,
+    links: Mapping[str, Link],
+    params: EvaluateParams,
+    images: Path | None,
+    folder: Path,
+) -> None:
+    with replacing(folder / "metrics.json") as partial:
+        partial.write_text(json.dumps(_metrics(evaluation), indent=2) + "\n", encoding="ascii")
+    records = evaluation.per_class
+    columns = [name for name in _COLUMNS if any(name in record for record in records.values())]
+    rows = ([as_text(name), *map(record.get, columns)] for name, record in records.items())
+    _write_table(["class", *columns], rows, folder / "per_class.csv")
+    _write_table(["error", "count"], evaluation.errors.items(), folder / "errors.csv")
+    curve = () if scores.swept is None else map(rounded, class_mean(scores.swept))
+    points = zip(THRESHOLDS.tolist(), curve, strict=False)
+    _write_table(["threshold", "box_f1"], points, folder / "thresholds.csv")
+    write_mapping(links, folder / "mapping.yaml")
+    write_record(evaluation, scores, params.iou, folder)
+    write_plots(evaluation, scores, folder / "plots")
+    write_gallery(scores.scenes, params, images, folder / "gallery.html")
+
+
+def _metrics(evaluation: Evaluation) -> dict[str, object]:
+    """Numbers only, under names that MLflow accepts and that no model chose."""
+    content: dict[str, object] = dict(evaluation.metrics)
+    for name, (low, high) in evaluation.intervals.get("all", {}).items():
+        if name.endswith("_f1"):
+            content |= {f"{name}_low": low, f"{name}_high": high}
+    if evaluation.threshold is not None:
+        content["threshold"] = evaluation.threshold
+    content |= {f"errors_{kind.lower()}": count for kind, count in evaluation.errors.items()}
+    coverage = next(iter(evaluation.coverage.values()))
+    content["images"] = coverage["images"]
+    content |= {f"images_{state}": n for state, n in coverage.items() if state != "images"}
+    content["objects_left_out"] = sum(evaluation.left_out.values())
+    content |= {f"{side}_tokens": count for side, count in evaluation.tokens.items()}
+    for group, means in evaluation.groups.items():
+        key = "_".join(re.findall("[a-z0-9]+", group.lower()))[:100] or "group"
+        while key in content:
+            key += "_"
+        content[key] = means
+    return content
+
+
+def _write_table(header: Sequence[str], rows: Iterable[Iterable[object]], path: Path) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+_MOST_BARS, _MOST_CURVES = 30, 10
+_BESIDE = (1.01, 1)
+
+_Draw = Callable[[Axes, Evaluation, Scores], None]
+
+
+def write_plots(evaluation: Evaluation, scores: Scores, folder: Path) -> None:
+    bars = len(_commonest(evaluation, _MOST_BARS))
+    plots: dict[str, tuple[_Draw, float, bool]] = {
+        "per_class.png": (_per_class, 1.6 + 0.45 * bars, True),
+        "errors.png": (_errors, 3, bool(evaluation.errors)),
+        "thresholds.png": (_thresholds, 4.5, scores.swept is not None),
+    }
+    for name, (draw, inches_high, applies) in plots.items():
+        if applies:
+            with drawing(folder / name, (8.5, inches_high)) as figure:
+                draw(figure.subplots(), evaluation, scores)
+
+
+def _per_class(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
+    records, names = evaluation.per_class, _commonest(evaluation, _MOST_BARS)
+    shown = ("count_f1", "box_f1", "mask_f1", "proposal_recall")
+    metrics = [metric for metric in shown if metric in evaluation.metrics]
+    rows, thickness = np.arange(len(names)), 0.8 / len(metrics)
+    for index, metric in enumerate(metrics):
+        places = rows - 0.4 + (index + 0.5) * thickness
+        figures = [records[name][metric] for name in names]
+        bars = axes.barh(places, figures, thickness, label=HEADINGS[metric])
+        axes.bar_label(bars, fmt="%.0f", padding=2, fontsize=6)
+    axes.set_yticks(rows, [f"{_short(name)} ({records[name]['truth']})" for name in names])
+    axes.set(xlim=(0, 105), ylim=(len(names) - 0.5, -0.5), xlabel="Percent")
+    axes.set_title("The commonest classes, with their numbers of true objects")
+    axes.legend(loc="upper left", bbox_to_anchor=_BESIDE, frameon=False)
+
+
+def _errors(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
+    errors, total = evaluation.errors, sum(evaluation.errors.values())
+    names = [f"{kind}: {OUTCOMES[kind].meaning}" for kind in errors]
+    colours = [OUTCOMES[kind].colour for kind in errors]
+    bars = axes.barh(names, list(errors.values()), color=colours, edgecolor="black", linewidth=0.5)
+    axes.bar_label(bars, [f"{n:,} ({n / max(total, 1):.0%})" for n in errors.values()], padding=4)
+    axes.set(xlim=(0, 1.25 * max(1, *errors.values())), title=f"Box errors: {total:,}", xticks=[])
+    axes.spines["bottom"].set_visible(False)
+    axes.invert_yaxis()
+
+
+def _thresholds(axes: Axes, evaluation: Evaluation, scores: Scores) -> None:
+    assert scores.swept is not None
+    names, mean = _commonest(evaluation, _MOST_CURVES), class_mean(scores.swept)
+    curves = scores.swept[:, [scores.tallies.classes.index(name) for name in names]]
+    lines = axes.plot(THRESHOLDS, mean, color="black", linewidth=2.5, zorder=3)
+    lines += axes.plot(THRESHOLDS, curves, linewidth=1)
+    best = int(mean.round(9).argmax())
+    axes.axvline(THRESHOLDS[best], color="black", linestyle="--", linewidth=1)
+    axes.set(xlim=(-0.01, 1), ylim=(0, 102), xlabel="Lowest score kept", ylabel="Box F1, percent")
+    axes.set_title(f"The mean is highest at {THRESHOLDS[best]:.2f}, with {mean[best]:.1f}")
+    labels = ["mean of all classes", *map(_short, names)]
+    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=_BESIDE, frameon=False)
+
+
+def _commonest(evaluation: Evaluation, most: int) -> list[str]:
+    true = {name: one["truth"] for name, one in evaluation.per_class.items() if one["truth"]}
+    return sorted(true, key=lambda name: -true[name])[:most]
+
+
+def _short(name: str) -> str:
+    line = " ".join(name.split())
+    return line if len(line) <= 28 else f"{line[:27]}…"

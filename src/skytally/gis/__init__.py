@@ -1,1 +1,0 @@
-"""A result as what a GIS opens."""

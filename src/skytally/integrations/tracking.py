@@ -1,0 +1,186 @@
+"""MLflow: logging runs, reading them back, and serving its UI."""
+
+import logging
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from skytally.core.errors import InputError, SkyTallyError
+from skytally.core.storage import storage_errors, without_passwords
+from skytally.integrations.outbox import Outbox, Run, read_run
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+logger = logging.getLogger(__name__)
+
+_ID_TAG = "skytally_id"
+_SQLITE = "sqlite:///"
+_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # MLflow's own defaults wait four minutes for a server that is down. The outbox can wait longer.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+def tracking_uri(runs: Path) -> str:
+    """A relative SQLite file is in the project, not in the temporary copy of an experiment."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() or f"{_SQLITE}{runs / 'mlflow.db'}"
+    return f"{_SQLITE}{runs.parent / uri.removeprefix(_SQLITE)}" if uri.startswith(_SQLITE) else uri
+
+
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "skytally"
+
+
+def prepare_mlflow() -> None:
+    if find_spec("mlflow") is None:
+        raise InputError('MLflow is not installed; add it with `pip install ".[pipeline]"`')
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+
+
+def send_all(runs: Path) -> int:
+    """Log the runs that wait, and say how many. One leaves the outbox only when it is whole."""
+    outbox, uri = Outbox(runs), tracking_uri(runs)
+    if not outbox.waiting():
+        return 0
+    prepare_mlflow()
+    remedy = f"it is kept in {outbox.folder}, so run `skytally log` when MLflow is back"
+    # Queued experiments can finish together.
+    with FileLock(outbox.folder / ".lock"):
+        waiting = outbox.waiting()
+        for folder in waiting:
+            run = read_run(folder)
+            with storage_errors(uri, "MLflow did not take the run", remedy):
+                _send(run, folder / "artifacts", uri, runs)
+            shutil.rmtree(folder)
+            logger.info("Logged %r to %s", run.name, uri)
+    return len(waiting)
+
+
+def send_or_warn(runs: Path) -> None:
+    try:
+        send_all(runs)
+    except SkyTallyError as error:
+        logger.warning("%s", error)
+
+
+def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
+    import mlflow
+    from mlflow.entities import Metric, Param
+    from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
+
+    # A server's artifact proxy is looked up through the global URI, whatever the client's is.
+    mlflow.set_tracking_uri(uri)
+    client = mlflow.MlflowClient(uri)
+    experiment = _experiment(client, runs / "artifacts" if uri.startswith(_SQLITE) else None)
+    # An earlier try may have broken off halfway.
+    begun = client.search_runs([experiment], f"tags.{_ID_TAG} = '{run.id}'")
+    tags = run.tags | {_ID_TAG: run.id}
+    logged = begun[0] if begun else client.create_run(experiment, run.time_ms, tags, run.name)
+    client.log_batch(
+        logged.info.run_id,
+        [Metric(key, value, run.time_ms, step=0) for key, value in run.metrics.items()],
+        [Param(key, value[:MAX_PARAM_VAL_LENGTH]) for key, value in run.params.items()],
+    )
+    client.log_artifacts(logged.info.run_id, str(artifacts))
+    client.set_terminated(logged.info.run_id, end_time=run.time_ms)
+
+
+def _experiment(client: "MlflowClient", artifacts: Path | None) -> str:
+    name = experiment_name()
+    if existing := client.get_experiment_by_name(name):
+        if existing.lifecycle_stage == "deleted":  # MLflow keeps its name, and takes no run in it
+            client.restore_experiment(existing.experiment_id)
+        return str(existing.experiment_id)
+    # Without the tag, the UI opens on its view of language-model traces.
+    kind = {"mlflow.experimentKind": "custom_model_development"}
+    return client.create_experiment(name, artifacts.as_uri() if artifacts else None, kind)
+
+
+_OWN_UI = "http://127.0.0.1:5000"
+_AWAY = ("MLflow can't be read", "run again when it is back")
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    name: str
+    url: str
+    model: str | None
+    """The candidate, where the run is of a question-answer benchmark."""
+    metrics: dict[str, float]
+
+
+def runs_tagged(runs: Path, tag: str, value: str) -> list[LoggedRun]:
+    with storage_errors(uri := tracking_uri(runs), *_AWAY):
+        client = _client(uri)
+        if (experiment := client.get_experiment_by_name(experiment_name())) is None:
+            return []
+        query = f"tags.`{tag}` = '{value}' and attributes.status = 'FINISHED'"
+        found = client.search_runs([experiment.experiment_id], query)
+    return sorted((_logged(one, uri) for one in found), key=lambda one: one.name)
+
+
+def run_with_id(runs: Path, run_id: str) -> LoggedRun:
+    with storage_errors(uri := tracking_uri(runs), *_AWAY):
+        client = _client(uri)
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return _logged(client.get_run(run_id.strip().lower()), uri)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+        raise InputError(
+            f"{uri}: has no run {run_id!r:.60}; copy the Run ID from its page in MLflow"
+        )
+
+
+def _client(uri: str) -> "MlflowClient":
+    prepare_mlflow()
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri)
+
+
+def _logged(run: Any, uri: str) -> LoggedRun:
+    ui = without_passwords(uri).rstrip("/") if uri.startswith("http") else _OWN_UI
+    url = f"{ui}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+    return LoggedRun(run.info.run_name, url, run.data.params.get("model"), run.data.metrics)
+
+
+def serve_ui(runs: Path, port: int) -> None:
+    """Become the server, unless the runs are on one already."""
+    uri = tracking_uri(runs)
+    if uri.startswith(("http://", "https://")):
+        logger.info("Open %s", uri)
+        return
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not (runs / "mlflow.db").exists():
+        raise InputError(f"{runs}: no runs have been logged here; run `dvc repro` first")
+    command, environment = server_command(runs, port)
+    logger.info("Open http://127.0.0.1:%d, and press Ctrl-C here to stop", port)
+    os.execve(command[0], command, environment)
+
+
+def server_command(runs: Path, port: int) -> tuple[list[str], dict[str, str]]:
+    """With its environment, where a database's password does not show in a list of processes."""
+    prepare_mlflow()
+    store = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(runs),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    # Where `dvc repro` puts them with no server, so that both can log to one experiment.
+    options += ["--no-serve-artifacts", "--default-artifact-root", (runs / "artifacts").as_uri()]
+    return [sys.executable, "-m", "mlflow", "server", *options], os.environ | store

@@ -1,0 +1,1 @@
+"""SkyTally's result folder: its files, layers and training sets, read and written."""

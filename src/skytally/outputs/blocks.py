@@ -1,0 +1,74 @@
+"""A raster and its objects, a square at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio import Affine
+from rasterio.features import geometry_mask
+from shapely.geometry.base import BaseGeometry
+
+from skytally.core.errors import ImageError
+from skytally.core.instances import Instances
+from skytally.core.picture import Picture, Window, squares_reached
+from skytally.core.results import ImageResult
+from skytally.imagery.raster import Raster
+
+
+class Block(NamedTuple):
+    window: Window
+    picture: Picture
+    searched: NDArray[np.bool_]
+    """Where there is data within the area of interest, and no failed tile."""
+    objects: Instances
+    """Those whose boxes reach into it, in the raster's pixels."""
+
+
+class Blocks:
+    """The squares of one image that hold objects or lie in its area of interest."""
+
+    def __init__(self, image: ImageResult, raster: Raster, side: int) -> None:
+        self.raster, self._side = raster, side
+        self._objects = image.objects or Instances.empty()
+        self._reached = squares_reached(self._objects.boxes_xywh, side)
+        self._area = shapely.from_wkt(image.area_wkt)
+        failed = (tile for tile in image.tiles if tile.status == "failed" and tile.scale == 1)
+        self._gaps = [tile.window for tile in failed]
+        self.windows = [
+            window
+            for window in raster.extent.blocks(side)
+            if self.objects_in(window)
+            or self._area is None
+            or self._area.intersects(shapely.box(*window.xyxy))
+        ]
+
+    def objects_in(self, window: Window) -> list[int]:
+        return self._reached.get((window.left // self._side, window.top // self._side), [])
+
+    def read(self, window: Window) -> Block | None:
+        """`None` where there is no data, or where a failed tile can't be read."""
+        lost = [part for gap in self._gaps if (part := gap.within(window)).width * part.height]
+        try:
+            picture = self.raster.read(window)
+        except ImageError:
+            if lost:
+                return None
+            raise
+        if not picture.has_data:
+            return None
+        searched = _searched(window, picture, self._area, lost)
+        return Block(window, picture, searched, self._objects.select(self.objects_in(window)))
+
+
+def _searched(
+    window: Window, picture: Picture, area: BaseGeometry | None, lost: list[Window]
+) -> NDArray[np.bool_]:
+    searched = np.ones((window.height, window.width), bool)
+    if picture.valid is not None:
+        searched &= picture.valid
+    if area is not None:
+        searched &= ~geometry_mask([area], searched.shape, Affine.translation(*window[:2]))
+    for part in lost:
+        searched[part.seen_from(window).slices] = False
+    return searched

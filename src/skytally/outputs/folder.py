@@ -1,0 +1,110 @@
+"""The files that a detection run leaves."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skytally.core.errors import ImageError, InputError
+from skytally.core.files import replacing
+from skytally.core.results import SOURCE_LIST, ImageResult, Result
+from skytally.core.tables import as_text
+from skytally.core.writing import Output
+from skytally.imagery.sources import Source
+from skytally.outputs.formats import FORMATS, files_of
+from skytally.outputs.objects import write_objects
+from skytally.outputs.page import write_report
+from skytally.outputs.source_list import read_source_list, write_source_list
+from skytally.recognition.instruction import Instruction
+
+if TYPE_CHECKING:
+    from skytally.imagery.areas import Areas
+
+OBJECTS, ZONES = "objects.json", "zones.csv"
+_ALWAYS = ("counts.csv", SOURCE_LIST, "report.html", "overlays/*.overlay.jpg", "report-files/*")
+_LAYERS = ("objects.gpkg", "objects.geojson")
+_EXPORT_MARK = ".skytally-export"
+"""Release 0.1 left this in each format's folder."""
+
+
+def result_output(
+    folder: Path,
+    command: str,
+    sources: Sequence[Source],
+    has_zones: bool = False,
+    formats: Sequence[str] = (),
+    overwrite: bool = False,
+    inputs: Sequence[object] = (),
+) -> Output:
+    """The files that this run will write. A user's `zones.csv` is in the way only with zones."""
+    files = [*_ALWAYS, *(name for form in formats for name in files_of(form))]
+    if any(map(_is_georeferenced, sources)):
+        files += _LAYERS
+    if has_zones:
+        files.append(ZONES)
+    if _holds_an_unrecorded_result(folder):
+        # What is left of it would pass for the new run's.
+        files += [*_LAYERS, ZONES]
+        for form in FORMATS:
+            if (folder / form / _EXPORT_MARK).exists():
+                files += [*files_of(form), f"{form}/{_EXPORT_MARK}"]
+    read = [*inputs, *(source.content for source in sources)]
+    return Output(folder / OBJECTS, command, files, overwrite, read)
+
+
+def write_outputs(
+    result: Result,
+    asked: Instruction,
+    sources: Sequence[Source],
+    staging: Path,
+    folder: Path,
+    zones: "Areas | None" = None,
+) -> None:
+    """Write into `staging` the files that will be in `folder`."""
+    write_objects(result, asked.as_record(), staging / OBJECTS)
+    write_counts(result, staging / "counts.csv")
+    write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
+    if any(map(_is_georeferenced, sources)):
+        from skytally.outputs.layers import (
+            placed_images,  # GDAL and PROJ are slow to import
+            write_layers,
+        )
+        from skytally.outputs.zones import write_zones
+
+        write_layers(placed := list(placed_images(result, sources)), staging)
+        if zones is not None:
+            write_zones(zones, result, placed, staging / ZONES)
+    write_report(result, asked.summary, sources, staging / "report.html")
+
+
+def _holds_an_unrecorded_result(folder: Path) -> bool:
+    if not Output(folder / OBJECTS, "").is_recorded:
+        with suppress(InputError, OSError):
+            return (folder / SOURCE_LIST).exists() and bool(read_source_list(folder))
+    return False
+
+
+def _is_georeferenced(source: Source) -> bool:
+    with suppress(ImageError):
+        return source.raster.georeference is not None
+    return False
+
+
+def write_counts(result: Result, path: Path) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["image", "label", "count", "status"])
+        for image in result.images:
+            for label, count, status in _rows(image):
+                writer.writerow([as_text(image.name), as_text(label), count, status])
+
+
+def _rows(image: ImageResult) -> Iterator[tuple[str, int | None, str]]:
+    """An image with no labels to its name still gets a row, so that none goes missing."""
+    if image.counts is None or image.is_outside:
+        status = "outside" if image.is_outside else "failed"
+        yield from ((label, None, status) for label in image.classes or [""])
+    else:
+        status = "partial" if image.gaps else "ok"
+        yield from ((label, count, status) for label, count in (image.counts or {"": 0}).items())

@@ -1,0 +1,73 @@
+"""A result in the forms that are made on request."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from skytally.core.errors import ImageError, InputError
+
+if TYPE_CHECKING:
+    from skytally.core.results import Result
+    from skytally.imagery.sources import Source
+
+FORMATS = ("classes", "coco", "yolo", "yolo-obb", "yolo-seg")
+TRAINING_TILE = 1024
+
+
+def checked_formats(formats: str | Collection[str]) -> list[str]:
+    listed = [formats] if isinstance(formats, str) else formats
+    named = [name for text in listed for name in re.findall(r"[^\s,;]+", text.lower())]
+    if unknown := [name for name in named if name not in FORMATS]:
+        raise InputError(f"{unknown[0]!r:.40} is not a format; choose from {', '.join(FORMATS)}")
+    return list(dict.fromkeys(named))
+
+
+def files_of(form: str) -> list[str]:
+    """As patterns. What a trainer adds beside them, such as its weights, is not among them."""
+    own = {
+        "classes": ["classes.csv", "*.tif"],
+        "coco": ["images/*", "annotations.json", "train.json", "val.json"],
+    }.get(form, ["images/*", "labels/*.txt", "data.yaml"])
+    return [f"{form}/{pattern}" for pattern in own]
+
+
+def write_exports(
+    result: "Result",
+    sources: Sequence["Source"],
+    formats: Sequence[str],
+    folder: Path,
+    tile_size: int = TRAINING_TILE,
+    seed: int = 0,
+) -> None:
+    """Each format gets a folder of its name."""
+    if not formats:
+        return
+    from skytally.core.tables import as_text, write_table
+    from skytally.outputs.class_raster import write_class_raster
+    from skytally.outputs.splitting import split_tiles
+    from skytally.outputs.training import write_training_set
+
+    done = {
+        stem_of(number, image.name): (image, source.raster)
+        for number, (image, source) in enumerate(zip(result.images, sources, strict=True), 1)
+        if image.error is None
+    }
+    labels = result.labels
+    try:
+        if "classes" in formats:
+            legend = enumerate(map(as_text, labels), 1)
+            write_table(("value", "label"), legend, folder / "classes/classes.csv")
+            for stem, (image, raster) in done.items():
+                write_class_raster(image, raster, labels, folder / f"classes/{stem}.tif")
+        if training := [form for form in formats if form != "classes"]:
+            tiles = split_tiles(done, tile_size, seed)
+            for form in training:
+                write_training_set(tiles, labels, form, folder / form)
+    except ImageError as error:
+        raise InputError(f"{folder}: not written, since an image {error}") from error
+
+
+def stem_of(number: int, name: str) -> str:
+    """Safe in a file's name and in a URL, and different for each of a run's images."""
+    return f"{number:04d}-{re.sub(r'[^A-Za-z0-9_-]+', '_', PurePosixPath(name).stem)[:80]}"

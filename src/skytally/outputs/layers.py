@@ -1,0 +1,182 @@
+"""`objects.gpkg` and `objects.geojson`, written as the objects come."""
+
+import logging
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyogrio
+import shapely
+from pyproj import CRS
+from shapely.geometry.base import BaseGeometry
+
+from skytally.core.errors import ImageError
+from skytally.core.files import replacing
+from skytally.core.results import ImageResult, Result
+from skytally.core.storage import storage_errors
+from skytally.core.tables import printable
+from skytally.imagery.georeference import WGS84, Georeference, Points, measure
+from skytally.imagery.silhouettes import Silhouette, valid_polygons
+from skytally.imagery.sources import Source
+from skytally.outputs.coverage import Coverage
+from skytally.outputs.geojson import cut_at_antimeridian, writing_geojson
+
+logger = logging.getLogger(__name__)
+
+GEOPACKAGE, GEOJSON = "objects.gpkg", "objects.geojson"
+
+
+Row = tuple[shapely.MultiPolygon, Mapping[str, object]]
+
+_ROWS_AT_ONCE = 500
+_DTYPES = {str: object, float: np.float64, int: np.int32}
+# Older GDAL, as in a long-term QGIS, warns of later versions.
+_VERSION = {"VERSION": "1.2"}
+
+
+OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(
+    ("area_m2", "length_m", "width_m", "heading_deg", "centroid_x", "centroid_y"), float
+)
+TILE_FIELDS = {"status": str, "error": str, "scale": int, "image": str}
+_PIXELS_AN_EDGE = 64
+
+
+class Placed(NamedTuple):
+    image: ImageResult
+    georeference: Georeference
+    coverage: Coverage
+
+
+class Feature(NamedTuple):
+    shape: BaseGeometry
+    values: dict[str, object]
+    centroid: Points | None = None
+
+
+def write_layers(placed: Sequence[Placed], folder: Path) -> None:
+    if not (placed := _with_a_common_ground(placed)):
+        return
+    crs = placed[0].georeference.crs
+    if mixed := any(one.georeference.crs != crs for one in placed):
+        logger.warning("the rasters differ in CRS, so %s is in WGS 84", GEOPACKAGE)
+        crs = WGS84
+    on_earth = placed[0].georeference.is_on_earth
+
+    with ExitStack() as stack:
+        package = stack.enter_context(replacing(folder / GEOPACKAGE, suffix=".gpkg"))
+        add = stack.enter_context(writing_geojson(folder / GEOJSON)) if on_earth else None
+
+        def objects() -> Iterator[Row]:
+            for image, place, _ in placed:
+                for feature in object_features(image, place):
+                    if add:
+                        add(*_row(feature, place, in_degrees=True))
+                    yield _row(feature, place, mixed)
+
+        write_layer(package, "objects", crs, OBJECT_FIELDS, objects())
+        tiles = (
+            _row(tile, one.georeference, mixed) for one in placed for tile in tile_features(one)
+        )
+        write_layer(package, "coverage", crs, TILE_FIELDS, tiles)
+    if not on_earth:
+        logger.warning(
+            "%s: has no CRS on the earth, so there is no GeoJSON; "
+            "if you know it, add --set scene.crs=EPSG:...",
+            placed[0].image.name,
+        )
+
+
+def _with_a_common_ground(placed: Sequence[Placed]) -> Sequence[Placed]:
+    """One layer has one CRS, and not every raster can be brought into another."""
+    kept = [one for one in placed if one.georeference.is_on_earth]
+    kept = kept or [one for one in placed if one.georeference.crs == placed[0].georeference.crs]
+    for name in sorted({one.image.name for one in placed} - {one.image.name for one in kept}):
+        logger.warning("%s: has no CRS like the others', so the layers leave it out", name)
+    return kept
+
+
+def _row(feature: Feature, place: Georeference, in_degrees: bool) -> Row:
+    move = place.to_lonlat if in_degrees else place.to_crs
+    values, shape = dict(feature.values), shapely.transform(feature.shape, move)
+    if feature.centroid is not None:
+        x, y = move(feature.centroid)[0].tolist()
+        values |= {"centroid_x": (x + 180) % 360 - 180 if in_degrees else x, "centroid_y": y}
+    return cut_at_antimeridian(shape) if in_degrees else valid_polygons(shape), values
+
+
+def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]:
+    for image, source in zip(result.images, sources, strict=True):
+        with suppress(ImageError):  # it failed, and its place is unknown
+            if georeference := source.raster.georeference:
+                yield Placed(image, georeference, Coverage(image, source.raster))
+
+
+def object_features(image: ImageResult, georeference: Georeference) -> Iterator[Feature]:
+    if (objects := image.objects) is None:
+        return
+    for index, label in enumerate(objects.labels):
+        shape = Silhouette.of(objects, index)
+        values = {"label": label, "score": float(objects.scores[index]), "image": image.name}
+        measures = measure(shape, georeference)._asdict()
+        # A straight edge bends in another CRS.
+        polygon = shapely.segmentize(shape.polygon(), _PIXELS_AN_EDGE)
+        yield Feature(polygon, values | measures, shape.centroid[None])
+
+
+def tile_features(placed: Placed) -> Iterator[Feature]:
+    for tile, outline in placed.coverage.outlines():
+        values = {"status": tile.status, "error": tile.error, "scale": tile.scale}
+        shape = outline.segmentize(_PIXELS_AN_EDGE * tile.scale)
+        yield Feature(shape, values | {"image": placed.image.name})
+
+
+def write_layer(
+    path: Path, layer: str, crs: CRS | None, fields: Mapping[str, type], rows: Iterable[Row]
+) -> None:
+    """A fixed date stands for the time of writing, so that one result gives the same bytes."""
+    remaining, is_new, count = iter(rows), True, 0
+    pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
+    try:
+        while (batch := list(islice(remaining, _ROWS_AT_ONCE))) or is_new:
+            columns = [
+                np.array([_cell(values[name]) for _, values in batch], _DTYPES[kind])
+                for name, kind in fields.items()
+            ]
+            with _writing(path):
+                pyogrio.raw.write(
+                    path.absolute(),
+                    shapely.to_wkb([shape for shape, _ in batch]),
+                    columns,
+                    list(fields),
+                    layer=layer,
+                    driver="GPKG",
+                    geometry_type="MultiPolygon",
+                    crs=crs and crs.to_wkt(),
+                    append=not is_new,
+                    dataset_options=_VERSION if is_new else None,
+                )
+            is_new, count = False, count + len(batch)
+    finally:
+        pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": None})
+    # GDAL finishes a layer as it closes the file, and pyogrio reports no failure of that.
+    with _writing(path):
+        info = pyogrio.read_info(path.absolute(), layer=layer)
+        if info["features"] != count or not info["capabilities"]["fast_spatial_filter"]:
+            raise OSError(f"its layer {layer} was cut short")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    with (
+        storage_errors(path.parent, "can't be written", "make room or choose another place"),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
+
+
+def _cell(value: object) -> object:
+    return printable(value) if isinstance(value, str) else value

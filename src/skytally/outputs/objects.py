@@ -1,0 +1,149 @@
+"""`objects.json`: a run's result as a COCO data set."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from skytally.core.errors import InputError
+from skytally.core.files import read_json, replacing
+from skytally.core.instances import Instances
+from skytally.core.results import Correction, ImageResult, Result, Searched
+from skytally.core.rle import run_lengths
+from skytally.params import Params
+
+FORMAT_VERSION = 1
+_TILES = TypeAdapter(tuple[Searched, ...])
+_CORRECTIONS = TypeAdapter(tuple[Correction, ...])
+
+
+def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) -> None:
+    """Failed images are listed apart, where no COCO reader can take them for empty ones."""
+    labels, numbered = result.labels, list(enumerate(result.images, 1))
+    corrections = [asdict(correction) for correction in result.corrections]
+    head = {
+        "info": {
+            "description": f"Model-labelled by SkyTally {version('skytally')}",
+            "format_version": FORMAT_VERSION,
+            "instruction": instruction,
+            "params": result.params.as_record(),
+            "fingerprints": result.fingerprints,
+            **({"corrections": corrections} if corrections else {}),
+        },
+        "images": [{"id": i} | _image(image) for i, image in numbered if image.error is None],
+        "failures": [_image(image) for image in result.failures],
+        "categories": [{"id": i, "name": label} for i, label in enumerate(labels, 1)],
+    }
+    annotations = (one for number, image in numbered for one in _objects(image, number, labels))
+    write_coco_stream(head, annotations, path)
+
+
+def write_coco_stream(
+    head: Mapping[str, Any], annotations: Iterable[Mapping[str, Any]], path: Path
+) -> None:
+    """The annotations are numbered, and written one at a time."""
+    with replacing(path) as partial, partial.open("w", encoding="ascii") as file:
+        file.write(json.dumps({**head, "annotations": []}).removesuffix("]}"))
+        for number, annotation in enumerate(annotations, 1):
+            file.write(", " * (number > 1) + json.dumps({"id": number, **annotation}))
+        file.write("]}\n")
+
+
+def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
+    """With the instruction's record."""
+    content = read_json(path)
+    try:
+        info = content["info"]
+        if info["format_version"] != FORMAT_VERSION:
+            raise InputError(f"{path}: is from a later SkyTally; upgrade to read it")
+        names = {category["id"]: category["name"] for category in content["categories"]}
+        found = defaultdict(list)
+        for annotation in content["annotations"]:
+            found[annotation["image_id"]].append(annotation)
+        classes = tuple(info["instruction"]["categories"])
+        done = {
+            one["id"]: _result(one, classes, _instances(found[one["id"]], names))
+            for one in content["images"]
+        }
+        failed = [_result(one, classes, None) for one in content["failures"]]
+        # The failed images had the numbers that the others lack.
+        numbers = range(1, len(done) + len(failed) + 1)
+        images = tuple(done[number] if number in done else failed.pop(0) for number in numbers)
+        result = Result(
+            images=images,
+            params=Params.of_record(info["params"]),
+            fingerprints=info["fingerprints"],
+            corrections=_CORRECTIONS.validate_python(info.get("corrections", ())),
+        )
+        return result, info["instruction"]
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path}: damaged, or not written by `skytally detect`; run that again"
+        ) from error
+
+
+def _image(image: ImageResult) -> dict[str, Any]:
+    width, height = image.size_wh or (None, None)
+    record = {
+        "file_name": image.name,
+        "width": width,
+        "height": height,
+        "error": image.error,
+        "expected_counts": image.expected,
+        "input_tokens": image.input_tokens,
+        "output_tokens": image.output_tokens,
+        "tiles": image.tiles or None,
+        "area_of_interest": image.area_wkt,
+    }
+    return {key: value for key, value in record.items() if value is not None}
+
+
+def _result(record: Any, classes: tuple[str, ...], objects: Instances | None) -> ImageResult:
+    return ImageResult(
+        name=record["file_name"],
+        size_wh=(record["width"], record["height"]) if "width" in record else None,
+        objects=objects,
+        error=record.get("error"),
+        classes=classes,
+        expected=record.get("expected_counts"),
+        input_tokens=record.get("input_tokens"),
+        output_tokens=record.get("output_tokens"),
+        tiles=_TILES.validate_python(record.get("tiles", ())),
+        area_wkt=record.get("area_of_interest"),
+    )
+
+
+def _objects(image: ImageResult, image_id: int, labels: Sequence[str]) -> Iterator[dict[str, Any]]:
+    objects = image.objects or Instances.empty()
+    for index, label in enumerate(objects.labels):
+        box, mask = (
+            objects.boxes_xywh[index].tolist(),
+            objects.masks[index] if objects.masks else None,
+        )
+        yield {
+            "image_id": image_id,
+            "category_id": labels.index(label) + 1,
+            "bbox": box,
+            "area": int(run_lengths(mask)[1::2].sum()) if mask else box[2] * box[3],
+            **({"segmentation": mask} if mask else {}),
+            "score": float(objects.scores[index]),
+            "iscrowd": 0,
+        }
+
+
+def _instances(annotations: Sequence[Any], names: Mapping[int, str]) -> Instances:
+    masks = tuple(one["segmentation"] for one in annotations if "segmentation" in one)
+    for mask in masks:
+        run_lengths(mask)
+    return Instances(
+        np.array([one["bbox"] for one in annotations], float).reshape(-1, 4),
+        masks,
+        tuple(names[one["category_id"]] for one in annotations),
+        np.array([one["score"] for one in annotations], float),
+    )

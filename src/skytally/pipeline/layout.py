@@ -1,0 +1,112 @@
+"""Where the stages' files are, from the project's root, and how their own records are stored."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from skytally.cache import digest
+from skytally.core.errors import InputError
+from skytally.core.files import read_json, replacing
+from skytally.imagery.sources import Source, source_in
+from skytally.outputs.examples import read_examples
+from skytally.params import Params, scene_params
+from skytally.recognition.examples import ExampleFile
+
+FORMAT_VERSION = 1
+
+PARAMS = Path("params.yaml")
+DATA = Path("data")
+RESULTS = Path("results")
+DATA_DOCS = RESULTS / "data-docs"
+
+IMAGE_LIST = RESULTS / "check/images.json"
+LABELS = RESULTS / "check/labels.json"
+BENCHMARK = RESULTS / "check/benchmark.yaml"
+COUNTS = RESULTS / "count/counts.json"
+PROPOSALS = RESULTS / "propose/proposals.json"
+CROPS = RESULTS / "embed/crops"
+OBJECTS = RESULTS / "match/objects.json"
+REPORT = RESULTS / "match/report.html"
+STATISTICS = RESULTS / "match/statistics.json"
+METRICS = RESULTS / "evaluate/metrics.json"
+
+T = TypeVar("T")
+
+
+def project_root() -> Path:
+    """The real project, also when an experiment or a flow runs in a copy."""
+    return Path(os.environ.get("SKYTALLY_PROJECT") or os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def runs_folder() -> Path:
+    """What DVC must not own."""
+    return (project_root() / "runs").resolve()
+
+
+def checked_images(params: Params, root: Path = Path()) -> list[Source]:
+    """The images that the gate let through."""
+    listed = read_json(produced(root / IMAGE_LIST))["images"]
+    folder, scene = root / DATA / "images", scene_params(params)
+    return [source_in(folder, image["name"], scene) for image in listed]
+
+
+def whole_images(params: Params) -> list[Source]:
+    """Those that are not cut into tiles. `match` does all the work on the others."""
+    return [source for source in checked_images(params) if not source.is_tiled]
+
+
+def given_examples(params: Params) -> ExampleFile | None:
+    if (path := params.instruction.examples) is None:
+        return None
+    return read_examples(tracked_input(path), checked_images(params), params)
+
+
+def tracked_input(path: str) -> Path:
+    """A file or folder that a setting names."""
+    if not Path(os.path.abspath(path)).is_relative_to(DATA.absolute()):
+        raise InputError(
+            f"{path}: DVC would not see it change; move it under {DATA}/, and name it there"
+        )
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such file or folder; correct its name in {PARAMS}")
+    return Path(path)
+
+
+def produced(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"{path}: an earlier stage has not written it; run `dvc repro`")
+    return path
+
+
+def write_record(path: Path, record: object) -> None:
+    content = TypeAdapter(type(record)).dump_python(record, mode="json")
+    with replacing(path) as partial:
+        text = json.dumps({"format_version": FORMAT_VERSION} | content, indent=1)
+        partial.write_text(text + "\n", encoding="ascii")
+
+
+def read_record(path: Path, shape: type[T]) -> T:
+    content = read_json(produced(path))
+    try:
+        if not isinstance(content, dict) or content.pop("format_version", None) != FORMAT_VERSION:
+            raise ValueError
+        return TypeAdapter(shape).validate_python(content)
+    except (ValueError, ValidationError) as error:
+        raise InputError(
+            f"{path}: damaged, or from a later SkyTally; upgrade, or run `dvc repro --force`"
+        ) from error
+
+
+def content_digest(path: Path) -> str:
+    """Of a file, or of all files under a folder with their names."""
+    digests = []
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("rb") as stream:
+                content = hashlib.file_digest(stream, "sha256").hexdigest()
+            digests.append((file.relative_to(path).as_posix(), content))
+    return digest(digests)

@@ -1,0 +1,151 @@
+"""The stages that `dvc.yaml` calls `qa-<name>`."""
+
+import logging
+import shutil
+from pathlib import Path
+
+from skytally.cache import ItemCache
+from skytally.core.errors import InputError
+from skytally.core.files import read_json
+from skytally.core.writing import Output
+from skytally.datasets.data_folder import IMAGES, LABELS
+from skytally.integrations.outbox import Outbox, Run
+from skytally.integrations.tracking import send_or_warn
+from skytally.models.backends import Backends
+from skytally.params import QA_SECTIONS, Params
+from skytally.params.qa import QAParams
+from skytally.pipeline.layout import DATA, PARAMS, RESULTS, produced, runs_folder, tracked_input
+from skytally.pipeline.provenance import as_settings, data_hash, run_tags
+from skytally.qa.answer import answer_questions, file_stem
+from skytally.qa.ask import ask_from_labels
+from skytally.qa.curate import curate
+from skytally.qa.describe import describe_images
+from skytally.qa.folder import SOURCE_FILES, QAFolder
+from skytally.qa.gates.answers import check_answers
+from skytally.qa.gates.dataset import check_dataset
+from skytally.qa.gates.labels import check_labels
+from skytally.qa.judge import judge_answers
+from skytally.qa.records import ImageRecord
+from skytally.qa.rows import read_rows, write_rows
+from skytally.qa.score import score_verdicts
+from skytally.qa.score.tracking import log_scores
+from skytally.qa.source import Origin
+
+logger = logging.getLogger(__name__)
+
+FOLDER = QAFolder(RESULTS / "qa")
+DECISIONS = Path("review/decisions.jsonl")
+ANSWERS = RESULTS / "qa-answer"
+CHECKED_ANSWERS = RESULTS / "qa-check-answers"
+VERDICTS = RESULTS / "qa-judge"
+SCORES = RESULTS / "qa-score"
+ANSWER_DOCS = FOLDER.root / "data-docs/answers"
+
+
+def candidate_files(folder: Path) -> list[Path]:
+    return sorted(produced(folder).glob("*.jsonl"))
+
+
+def qa_source(params: Params) -> None:
+    # The files are DVC's. It shares their folder among several stages, so none is the main one.
+    output = Output(FOLDER.root / "qa-source", "stage qa-source", SOURCE_FILES, overwrite=True)
+    with output.staged() as staging:
+        check_labels(_origin(params.qa), params.source, QAFolder(staging, FOLDER.root))
+
+
+def _origin(params: QAParams) -> Origin:
+    if (params.path is None) != (params.format is None):
+        raise InputError(f"{PARAMS}: qa.path and qa.format go together; set both, or neither")
+    if params.path and params.format:
+        return Origin(tracked_input(params.path), params.format, max_images=params.max_images)
+    labels: Path | None = DATA / LABELS if (DATA / LABELS).exists() else None
+    return Origin(DATA / IMAGES, "coco" if labels else "none", labels, max_images=params.max_images)
+
+
+def qa_ask(params: Params) -> None:
+    if "labels" in params.qa.tracks:
+        ask_from_labels(FOLDER, params.ask, Backends(params), ItemCache())
+    else:
+        write_rows(FOLDER.label_pairs, [])
+
+
+def qa_describe(params: Params) -> None:
+    if "descriptions" not in params.qa.tracks:
+        write_rows(FOLDER.descriptions, [])
+        return
+    if failed := describe_images(FOLDER, params.describe, Backends(params), ItemCache()):
+        image, cause = next(iter(failed.items()))
+        some = any(one.vqa_pairs for one in read_rows(FOLDER.descriptions, ImageRecord))
+        report_failures("qa-describe", f"{len(failed)} images", f"{image}: {cause}", some)
+
+
+def qa_curate(params: Params) -> None:
+    curate(FOLDER, DECISIONS, params, Backends(params), ItemCache())
+
+
+def qa_check(_: Params) -> None:
+    check_dataset(FOLDER)
+
+
+_SECTIONS = {"qa", "source", "ask", "describe", "curate"}
+_FIGURES = ("images", "generated", "kept", "kept_unreviewed", "removed", "share_removed")
+
+
+def qa_track_dataset(params: Params) -> None:
+    report = read_json(produced(FOLDER.curation))
+    settings = as_settings(params.model_dump(mode="json", include=_SECTIONS))
+    record = Run(
+        name=f"qa data set: {', '.join(params.qa.tracks)}",
+        params=settings | {"data.hash": data_hash()},
+        metrics={name: report[name] for name in _FIGURES if report[name] is not None},
+        tags={"task": "qa-dataset"} | run_tags(),
+    )
+    with Outbox(runs_folder()).adding(record) as artifacts:
+        for file in (PARAMS, FOLDER.curation):
+            shutil.copyfile(file, artifacts / file.name)
+    send_or_warn(runs_folder())
+
+
+def qa_answer(params: Params) -> None:
+    dataset, models, cache = produced(FOLDER.dataset), Backends(params), ItemCache()
+    for candidate in params.answer.candidates:
+        out = ANSWERS / f"{file_stem(candidate)}.jsonl"
+        done = answer_questions(dataset, candidate, out, params, models, cache)
+        if done.failed:
+            items = f"{done.failed} questions to {candidate}"
+            report_failures("qa-answer", items, done.first_error, bool(done.answered))
+
+
+def qa_check_answers(_: Params) -> None:
+    for file in candidate_files(ANSWERS):
+        check_answers(file, CHECKED_ANSWERS / file.name, ANSWER_DOCS / file.stem)
+
+
+def qa_judge(params: Params) -> None:
+    models, cache = Backends(params), ItemCache()
+    for file in candidate_files(CHECKED_ANSWERS):
+        tally = judge_answers(file, VERDICTS / file.name, params.judge, models, cache)
+        if lost := tally.failed + tally.unusable:
+            first = tally.first_error or tally.first_unusable
+            items = f"{lost} answers in {file.name}"
+            report_failures("qa-judge", items, first, bool(tally.replies_read))
+
+
+def qa_score(params: Params) -> None:
+    score_verdicts(candidate_files(VERDICTS), SCORES, params.score)
+
+
+def qa_track(params: Params) -> None:
+    settings = as_settings(params.model_dump(mode="json", include=set(QA_SECTIONS)))
+    settings["data.hash"] = data_hash()
+    log_scores(produced(SCORES), runs_folder(), settings, run_tags(), [PARAMS, FOLDER.curation])
+
+
+def report_failures(stage: str, items: str, first: str | None, some_succeeded: bool) -> None:
+    if not some_succeeded:
+        raise InputError(f"{stage} failed on all {items}. The first: {first}")
+    logger.warning(
+        "%s failed on %s; to retry failed requests, run `dvc repro --force --single-item %s` and "
+        "then `dvc repro`. The first: %s",
+        *(stage, items, stage, first),
+    )

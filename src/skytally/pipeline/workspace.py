@@ -1,0 +1,145 @@
+"""The project that a flow runs for, and the run's own copy of it."""
+
+import fcntl
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from dvc.config import Config
+from dvc.repo import Repo
+
+import skytally
+from skytally.core.errors import InputError
+from skytally.core.files import prepare_folder
+from skytally.core.storage import storage_errors
+from skytally.params import Params, load_params, save_params
+from skytally.pipeline.layout import DATA, PARAMS
+
+logger = logging.getLogger(__name__)
+
+PACKAGE = Path(skytally.__file__).parent
+
+
+def find_project() -> Path:
+    """`SKYTALLY_PROJECT`, or else the current folder or the checkout that is installed."""
+    named = os.environ.get("SKYTALLY_PROJECT")
+    places = [Path(named)] if named else [Path.cwd(), PACKAGE.parents[1]]
+    for place in places:
+        if (place / "dvc.yaml").is_file():
+            return place.resolve()
+    raise InputError(f"{places[0]}: has no dvc.yaml; set SKYTALLY_PROJECT to SkyTally's folder")
+
+
+def enter_project() -> dict[str, str]:
+    """The pull step of `prefect.yaml`, since a process worker starts in a temporary folder."""
+    os.chdir(project := find_project())
+    return {"directory": str(project)}
+
+
+def run_params(
+    project: Path, profile: str | None, method: str | None, overrides: Mapping[str, object] | None
+) -> Params:
+    """`precision` is resolved here, once, so that every stage and Dask worker has the same."""
+    from skytally.models.hardware import Hardware
+
+    params = load_params(profile, method=method, file=project / PARAMS, overrides=overrides)
+    hardware = Hardware.choose(params.precision)
+    logger.info("Device: %s, in %s", hardware.device, hardware.precision)
+    return params.model_copy(update={"precision": hardware.precision})
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    is_gate: bool
+
+
+@dataclass(frozen=True)
+class Workspace:
+    project: Path
+    root: Path
+    lock: int
+    """A file descriptor. The workspace is taken for as long as any process has it open."""
+
+    @property
+    def runs(self) -> Path:
+        return self.project / "runs"
+
+    @property
+    def logged_by(self) -> Path:
+        """Holds the id of the last flow run that logged these results to MLflow."""
+        return self.root / "logged-by.txt"
+
+    def furnish(self, params: Params) -> None:
+        with self._errors():
+            make_dvc_project(self.root, self.project)
+            shutil.copyfile(self.project / "dvc.yaml", self.root / "dvc.yaml")
+            shutil.copyfile(self.project / ".dvcignore", self.root / ".dvcignore")
+            shutil.rmtree(self.root / "review", ignore_errors=True)
+            shutil.copytree(self.project / "review", self.root / "review")
+            # The stages depend on the code that runs, wherever it is installed.
+            code = self.root / "src/skytally"
+            code.parent.mkdir(exist_ok=True)
+            code.unlink(missing_ok=True)
+            code.symlink_to(PACKAGE)
+        save_params(params, self.root / PARAMS)
+
+    def record_data(self) -> None:
+        """Renews `data.dvc`."""
+        with self._errors(), Repo(str(self.root)) as repo:
+            repo.add(str(self.root / DATA), relink=False)
+
+    def stages_up_to(self, target: str) -> list[Stage]:
+        """The target and all that it needs, in an order that they can run in."""
+        with self._errors(), Repo(str(self.root)) as repo:
+            graph = repo.index.graph
+            named = {stage.name: stage for stage in graph if not stage.is_data_source}
+            ordered: dict[str, Stage] = {}
+
+            def visit(name: str) -> None:
+                for other, stage in named.items():
+                    if other not in ordered and graph.has_edge(named[name], stage):
+                        visit(other)
+                ordered[name] = Stage(name, bool((named[name].meta or {}).get("gate")))
+
+            visit(target)
+        return list(ordered.values())
+
+    def is_stale(self, stage: str) -> bool:
+        with self._errors(), Repo(str(self.root)) as repo:
+            return bool(repo.status([f"{self.root / 'dvc.yaml'}:{stage}"]))
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        remedy = "make room, or delete that folder, which the next run fills again"
+        with storage_errors(self.root, "the workspace can't be used", remedy):
+            yield
+
+
+@contextmanager
+def claimed(project: Path, name: str) -> Iterator[Workspace]:
+    """The first workspace of this name that no other run has."""
+    for number in count(1):
+        prepare_folder(root := project / "runs/workspaces" / f"{name}-{number}")
+        with (root / ".lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield Workspace(project, root, lock.fileno())
+            return
+
+
+def make_dvc_project(root: Path, project: Path) -> None:
+    """One with no git, which shares the project's DVC cache."""
+    (root / ".dvc").mkdir(parents=True, exist_ok=True)
+    shared = Config(str(project / ".dvc"))["cache"].get("dir") or project / ".dvc/cache"
+    (root / ".dvc/config").write_text("", encoding="ascii")
+    with Config(str(root / ".dvc")).edit() as config:
+        config["core"] = {"no_scm": True, "analytics": False, "check_update": False}
+        config["cache"] = {"dir": str(shared)}

@@ -1,0 +1,134 @@
+"""The gate on the labels. It writes the only images and labels that generation reads."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pandas as pd
+
+from skytally.core.labels import is_label
+from skytally.core.progress import progress_over
+from skytally.datasets.folders import folded
+from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
+from skytally.params.qa import SourceParams
+from skytally.qa.folder import QAFolder
+from skytally.qa.gates import labels as checks
+from skytally.qa.rows import write_rows
+from skytally.qa.source import Origin
+from skytally.qa.source.listing import list_images
+from skytally.qa.source.preparing import Prepared, prepare, source_files
+
+logger = logging.getLogger(__name__)
+
+
+def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None:
+    """Write the images, their list and their labels to a staging folder. Raise on a fault."""
+    sources = list_images(origin, source_files(origin.root, folder), params.seed, params.iscrowd)
+    prepared = []
+    with progress_over(len(sources), "Reading labels", show=True) as progress:
+        for source in sources:
+            prepared.append(prepare(source, params, folder.root))
+            progress.finish_image()
+    tables = [
+        Table("images", origin.root, _image_table(prepared), checks.image_checks()),
+        Table("ids", origin.root, _id_table(prepared), checks.id_checks()),
+        Table("classes", origin.root, _class_table(prepared), checks.class_checks()),
+    ]
+    run_gate([table for table in tables if len(table.rows)], folder.label_docs)
+    listed = [image for source in prepared for image in source.listed]
+    facts = [row for source in prepared for row in source.facts]
+    write_rows(folder.image_list, listed)
+    write_rows(folder.labels, facts)
+    if origin.format != "none" and len(facts) < len(listed):
+        logger.info("%d of %d images have no labels", len(listed) - len(facts), len(listed))
+
+
+def _image_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
+    # For each picture, a file that holds it in each split.
+    copies = defaultdict[str | None, dict[str, str]](dict)
+    for one in prepared:
+        if one.content and one.source.split:
+            copies[one.content].setdefault(one.source.split, one.source.name)
+    rows = []
+    for one in prepared:
+        splits = copies[one.content] if one.source.split else {}
+        elsewhere = (name for split, name in splits.items() if split != one.source.split)
+        rows.append(
+            {
+                ROW: one.source.name,
+                "file": one.source.path and one.source.name,
+                "read_error": one.read_error,
+                "label_error": one.label_error,
+                "file_size": _size(one.size_wh),
+                "labelled_size": _size(one.labelled_size_wh),
+                "copy_in_another_split": next(elsewhere, None),
+                "lacks_mask": one.source.lacks_mask,
+            }
+        )
+    return frame(rows, list(rows[0]))
+
+
+def _id_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
+    """Ids become the names of files, which on some systems ignore case."""
+    rows = [{ROW: one.source.name, "id": folded(i.id)} for one in prepared for i in one.listed]
+    return frame(rows, ["id"])
+
+
+def _class_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
+    classes = sorted({label for one in prepared for row in one.facts for label in row.counts})
+    rows = [{ROW: f"the class {label!r:.60}", "is_a_name": is_label(label)} for label in classes]
+    return frame(rows, ["is_a_name"])
+
+
+def _size(size_wh: tuple[int, int] | None) -> str | None:
+    return f"{size_wh[0]}x{size_wh[1]}" if size_wh else None
+
+
+def image_checks() -> list[Check]:
+    exists = gxe.ExpectColumnValuesToNotBeNull(
+        column="file", description="Every mask has its image."
+    )
+    opens = gxe.ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
+    valid = gxe.ExpectColumnValuesToBeNull(
+        column="label_error", description="All labels open, and keep to their format."
+    )
+    size = gxe.ExpectColumnPairValuesToBeEqual(
+        column_A="labelled_size",
+        column_B="file_size",
+        ignore_row_if="either_value_is_missing",
+        description="The labels have the size of their image.",
+    )
+    one_split = gxe.ExpectColumnValuesToBeNull(
+        column="copy_in_another_split", description="No picture is in two splits."
+    )
+    has_mask = gxe.ExpectColumnValuesToBeInSet(
+        column="lacks_mask", value_set=[False], description="In a folder, all have masks or none."
+    )
+    return [
+        Check(exists, "is the mask of no image", "add the image, or remove the mask"),
+        Check(opens, "fails to open ({read_error})", "replace or remove it"),
+        Check(valid, "has bad labels: {label_error}", "correct them, or check --format"),
+        Check(
+            size,
+            "is {file_size}, but its labels are for {labelled_size}",
+            "use the image that was labelled",
+        ),
+        Check(
+            one_split,
+            "has the same pixels as {copy_in_another_split}, in another split",
+            "remove one, or take a single split with --split",
+        ),
+        Check(has_mask, "has no mask, so it gets no counts", "add its mask", warn_only=True),
+    ]
+
+
+def id_checks() -> list[Check]:
+    once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
+    return [Check(once, "shares the id {id} with another image", "rename one")]
+
+
+def class_checks() -> list[Check]:
+    named = gxe.ExpectColumnValuesToBeInSet(
+        column="is_a_name", value_set=[True], description="Every class has a short, printable name."
+    )
+    return [Check(named, "has no name that a question could use", "rename it")]

@@ -1,0 +1,38 @@
+"""The `threshold` baseline: the similarity model with a threshold in place of counts."""
+
+from dataclasses import replace
+
+from skytally.cache import ItemCache
+from skytally.core.errors import InputError
+from skytally.core.instances import Instances
+from skytally.models.backends import Models
+from skytally.params import Params
+from skytally.recognition.baselines.objects import likeliest_from
+from skytally.recognition.finding import Scene
+from skytally.recognition.instruction import Instruction
+from skytally.recognition.matching import Matcher
+from skytally.recognition.vocabulary import kinds_of, known_parents
+from skytally.recognition.vote import candidate_labels
+
+
+class Threshold:
+    def __init__(
+        self, params: Params, instruction: Instruction, models: Models, cache: ItemCache
+    ) -> None:
+        vocabulary = params.count.vocabulary
+        if instruction.setting == "open-subclass" and not kinds_of(instruction.text, vocabulary):
+            raise InputError(
+                f"the threshold baseline knows no kinds of {instruction.text!r}, only of "
+                f"{', '.join(known_parents(vocabulary))}; list them as classes"
+            )
+        self._labels = candidate_labels(instruction, vocabulary)
+        self._matcher = Matcher(self._labels, params, models, cache)
+        self._threshold = params.baseline.threshold
+
+    def __call__(self, scene: Scene) -> Instances:
+        if not scene.masks:
+            return Instances.empty()
+        scores = self._matcher.similarities(scene.crops, self._labels)
+        labels = tuple(self._labels[column] for column in scores.argmax(axis=1))
+        objects = replace(scene.masks, labels=labels, scores=scores.max(axis=1))
+        return likeliest_from(objects, self._threshold)

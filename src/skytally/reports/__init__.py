@@ -1,1 +1,0 @@
-"""What people look at: overlays, the counts table and the HTML page."""

@@ -1,1 +1,0 @@
-"""What the flows in `flows/` do, with no Prefect in it."""

@@ -1,1 +1,0 @@
-"""The stages that `dvc.yaml` calls `qa-<name>`."""

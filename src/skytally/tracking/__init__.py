@@ -1,1 +1,0 @@
-"""Finished runs in MLflow, which nothing else imports and no stage reads."""

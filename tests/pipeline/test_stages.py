@@ -1,0 +1,194 @@
+"""What the stages do with each kind of data and setting, run in this process."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+import skytally
+from skytally.cli.main import main
+from skytally.cli.pipeline import STAGES
+from skytally.core.errors import ImageError
+from tests.pipeline.project import load
+from tests.recognition.test_examples import write_examples
+
+WITH_A_MODEL = ("count.counter=openai", "count.model=some")
+
+
+def run(*settings, until="evaluate"):
+    """The status of the first stage that stops, or else 0."""
+    options = [part for setting in settings for part in ("--set", setting)]
+    assert main(["params", "--out", "params.yaml", "--overwrite", *options]) == 0
+    for stage in STAGES[: STAGES.index(until) + 1]:
+        shutil.rmtree(Path("results", stage), ignore_errors=True)
+        if status := main(["stage", stage]):
+            return status
+    return 0
+
+
+def metrics():
+    return load("results/evaluate/metrics.json")
+
+
+def totals():
+    return load("results/match/statistics.json")["totals"]
+
+
+def test_images_without_labels_still_make_an_mlflow_run(project):
+    Path("data/labels.json").unlink()
+    assert run(until="track") == 0
+    client = MlflowClient(f"sqlite:///{project}/runs/mlflow.db")
+    (logged,) = client.search_runs([client.get_experiment_by_name("skytally").experiment_id])
+    assert logged.data.metrics["match.objects_assigned"] == 5
+    assert "box_f1" not in logged.data.metrics
+
+
+def test_true_counts_come_under_the_benchmarks_spellings(project):
+    assert run("instruction.counts=data/labels.json") == 0
+    first = load("results/match/objects.json")["images"][0]
+    assert first["expected_counts"] == {"car": 2, "ship": 1, "tree": 0}
+    assert (totals()["objects_asked"], totals()["objects_assigned"]) == (5, 5)
+
+
+def test_given_counts_may_use_the_benchmarks_other_spellings(project):
+    Path("data/counts").mkdir()
+    Path("data/counts/a.json").write_text('{"motorcar": 2, "ship": 1}')
+    Path("data/counts/b.json").write_text('{"car": 0, "tree": 1, "ship": 1}')
+    assert run("instruction.counts=data/counts") == 0
+    assert metrics()["count_f1"] == 100
+
+
+@pytest.mark.parametrize(
+    ("settings", "scored"),
+    [
+        (["instruction.classes=[automobile, ship]"], ["car", "ship"]),
+        (
+            ["instruction.classes=red thing, ship", "evaluate.mapping={red thing: car}"],
+            ["car", "ship"],
+        ),
+        (["instruction.classes=[red thing, ship]"], ["ship"]),
+    ],
+)
+def test_a_reworded_class_is_scored_or_else_named_in_a_warning(project, capsys, settings, scored):
+    assert run(*settings) == 0
+    rows = Path("results/evaluate/per_class.csv").read_text().splitlines()[1:]
+    assert [row.split(",")[0] for row in rows] == scored
+    assert ("'red thing'" in capsys.readouterr().err) == ("car" not in scored)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["instruction.classes=[pond]"],
+        ["instruction.setting=open-subclass", "instruction.text=sports field"],
+    ],
+)
+def test_asking_for_what_has_no_labels_is_a_run_without_scores(project, settings):
+    Path("data/benchmark.yaml").write_text("classes: [motorcar, ship, tree, pond]")
+    assert run(*settings) == 0
+    assert metrics() == {}
+
+
+@pytest.mark.parametrize("setting", ["baseline.method=lae-label", "evaluate.mapping={van: cra}"])
+def test_what_a_late_stage_would_refuse_is_refused_before_sam2(project, models, setting):
+    assert run(setting) == 2
+    assert models.proposer.calls == 0
+
+
+@pytest.mark.parametrize("parent", ["Means of transport", "transport"])
+def test_true_counts_of_a_subclass_leave_the_other_classes_out(project, parent):
+    subclass = ("instruction.setting=open-subclass", f"instruction.text={parent}")
+    assert run("instruction.counts=data/labels.json", *subclass) == 0
+    assert totals()["objects_asked"] == 4
+    assert metrics()["box_f1"] == 100
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_the_benchmarks_rules_can_be_left_out(project, models, on):
+    models.counter.replies = ["{}", "{}"]
+    rules = (f"instruction.benchmark_rules={on}", "instruction.rules=[Skip wrecks.]")
+    assert run(*WITH_A_MODEL, *rules, until="count") == 0
+    prompt = models.counter.requests[0].prompt
+    assert "Skip wrecks." in prompt
+    assert ("Half a square" in prompt) == on
+
+
+def test_an_image_whose_counting_failed_counts_as_missed(project, models, capsys):
+    models.counter.replies = ['{"car": 2, "ship": 1, "tree": 0}', ImageError("HTTP 500")]
+    assert run(*WITH_A_MODEL) == 0
+    assert "count failed on 1 of 2 images" in capsys.readouterr().err
+    assert "b.png,ship,,failed" in Path("results/match/counts.csv").read_text()
+    assert (totals()["images_failed"], totals()["input_tokens"]) == (1, 100)
+    assert metrics()["box_f1"] == pytest.approx((100 + 200 / 3 + 0) / 3, abs=0.01)
+
+
+def test_the_run_stops_before_sam2_if_no_image_could_be_counted(project, models):
+    models.counter.replies = [ImageError("HTTP 500")] * 2
+    assert run(*WITH_A_MODEL) == 2
+    assert models.proposer.calls == 0
+
+
+def test_a_baseline_that_needs_no_masks_pays_for_none(project, models):
+    found = '[{"image_id": 0, "category_id": 0, "bbox": [35, 30, 10, 10], "score": 0.9}]'
+    Path("data/theirs.json").write_text(found)
+    assert run("baseline.method=results", "baseline.path=data/theirs.json") == 0
+    assert (models.proposer.calls, models.embedder.image_calls) == (0, 0)
+    assert metrics()["box_f1"] == pytest.approx(200 / 3 / 3, abs=0.01)
+
+
+def test_a_change_to_given_counts_shows_in_what_dvc_watches(project):
+    Path("data/counts").mkdir()
+    seen = set()
+    for count in (1, 2):
+        Path("data/counts/a.json").write_text(f'{{"car": {count}}}')
+        assert run("instruction.counts=data/counts", until="check") == 0
+        seen.add(Path("results/check/given-counts.sha256").read_text())
+    assert len(seen) == 2
+
+
+def test_examples_name_a_class_and_dvc_watches_them(project):
+    seen = {}
+    for left in (35, 55):
+        write_examples(Path("data/shown.json"), [("a.png", "widget", [left, 30, 10, 10])])
+        asked = ("instruction.examples=data/shown.json", "instruction.classes=[widget]")
+        assert run(*asked, until="match") == 0
+        found = load("results/match/objects.json")["annotations"]
+        watched = Path("results/check/examples.sha256").read_text()
+        seen[watched] = sorted(one["bbox"][0] for one in found)
+    assert list(seen.values()) == [[35, 75], [55, 55]]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [("data/../params.yaml", "move it under data/"), ("data/x", "no such file")]
+)
+def test_a_named_file_must_be_in_the_data(project, capsys, path, cause):
+    assert run(f"instruction.counts={path}") == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_no_stage_runs_before_the_gate(project, capsys):
+    assert main(["stage", "propose"]) == 2
+    assert "run `dvc repro`" in capsys.readouterr().err
+
+
+def test_labels_are_never_compared_with_another_models_crops(project, models, capsys):
+    assert run(until="embed") == 0
+    models.embedder.fingerprint = "newer weights"
+    assert main(["stage", "match"]) == 2
+    assert "not those that the earlier stages used" in capsys.readouterr().err
+
+
+def test_a_scene_gives_what_detect_gives_and_its_world_file_is_watched(project, tmp_path):
+    settings = {"scene.tile_size": 100, "scene.crs": "EPSG:32633", "embed.min_crop": 0}
+    lists = []
+    for east in (500_000, 600_000):
+        Path("data/images/a.pgw").write_text(f"1\n0\n0\n-1\n{east}\n5000000\n")
+        assert run(*(f"{key}={value}" for key, value in settings.items())) == 0
+        lists.append(load("results/check/images.json"))
+    assert lists[0] != lists[1]
+    assert (metrics()["box_f1"], totals()["tiles_failed"]) == (100, 0)
+    params = skytally.load_params(overrides=settings)
+    skytally.detect("data/images", classes="car, ship, tree", params=params, out=tmp_path)
+    for name in ("objects.json", "objects.gpkg"):
+        assert Path("results/match", name).read_bytes() == (tmp_path / name).read_bytes()
