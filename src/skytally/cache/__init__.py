@@ -7,6 +7,8 @@ import os
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import fsspec
@@ -22,6 +24,7 @@ from skytally.core.usage import note_usage
 
 FORMAT_VERSION = 1
 _WRITE_CHECK = "write-check"
+_SOURCE_ROOT = Path(__file__).parents[2]
 
 T = TypeVar("T")
 
@@ -55,6 +58,21 @@ def array_kind(folder: str) -> Kind[NDArray[np.float32]]:
 def digest(*parts: object) -> str:
     """A hash of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@cache
+def code_digest(*module_names: str) -> str:
+    """Hash the source of SkyTally's named modules, for the key of a value that they compute.
+
+    A package's name stands for all of its modules. Nothing is imported, and neither line endings
+    nor the place of installation count.
+    """
+    sources = {}
+    for name in module_names:
+        path = _SOURCE_ROOT.joinpath(*name.split("."))
+        for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
+            sources[file.relative_to(_SOURCE_ROOT).as_posix()] = file.read_text(encoding="utf-8")
+    return digest(sources)
 
 
 class ItemCache:
