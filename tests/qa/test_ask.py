@@ -14,8 +14,7 @@ from skytally.qa import nouns
 from skytally.qa.ask import ask_from_labels, pairs_about
 from skytally.qa.folder import QAFolder
 from skytally.qa.judge.rules import decide
-from skytally.qa.question_text import subjects
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of, subjects
 from skytally.qa.records import TIE, ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows
 from skytally.qa.source.facts import ImageFacts

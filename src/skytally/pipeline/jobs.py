@@ -19,7 +19,7 @@ from skytally.pipeline import layout
 from skytally.pipeline.qa_stages import FOLDER
 from skytally.pipeline.stages import instruction_of
 from skytally.qa.answer import candidate_named, chat_model_of, is_blind
-from skytally.qa.answer.candidates import Question, Sheet
+from skytally.qa.answer.candidates import ImageQuestions, Question
 from skytally.qa.asking import Asker
 from skytally.qa.describe.steps import described
 from skytally.qa.folder import QAFolder
@@ -141,7 +141,7 @@ def _answer(
     cache: ItemCache,
 ) -> None:
     respond = candidate_named(candidate, params, models, cache)
-    list(respond([Sheet(source.name, source.read, tuple(questions))]))
+    list(respond([ImageQuestions(source.name, source.read, tuple(questions))]))
 
 
 def calls_paid_api(stage: str, params: Params) -> bool:

@@ -10,7 +10,7 @@ from typing import Literal
 from unicodedata import normalize
 
 from skytally.core.errors import InputError
-from skytally.qa.question_types import CATEGORIES, category_of
+from skytally.qa.questions import CATEGORIES, category_of
 from skytally.qa.records import ImageRecord
 from skytally.qa.rows import read_rows
 

@@ -13,7 +13,7 @@ from skytally.core.errors import InputError
 from skytally.core.progress import progress_over
 from skytally.models.backends import Models
 from skytally.params import Params
-from skytally.qa.answer.candidates import Candidate, Question, Response, Sheet
+from skytally.qa.answer.candidates import Candidate, ImageQuestions, Question, Response
 from skytally.qa.answer.chatting import ChatCandidate
 from skytally.qa.answer.detecting import DetectingCandidate
 from skytally.qa.pictures import read_image
@@ -106,9 +106,9 @@ def is_blind(candidate: str) -> bool:
     return candidate.partition(":")[0].strip().lower() == "blind"
 
 
-def _sheet(record: ImageRecord, folder: Path) -> Sheet:
+def _sheet(record: ImageRecord, folder: Path) -> ImageQuestions:
     questions = tuple(Question(pair.question_type, pair.question) for pair in record.vqa_pairs)
-    return Sheet(record.image, partial(read_image, record.image, folder), questions)
+    return ImageQuestions(record.image, partial(read_image, record.image, folder), questions)
 
 
 def _row(record: ImageRecord, pair: QAPair, candidate: str, response: Response) -> Answer:

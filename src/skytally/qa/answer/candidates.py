@@ -14,7 +14,7 @@ class Question(NamedTuple):
     text: str
 
 
-class Sheet(NamedTuple):
+class ImageQuestions(NamedTuple):
     """The questions about one image. `read` may raise `ImageError`."""
 
     image: str
@@ -35,5 +35,5 @@ class Response:
     output_tokens: int | None = None
 
 
-Candidate = Callable[[Iterable[Sheet]], Iterator[Response]]
+Candidate = Callable[[Iterable[ImageQuestions]], Iterator[Response]]
 """Gives one response for each question, in order."""

@@ -13,10 +13,10 @@ from skytally.core.usage import total_tokens
 from skytally.models.chat.cached import ask_each, batched_ahead
 from skytally.models.protocols import ChatModel, ChatRequest, chat_image
 from skytally.params.qa import AnswerParams
-from skytally.qa.answer.candidates import Response, Sheet
+from skytally.qa.answer.candidates import ImageQuestions, Response
 from skytally.qa.asking import Asker, first_sampling
 from skytally.qa.error_text import is_error_text
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of
 
 _GUESS = (
     "This question is about an aerial image that you can't see. Guess the likeliest answer, and "
@@ -37,11 +37,11 @@ class ChatCandidate:
     cache: ItemCache
     blind: bool = False
 
-    def __call__(self, sheets: Iterable[Sheet]) -> Iterator[Response]:
+    def __call__(self, sheets: Iterable[ImageQuestions]) -> Iterator[Response]:
         asked = batched_ahead(self.model, self._asked(sheets), _first_request, self.cache)
         return ask_each(self.model, self._respond, asked)
 
-    def _asked(self, sheets: Iterable[Sheet]) -> Iterator[_Asked | Response]:
+    def _asked(self, sheets: Iterable[ImageQuestions]) -> Iterator[_Asked | Response]:
         """A response already, for a question whose image can't be read."""
         short, long = map(self._asker, (self.params.max_tokens, self.params.caption_max_tokens))
         for sheet in sheets:

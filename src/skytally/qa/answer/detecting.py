@@ -10,10 +10,9 @@ from skytally.imagery.sources import Source
 from skytally.models.backends import Models
 from skytally.params import Params
 from skytally.params.recognition import BaselineParams, SceneParams
-from skytally.qa.answer.candidates import Question, Response, Sheet
+from skytally.qa.answer.candidates import ImageQuestions, Question, Response
 from skytally.qa.nouns import counted, plural, singular
-from skytally.qa.question_text import subjects
-from skytally.qa.question_types import plain_type
+from skytally.qa.questions import plain_type, subjects
 from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.matching import Matcher
@@ -33,7 +32,7 @@ class DetectingCandidate:
         self._params = params.model_copy(update={"baseline": BaselineParams()})
         self._models, self._cache = models, cache
 
-    def __call__(self, sheets: Iterable[Sheet]) -> Iterator[Response]:
+    def __call__(self, sheets: Iterable[ImageQuestions]) -> Iterator[Response]:
         for sheet in sheets:
             named = [_classes_of(question) for question in sheet.questions]
             classes = sorted(by_key(sorted(label for one in named for label in one)).values())
@@ -49,7 +48,7 @@ class DetectingCandidate:
                 answer = None if error else _worded(question, labels, counts)
                 yield Response(model_answer=answer, error=error, fingerprint=fingerprint)
 
-    def _count(self, sheet: Sheet, classes: Sequence[str]) -> Counts:
+    def _count(self, sheet: ImageQuestions, classes: Sequence[str]) -> Counts:
         """Under each class's key."""
         if len(classes) > MAX_LABELS:
             raise ImageError(f"its questions name over {MAX_LABELS} classes; ask about fewer")

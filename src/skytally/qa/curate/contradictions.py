@@ -12,7 +12,7 @@ from functools import lru_cache
 from skytally.core.labels import Counts
 from skytally.qa.curate.wording import in_digits, word_set
 from skytally.qa.nouns import is_uncountable, mass, plural, singular
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of
 from skytally.qa.records import QAPair
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")

@@ -11,7 +11,7 @@ from skytally.core.errors import InputError
 from skytally.core.files import read_json
 from skytally.qa.folder import QAFolder
 from skytally.qa.pictures import find_image
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of
 from skytally.qa.records import ImageRecord, QAPair
 from skytally.qa.rows import as_row, read_rows
 

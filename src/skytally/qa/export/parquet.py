@@ -15,7 +15,7 @@ from PIL import Image
 
 from skytally.qa.export.contents import stated_review
 from skytally.qa.pictures import find_image, read_image
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of
 from skytally.qa.records import ImageRecord, QAPair
 
 DATA = "data"

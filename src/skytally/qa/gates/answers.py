@@ -12,7 +12,7 @@ from typing import NamedTuple
 from skytally.integrations.gates import Check, Table, frame, gxe, run_gate
 from skytally.qa.answer_rows import read_answers
 from skytally.qa.error_text import is_error_text
-from skytally.qa.question_types import CATEGORIES, category_of
+from skytally.qa.questions import CATEGORIES, category_of
 from skytally.qa.records import Answer
 from skytally.qa.rows import write_rows
 

@@ -12,7 +12,7 @@ from skytally.qa.curate.joining import read_counts
 from skytally.qa.folder import QAFolder
 from skytally.qa.gates import dataset as checks
 from skytally.qa.gates.dataset_tables import DatasetTables, Evidence, read_tables
-from skytally.qa.question_types import CATEGORIES
+from skytally.qa.questions import CATEGORIES
 from skytally.qa.records import ListedImage
 from skytally.qa.rows import read_rows
 

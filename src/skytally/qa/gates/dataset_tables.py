@@ -18,7 +18,7 @@ from skytally.core.files import describe_invalid
 from skytally.core.labels import Counts
 from skytally.integrations.gates import ROW, frame
 from skytally.qa.curate.rules import why_no_text
-from skytally.qa.question_types import LABEL_TYPES, category_of, plain_type
+from skytally.qa.questions import LABEL_TYPES, category_of, plain_type
 from skytally.qa.records import TIE, ImageRecord, QAPair, Value
 from skytally.qa.rows import read_objects
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from skytally.qa.error_text import is_error_text
 from skytally.qa.judge.ruling import Ruling, unscored, why_no_answer
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of
 from skytally.qa.records import Answer, Verdict
 
 _OF_A_JUDGE = Verdict.model_fields.keys() - Answer.model_fields.keys()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skytally.qa.judge.chances import Chances, Pair
 from skytally.qa.judge.prose import statements, stems
 from skytally.qa.judge.ruling import Ruling, ruled
-from skytally.qa.question_types import plain_type
+from skytally.qa.questions import plain_type
 from skytally.qa.records import Answer
 
 _ENOUGH = 0.5

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from skytally.core.usage import total_tokens
 from skytally.qa.error_text import is_error_text
-from skytally.qa.question_types import LABEL_TYPES, category_of, plain_type
+from skytally.qa.questions import LABEL_TYPES, category_of, plain_type
 from skytally.qa.records import Verdict
 from skytally.qa.score.result import OVERLAPS, SOURCES
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from skytally.qa.question_types import LABEL_TYPES
+from skytally.qa.questions import LABEL_TYPES
 
 AVERAGED = ("objects", "features", "spatial", "quantity", "presence")
 """The categories of the paper's figure 3, in its order."""

@@ -16,8 +16,7 @@ from skytally.qa.judge.rules.comparison import (
 from skytally.qa.judge.rules.count import Counts, read_count, read_total
 from skytally.qa.judge.rules.presence import read_presence, yes_or_no
 from skytally.qa.judge.ruling import Ruling, ruled, unscored, why_no_answer
-from skytally.qa.question_text import subjects
-from skytally.qa.question_types import plain_type
+from skytally.qa.questions import plain_type, subjects
 
 __all__ = ["Ruling", "decide", "decide_choice", "has_rules"]
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from skytally.qa.question_types import category_of
+from skytally.qa.questions import category_of
 
 
 @pytest.mark.parametrize(
