@@ -1,4 +1,5 @@
-# The pipeline; see docs/pipeline.md. Each stage's code is under its name in src/skytally/stages.
+# The pipeline; see docs/pipeline.md. Each stage is a function in src/skytally/pipeline.
+# A test holds each stage's lists to the code that it runs and the settings that it reads.
 vars:
   # So that .venv/bin/dvc works without activating the environment.
   - stage: env PATH="$PATH:.venv/bin" skytally stage
@@ -10,10 +11,20 @@ stages:
     cmd: ${stage} check
     deps:
       - data
-      - src/skytally/stages/check.py
-      - src/skytally/validation
+      - src/skytally/cache
+      - src/skytally/core
       - src/skytally/datasets
       - src/skytally/imagery
+      - src/skytally/integrations
+      - src/skytally/outputs
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/data_gate.py
+      - src/skytally/pipeline/data_tables.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
+      - src/skytally/recognition/examples.py
+      - src/skytally/recognition/planning.py
     params:
       - instruction.counts
       - instruction.examples
@@ -22,20 +33,43 @@ stages:
     outs:
       - results/check
 
+  precision:
+    desc: What `auto` means on this machine, for every stage that runs a model.
+    cmd: ${stage} precision
+    deps:
+      - src/skytally/models/backends.py
+      - src/skytally/models/hardware.py
+    params:
+      - precision
+    outs:
+      - results/precision.txt
+
   count:
-    desc: Each image's counts, or the labels to vote for.
+    desc: Each view's counts, or the labels to vote for.
     cmd: ${stage} count
     deps:
       - results/check/images.json
       - results/check/benchmark.yaml
       - results/check/given-counts.sha256
-      - src/skytally/stages/count.py
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/datasets
+      - src/skytally/evaluation
+      - src/skytally/imagery
+      - src/skytally/models/backends.py
+      - src/skytally/models/chat
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
+      - src/skytally/models/protocols.py
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
       - src/skytally/recognition
-      - src/skytally/datasets/counts.py
-      - src/skytally/tallies.py
-      - src/skytally/labels.py
     params:
-      - precision
       - scene
       - instruction
       - count
@@ -49,14 +83,30 @@ stages:
     deps:
       - results/check/images.json
       - results/count/done  # never changes, and only makes a bad key or setting show before SAM2
-      - src/skytally/stages/propose.py
-      - src/skytally/recognition/proposals.py
-      - src/skytally/recognition/regions.py
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/datasets/proposals.py
       - src/skytally/imagery
+      - src/skytally/models/backends.py
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
       - src/skytally/models/layers.py
+      - src/skytally/models/protocols.py
       - src/skytally/models/sam2
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
+      - src/skytally/recognition/engine.py
+      - src/skytally/recognition/limits.py
+      - src/skytally/recognition/merging.py
+      - src/skytally/recognition/planning.py
+      - src/skytally/recognition/proposals.py
+      - src/skytally/recognition/values.py
     params:
-      - precision
       - scene
       - propose
       - baseline.method
@@ -69,15 +119,30 @@ stages:
     deps:
       - results/check/images.json
       - results/propose/proposals.json
-      - src/skytally/stages/embed.py
-      - src/skytally/recognition/embedding.py
-      - src/skytally/models/batching.py
-      - src/skytally/models/embedders.py
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
       - src/skytally/imagery
+      - src/skytally/models/backends.py
+      - src/skytally/models/embedders.py
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
       - src/skytally/models/layers.py
+      - src/skytally/models/protocols.py
       - src/skytally/models/siglip
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
+      - src/skytally/recognition/embedding.py
+      - src/skytally/recognition/engine.py
+      - src/skytally/recognition/limits.py
+      - src/skytally/recognition/planning.py
+      - src/skytally/recognition/proposals.py
+      - src/skytally/recognition/values.py
     params:
-      - precision
       - scene
       - embed
       - baseline.method
@@ -94,17 +159,20 @@ stages:
       - results/count
       - results/propose
       - results/embed
-      - src/skytally/stages/match.py
-      - src/skytally/recognition
-      - src/skytally/evaluation/baselines
-      - src/skytally/models/detectors.py
-      - src/skytally/gis
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/datasets
       - src/skytally/imagery
-      - src/skytally/datasets/examples.py
-      - src/skytally/datasets/objects.py
-      - src/skytally/reports
+      - src/skytally/models
+      - src/skytally/outputs
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
+      - src/skytally/recognition
     params:
-      - precision
       - scene
       - count
       - propose
@@ -123,14 +191,21 @@ stages:
       - results/count/counts.json
       - results/propose/proposals.json
       - results/match/objects.json
-      - src/skytally/stages/evaluate.py
-      - src/skytally/evaluation
-      - src/skytally/recognition/vocabulary.py
-      - src/skytally/recognition/vocabulary.yaml
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
       - src/skytally/datasets
-      - src/skytally/reports
+      - src/skytally/evaluation
+      - src/skytally/imagery
+      - src/skytally/models
+      - src/skytally/outputs
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/evaluation_stages.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
+      - src/skytally/recognition
     params:
-      - precision
       - scene
       - embed
       - evaluate
@@ -144,8 +219,8 @@ stages:
       - data
       - results/match
       - results/evaluate
+      - results/precision.txt
     params:
-      - precision
       - scene
       - instruction
       - count
@@ -161,11 +236,16 @@ stages:
     cmd: ${stage} qa-source
     deps:
       - data
-      - src/skytally/stages/qa/source.py
-      - src/skytally/qa/source
-      - src/skytally/validation/label_gate.py
-      - src/skytally/validation/label_checks.py
+      - src/skytally/cache
+      - src/skytally/core
       - src/skytally/datasets
+      - src/skytally/imagery
+      - src/skytally/integrations
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
     params:
       - qa.path
       - qa.format
@@ -182,11 +262,22 @@ stages:
     deps:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
-      - src/skytally/stages/qa/ask.py
-      - src/skytally/qa/ask
-      - src/skytally/qa/nouns.py
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/models/backends.py
+      - src/skytally/models/chat
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
+      - src/skytally/models/protocols.py
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
+      - src/skytally/recognition/replies.py
     params:
-      - precision
       - qa.tracks
       - ask
     outs:
@@ -197,10 +288,23 @@ stages:
     cmd: ${stage} qa-describe
     deps:
       - results/qa/steps/images.jsonl
-      - src/skytally/stages/qa/describe.py
-      - src/skytally/qa/describe
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/imagery
+      - src/skytally/models/backends.py
+      - src/skytally/models/chat
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
+      - src/skytally/models/protocols.py
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
+      - src/skytally/recognition/replies.py
     params:
-      - precision
       - qa.tracks
       - describe
     outs:
@@ -216,10 +320,23 @@ stages:
       - results/qa/steps/descriptions.jsonl
       - results/qa/images
       - review
-      - src/skytally/stages/qa/curate.py
-      - src/skytally/qa/curate
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/imagery
+      - src/skytally/models/backends.py
+      - src/skytally/models/chat
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
+      - src/skytally/models/protocols.py
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
+      - src/skytally/recognition
     params:
-      - precision
       - ask.uncountable
       - curate
     outs:
@@ -237,10 +354,15 @@ stages:
       - results/qa/steps/labels.jsonl
       - results/qa/steps/curated.jsonl
       - results/qa/images
-      - src/skytally/stages/qa/check.py
-      - src/skytally/validation/dataset_gate.py
-      - src/skytally/validation/dataset_checks.py
-      - src/skytally/validation/dataset_tables.py
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/imagery
+      - src/skytally/integrations
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
     outs:
       - results/qa/qa.jsonl
 
@@ -263,12 +385,20 @@ stages:
     deps:
       - results/qa/qa.jsonl
       - results/qa/images
-      - src/skytally/stages/qa/answer.py
-      - src/skytally/qa/answer
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/imagery
+      - src/skytally/models
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
       - src/skytally/recognition
     params:
-      - precision
       - answer
+      - scene
       - count
       - propose
       - embed
@@ -282,8 +412,14 @@ stages:
     cmd: ${stage} qa-check-answers
     deps:
       - results/qa-answer
-      - src/skytally/stages/qa/check_answers.py
-      - src/skytally/validation/answer_gate.py
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/integrations
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
     outs:
       - results/qa-check-answers
 
@@ -292,8 +428,22 @@ stages:
     cmd: ${stage} qa-judge
     deps:
       - results/qa-check-answers
-      - src/skytally/stages/qa/judge.py
-      - src/skytally/qa/judge
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/models/backends.py
+      - src/skytally/models/chat
+      - src/skytally/models/entailers.py
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
+      - src/skytally/models/protocols.py
+      - src/skytally/models/weights.py
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
+      - src/skytally/recognition/replies.py
     params:
       - judge
     outs:
@@ -304,8 +454,14 @@ stages:
     cmd: ${stage} qa-score
     deps:
       - results/qa-judge
-      - src/skytally/stages/qa/score.py
-      - src/skytally/qa/score
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/evaluation
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/qa_stages.py
+      - src/skytally/qa
     params:
       - score
     outs:
@@ -317,7 +473,6 @@ stages:
     deps:
       - results/qa-score
       - results/qa/curation.json
-      - src/skytally/stages/qa/track.py
     params:
       - qa
       - source

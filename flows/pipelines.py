@@ -10,14 +10,16 @@ from prefect.runtime import flow_run
 from prefect.utilities.urls import url_for
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from flows.tasks import as_task, logging_to_prefect, run_stage
+from flows.tasks import as_task, logging_to_prefect, prepare, run_stage
 from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.models.chat import allowance
+from skytally.params import load_params
 from skytally.pipeline.flow_run import FlowRun
+from skytally.pipeline.layout import PARAMS
 from skytally.pipeline.summary import summary
 from skytally.pipeline.sync import source_of
-from skytally.pipeline.workspace import claimed, find_project, run_params
+from skytally.pipeline.workspace import claimed, find_project
 
 
 def _flow(name: str, target: str, headline: Mapping[str, float]) -> Flow[..., None]:
@@ -59,17 +61,19 @@ def _flow(name: str, target: str, headline: Mapping[str, float]) -> Flow[..., No
                 url=url_for("flow-run", obj_id=flow_run.id),
                 target=target,
                 workspace=workspace,
-                params=run_params(project, profile, method, overrides),
+                params=load_params(
+                    profile, method=method, file=project / PARAMS, overrides=overrides
+                ),
                 token_budget=allowance.token_budget() if token_budget is None else token_budget,
             )
             error = None
             try:
-                task("sync", partial(run.prepare, place))
+                task("sync", partial(prepare, run, place, dask_scheduler))
                 for stage in run.outcomes:
                     step = partial(run_stage, run, stage, dask_scheduler)
                     task(stage.name, step, retry=not stage.is_gate)
-                    if dry_run:
-                        task("dry-run", run.foresee)
+                    if dry_run and stage.is_gate:
+                        task("dry-run", run.forecast_calls)
                         return
                 task("keep", run.keep)
                 task("mlflow", run.find_in_mlflow)

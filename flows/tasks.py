@@ -16,14 +16,14 @@ from skytally.core.errors import StorageError
 from skytally.core.storage import storage_errors
 from skytally.pipeline.flow_run import FlowRun
 from skytally.pipeline.jobs import calls_paid_api
-from skytally.pipeline.workspace import Stage
+from skytally.pipeline.workspace import Stage, with_local_precision
 
 if TYPE_CHECKING:
     from distributed import Client
 
 PAID_API_LIMIT = "skytally-paid-api"
 RETRY_DELAYS = [2.0, 20.0, 120.0]
-_SPREAD_STAGES = ("count", "propose", "embed", "match", "qa-describe", "qa-answer")
+_SPREAD_STAGES = ("count", "propose", "embed", "qa-describe", "qa-answer")
 
 logger = logging.getLogger("skytally.flows")
 
@@ -44,6 +44,17 @@ def as_task(name: str, step: Callable[[], None], timeout_hours: float, retry: bo
         cache_policy=NO_CACHE,
         persist_result=False,
     )()
+
+
+def prepare(run: FlowRun, source: str, dask_scheduler: str | None) -> None:
+    """Settle the precision where the models will run, and fill the workspace."""
+    if dask_scheduler and run.params.precision == "auto":
+        from skytally.pipeline.cluster import with_workers_precision
+
+        with _cluster(dask_scheduler) as client:
+            run.params = with_workers_precision(client, run.params)
+    run.params = with_local_precision(run.params)
+    run.prepare(source)
 
 
 def run_stage(run: FlowRun, stage: Stage, dask_scheduler: str | None) -> None:

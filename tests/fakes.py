@@ -60,6 +60,11 @@ class ColourEmbedder:
             [[*_unit([crop[len(crop) // 2, crop.shape[1] // 2]])[0], 0.5] for crop in crops]
         )
 
+    def embed_regions(self, regions, input_size):
+        """By the mean colour under each mask, which is the default's way: pooling."""
+        self.image_calls += 1
+        return _unit([[*_unit([pixels[mask].mean(axis=0)])[0], 0.5] for pixels, mask in regions])
+
     def embed_texts(self, texts):
         self.texts += texts
         looks = [next((LOOKS[w] for w in text.split() if w in LOOKS), None) for text in texts]

@@ -47,18 +47,18 @@ class NotedProposer(BlobProposer):
 
 
 class NotedEmbedder(ColourEmbedder):
-    def embed_images(self, crops):
+    def embed_regions(self, regions, input_size):
         note("embed", os.getpid(), "-")
         if "ROOM_FOR" not in os.environ:
-            return super().embed_images(crops)
+            return super().embed_regions(regions, input_size)
         from skytally.models.hardware import in_batches  # imports torch
 
-        return np.vstack([*in_batches(self._on_a_small_gpu, crops, 8)])
+        return np.vstack([*in_batches(self._on_a_small_gpu, regions, 8)])
 
     def _on_a_small_gpu(self, batch):
         if len(batch) > int(os.environ["ROOM_FOR"]):
             raise sys.modules["torch"].OutOfMemoryError
-        return super().embed_images(batch)
+        return super().embed_regions(batch, 0)
 
 
 def stand_ins(params):

@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,15 +25,12 @@ from skytally.outputs.folder import OBJECTS, ZONES, result_output, write_outputs
 from skytally.outputs.formats import TRAINING_TILE, checked_formats, write_exports
 from skytally.outputs.objects import read_objects
 from skytally.outputs.source_list import read_source_list
-from skytally.params import Params, scene_params
+from skytally.params import Params
 from skytally.params.recognition import LARGEST_TILE
-from skytally.recognition.baselines import baseline_finder
-from skytally.recognition.examples import check_use, embed_examples
+from skytally.recognition.engine import Engine
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.matching import Matcher
-from skytally.recognition.pipeline import Pipeline
-from skytally.recognition.planning import announce, check_placing
-from skytally.recognition.regions import Regions
+from skytally.recognition.planning import announce, check_placing, plan_scenes, scene_params
+from skytally.recognition.proposals import given_masks
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -107,30 +105,23 @@ def detect(
         prompt_file=None if prompt_file is None else Path(prompt_file),
         rules=rules,
     )
-    run, formats = _pipeline(params, progress), checked_formats(formats)
-    scene = scene_params(run.params)
-    sources = find_sources(inputs, scene if proposals is None else scene.untiled)
+    params, formats = params or Params(), checked_formats(formats)
+    sources = find_sources(inputs, scene_params(params))
     names = [source.name for source in sources]
     area = _areas(aoi, None, aoi_layer, "--aoi-layer")
     zoned = _areas(zones, zone_field, zone_layer, "--zone-layer")
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
-    shown = None if examples is None else read_examples(Path(examples), sources, run.params)
+    shown = None if examples is None else read_examples(Path(examples), sources, params)
 
     def search() -> Result:
-        announce(sources, area, zoned)
-        if run.params.instruction != Params().instruction:
+        check_placing(sources, zoned)
+        announce(plans := plan_scenes(sources, area))
+        if params.instruction != Params().instruction:
             logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
-        baseline = baseline_finder(run.params, asked, sources, run.models, run.cache)
-        counting = run.count(sources, asked, given_counts, area)
-        if shown:
-            check_use(shown, asked, counting)
-        known = embed_examples(shown, run.params, run.models, run.cache) if shown else None
-        finder = baseline or Matcher(counting.candidates, run.params, run.models, run.cache, known)
-        regions = Regions(run.params, run.models, run.cache, given_proposals)
-        if dask_scheduler and given_proposals is None and run.params.baseline.uses_crops:
-            _spread(dask_scheduler, sources, area, run)
-        return run.detect(sources, asked, counting, finder, regions, area)
+        with _engine(params, progress, dask_scheduler) as engine:
+            engine.masks_from = given_proposals and given_masks(given_proposals, plans)
+            return engine.detect(plans, asked, given_counts, shown)
 
     if out is None:
         if formats or zoned:
@@ -213,8 +204,13 @@ def propose(
     `out` is the proposals file to write, unless every image fails. The rest is as for `detect`.
     """
     refuse_urls(out)
-    sources = find_sources(inputs, (params or Params()).scene.untiled)
-    search = partial(_pipeline(params, progress).propose, sources)
+    params = params or Params()
+    sources = find_sources(inputs, params.scene)
+
+    def search() -> Result:
+        with _engine(params, progress) as engine:
+            return engine.propose(plan_scenes(sources))
+
     if out is None:
         return search()
     files = [source.content for source in sources]
@@ -255,16 +251,18 @@ def _areas(
     return read_areas(os.fspath(place), name_field, layer, option=option)
 
 
-def _spread(address: str, sources: Sequence[Source], aoi: "Areas | None", run: Pipeline) -> None:
+@contextmanager
+def _engine(params: Params, progress: bool, dask_scheduler: str | None = None) -> Iterator[Engine]:
+    if not dask_scheduler:
+        yield Engine(params, Backends(params), ItemCache(), show_progress=progress)
+        return
     if find_spec("distributed") is None:
         raise InputError('Dask is not installed; add it with `pip install ".[flows]"`')
-    from skytally.pipeline.cluster import spread_to
-    from skytally.pipeline.jobs import region_jobs
+    from skytally.pipeline.cluster import connected, spread, with_workers_precision
 
-    resolved = run.params.model_copy(update={"precision": run.models.precision})
-    spread_to(address, region_jobs(sources, aoi), resolved)
-
-
-def _pipeline(params: Params | None, progress: bool) -> Pipeline:
-    params = params or Params()
-    return Pipeline(params, Backends(params), ItemCache(), progress)
+    with connected(dask_scheduler) as client:
+        params = with_workers_precision(client, params)
+        on_cluster = partial(spread, client, params=params)
+        yield Engine(
+            params, Backends(params), ItemCache(), show_progress=progress, spread=on_cluster
+        )

@@ -4,6 +4,8 @@ import csv
 import json
 import re
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFil
 from prefect.client.schemas.sorting import TaskRunSort
 from prefect.logging.handlers import APILogHandler
 from prefect.testing.utilities import prefect_test_harness
+from rasterio.transform import from_origin
 
 import skytally
 from flows import tasks
@@ -24,9 +27,11 @@ from skytally.integrations.tracking import server_command
 from tests.chat_server import completion
 from tests.fakes import scene
 from tests.pipeline.bucket import object_store
-from tests.pipeline.project import load
+from tests.pipeline.project import ROOT, load, set_params
 from tests.pipeline.team import dask_cluster, files_in, free_port, listening, new_team
 from tests.qa.test_describe import answering
+from tests.rasters import UTM, painted, write_scene
+from tests.stand_ins import stand_ins
 
 DROP = "s3://team/drop"
 
@@ -223,3 +228,58 @@ def test_a_stage_that_outlasts_its_time_is_stopped(team, monkeypatch):
     assert "timed out" in ran.state.message
     state = Path("/proc", (team.home / "number").read_text().strip(), "stat")
     assert not state.exists() or state.read_text().split()[2] == "Z"
+
+
+def test_every_way_in_finds_the_same_objects_and_dvc_holds_each_view(team, server, tmp_path):
+    """On a tiled scene, two overlapping sheets and two photos, with a paid counter."""
+    cars = [("red", 10 + 45 * x, 8 + 40 * y, 12 + x, 9 + y) for x in range(4) for y in range(3)]
+    ground, images = painted((180, 120), cars), team.source / "images"
+    write_scene(images / "scene.tif", ground[::-1], **UTM)
+    for name, left, right in (("west", 0, 105), ("east", 85, 180)):
+        place = UTM | {"transform": from_origin(600_000 + left / 2, 5_000_000, 0.5, 0.5)}
+        write_scene(images / f"{name}.tif", ground[:, left:right], **place)
+    Image.fromarray(scene("red", "red")[:, :90]).save(images / "a.png")
+    Image.fromarray(scene("red")[:, :90]).save(images / "b.png")
+    (team.source / "labels.json").unlink()
+    server.answer = lambda body: completion('{"car": 20}')
+    settings = {"scene.tile_size": 100, "count.counter": "openai", "count.model": "seer"}
+    settings |= {"instruction.classes": ["car"], "instruction.benchmark_rules": False}
+
+    def objects(folder):
+        content = load(folder / "objects.json")
+        return content["images"], content["annotations"]
+
+    with dask_cluster(2) as cluster:
+        address, workers = cluster.scheduler_address, {w.pid for w in cluster.workers.values()}
+        night = {"source": str(team.source), "overrides": settings | {"precision": "auto"}}
+        flow = Ran(recognition, dask_scheduler=address, **night).succeeded()
+    assert {process for process, _ in team.calls("propose") + team.calls("embed")} <= workers
+    assert (flow.workspace / "results/precision.txt").read_text() == "fp32\n"
+
+    def dvc(*arguments):
+        shutil.rmtree(team.home / "cache")
+        team.forget_calls()
+        server.requests.clear()
+        subprocess.run([sys.executable, "-m", "dvc", *arguments], cwd=team.project, check=True)
+        return len(team.calls("propose")), len(team.calls("embed")), len(server.requests)
+
+    shutil.copytree(team.source, team.project / "data")
+    shutil.copytree(ROOT / "src", team.project / "src")
+    with (team.project / ".dvc/config").open("a") as config:
+        config.write("    no_scm = true\n")
+    set_params(team.project, settings)
+    assert min(dvc("repro", "match")) > 10
+    staged = objects(team.project / "results/match")
+    set_params(team.project, {"match.like_sizes": 0})
+    assert dvc("repro", "match") == (0, 0, 0)
+    assert (
+        load(team.project / "results/match/objects.json")["info"]["params"]["match"]["like_sizes"]
+        == 0
+    )
+
+    params = skytally.load_params(overrides=settings)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skytally.api.Backends", stand_ins)
+        result = skytally.detect(images, classes="car", params=params, out=tmp_path / "out")
+    assert result.totals == {"car": 12 + 12 + 3}
+    assert objects(tmp_path / "out") == staged == objects(flow.workspace / "results/match")

@@ -9,6 +9,6 @@ def project(tmp_path, monkeypatch, models):
     root = tmp_path / "project"
     fill_project(root)
     monkeypatch.chdir(root)
-    monkeypatch.setattr("skytally.pipeline.bookkeeping.Backends", lambda params: models)
+    monkeypatch.setattr("skytally.models.backends.Backends", lambda params: models)
     monkeypatch.setattr("skytally.evaluation.api.Backends", lambda params: models)
     return root

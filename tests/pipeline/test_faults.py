@@ -31,6 +31,7 @@ def start(tmp_path_factory):
         team.add_images(IMAGES - 2)
         with team.running() as run:
             run.run(stage_of(run, "check"))
+            run.run(stage_of(run, "precision"))
             run.run(stage_of(run, "count"))
             shutil.copytree(team.home, home / "checked", symlinks=True)
             run.run(stage_of(run, "propose"))
@@ -98,7 +99,7 @@ def test_a_full_disk_stops_the_stage_and_leaves_no_part_of_a_file(team, undistur
     with team.running() as run:
         with pytest.raises(StorageError, match=r"proposals\.json: can't be written .* make room"):
             run.run(stage := stage_of(run, "propose"))
-        assert list((run.workspace.root / "results/propose").iterdir()) == []
+        assert not (run.workspace.root / "results/propose").exists()
         command.write_text(as_it_was)
         run.run(stage)
         assert result(run, "propose") == undisturbed
@@ -208,7 +209,7 @@ def test_a_run_stops_at_its_token_budget_and_the_next_goes_on(team, server, monk
 
     monkeypatch.setenv("SKYTALLY_CONCURRENCY", "4")
     with team.running(**BY_API) as run:
-        run.foresee()
+        run.forecast_calls()
         assert run.forecasts["count"] == (IMAGES - 3, True)
         run.run(stage_of(run, "count"))
         assert counts_by_api(run) == ALL_COUNTED

@@ -67,8 +67,8 @@ def new_workspace(home):
         shutil.copy(ROOT / ".dvc" / name, space.root / ".dvc")
     command = space.home / "bin/skytally"
     command.parent.mkdir()
-    python = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)}"
-    command.write_text(f'#!/bin/sh\n{python} -m tests.stages.faked_command "$@"\n')
+    python = f"PYTHONPATH={shlex.quote(os.pathsep.join([str(ROOT), str(ROOT / 'src')]))} exec {shlex.quote(sys.executable)}"
+    command.write_text(f'#!/bin/sh\n{python} -m tests.pipeline.faked_command "$@"\n')
     command.chmod(0o755)
 
     space.run("git", "init")

@@ -12,8 +12,7 @@ from skytally.core.instances import Instances, encode_mask
 from skytally.imagery.hulls import Hulls, suppress_hulls
 from skytally.imagery.silhouettes import Silhouette
 from skytally.recognition.embedding import region_window
-from skytally.recognition.look_alikes import smoothed
-from skytally.recognition.shapes import are_repeats, log_solidity, objectness
+from skytally.recognition.evidence import are_repeats, log_solidity, objectness, smoothed
 from skytally.recognition.vote import vote
 from tests.fakes import COLOURS, FakeModels
 

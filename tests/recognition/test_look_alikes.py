@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skytally.imagery.hulls import Hulls
-from skytally.recognition.look_alikes import smoothed
+from skytally.recognition.evidence import smoothed
 from tests.fakes import boxes_as_masks
 
 SURE, BESIDE = (0, 0, 10, 10), (20, 0, 10, 10)

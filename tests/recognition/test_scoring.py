@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skytally.recognition.scoring import cosines, log_odds, probabilities, rival_vectors
+from skytally.recognition.evidence import cosines, log_odds, probabilities, rival_vectors
 
 VECTORS = {
     "shadow": [1, 0, 0],

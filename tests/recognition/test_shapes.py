@@ -7,7 +7,7 @@ import skytally
 from skytally.core.instances import Instances, encode_mask
 from skytally.imagery.hulls import Hulls
 from skytally.recognition.assignment import Assignment
-from skytally.recognition.shapes import are_repeats, log_solidity, objectness, size_gaps
+from skytally.recognition.evidence import are_repeats, log_solidity, objectness, size_gaps
 from tests.fakes import boxes_as_masks, scene
 
 

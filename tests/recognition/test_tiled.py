@@ -13,10 +13,10 @@ from skytally.cli.main import main
 from skytally.core.errors import ImageError
 from skytally.core.picture import Window
 from skytally.imagery.files import open_raster
-from skytally.imagery.tiling import Tile, plan_tiles
+from skytally.imagery.tiling import View, plan_views
 from skytally.params.recognition import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
-from skytally.recognition.mosaic import Mosaic
+from skytally.recognition.merging import Deduplicator
 from tests.fakes import boxes_as_masks
 from tests.pipeline.team import dask_cluster
 from tests.rasters import UTM, features, found, painted, write_polygons, write_scene
@@ -38,7 +38,7 @@ def layouts(draw):
     size, overlap = draw(st.integers(64, 160)), draw(st.sampled_from([0.125, 0.25, 0.5]))
     width, height = (draw(st.integers(size + 1, 3 * size)) for _ in "wh")
     params = SceneParams(tile_size=size, overlap=overlap)
-    tiles = plan_tiles(open_raster(np.zeros((height, width), np.uint8), params))
+    tiles = plan_views("a", open_raster(np.zeros((height, width), np.uint8), params))
     corners = sorted({p for t in tiles for p in (t.window.xyxy[:2], t.window.xyxy[2:])})
     boxes = []
     for x, y in draw(st.lists(st.sampled_from(corners), min_size=1, max_size=8)):
@@ -201,9 +201,11 @@ def test_a_likelier_coarse_object_replaces_its_part_but_not_a_group(fine, left):
         masks = boxes_as_masks(boxes, (100, 100))
         return replace(masks, labels=("tank",) * len(boxes), scores=np.full(len(boxes), score))
 
-    mosaic = Mosaic((400, 400), tiles=2)
-    mosaic.add(Tile(Window(0, 0, 100, 100)), tanks([(10, 10, 9, 9), (30, 10, 9, 9)][:fine], 0.9))
-    mosaic.add(Tile(Window(0, 0, 400, 400), 4), tanks([(0, 0, 60, 60)], 0.91))
+    mosaic = Deduplicator((400, 400), tiles=2)
+    mosaic.add(
+        View("a", Window(0, 0, 100, 100)), tanks([(10, 10, 9, 9), (30, 10, 9, 9)][:fine], 0.9)
+    )
+    mosaic.add(View("a", Window(0, 0, 400, 400), 4), tanks([(0, 0, 60, 60)], 0.91))
     kept = mosaic.objects(mosaic.survivors())
     assert kept.scores.tolist() == [0.91 if fine == 1 else 0.9] * left
 

@@ -2,15 +2,13 @@
 
 import argparse
 import logging
-from importlib import import_module
 from pathlib import Path
 
 from skytally.cli.arguments import Commands, add_command
 from skytally.core.errors import TRY_LATER, InputError, StorageError
-from skytally.params import load_params
 
 STAGES = (
-    *("check", "count", "propose", "embed", "match", "evaluate", "track"),
+    *("check", "precision", "count", "propose", "embed", "match", "evaluate", "track"),
     *("qa-source", "qa-ask", "qa-describe", "qa-curate", "qa-check", "qa-track-dataset"),
     *("qa-answer", "qa-check-answers", "qa-judge", "qa-score", "qa-track"),
 )
@@ -34,13 +32,10 @@ def register(commands: Commands) -> None:
 
 
 def _stage(args: argparse.Namespace) -> int:
-    from skytally.pipeline.layout import PARAMS
+    from skytally.pipeline import run_stage
 
-    name = args.name.replace("-", "_")
-    module = "qa_stages" if name.startswith("qa_") else "track" if name == "track" else "stages"
-    stage = name if name.startswith("qa_") else f"{name}_stage"
     try:
-        getattr(import_module(f"skytally.pipeline.{module}"), stage)(load_params(file=PARAMS))
+        run_stage(args.name)
     except StorageError as error:
         logger.error("%s", error)
         return TRY_LATER

@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -51,6 +52,7 @@ def register(commands: Commands) -> None:
     propose = add_command(commands, "propose", "mask whatever stands out, with no labels", _propose)
     _add_inputs(propose, "FILE", "the proposals file to write, as JSON")
     propose.add_argument("--bands", help=_BANDS)
+    _add_sheets(propose.add_argument)
     add_settings(propose)
 
     summary = "print the settings that these options give, as YAML"
@@ -107,7 +109,17 @@ def _add_scene(parser: argparse.ArgumentParser) -> None:
     add("--min-size", type=float, metavar="METRES", help="leave out shorter objects")
     add("--max-size", type=float, metavar="METRES", help="leave out longer objects")
     add("--tile-size", type=int, metavar="PIXELS", help="(default: by the ground resolution)")
+    _add_sheets(add)
     add("--dask-scheduler", metavar="ADDRESS", help="share the tiles among this cluster's workers")
+
+
+def _add_sheets(add: Callable[..., object]) -> None:
+    add(
+        "--sheets",
+        type=str.lower,
+        choices=("merge", "separate"),
+        help="whether rasters that overlap are one scene (default: if their pixels agree)",
+    )
 
 
 def _add_exports(parser: argparse.ArgumentParser) -> None:
@@ -146,9 +158,8 @@ def _export(args: argparse.Namespace) -> int:
 
 
 def _with_scene_options(args: argparse.Namespace) -> Params:
-    given = {
-        name: getattr(args, name, None) for name in ("bands", "min_size", "max_size", "tile_size")
-    }
+    options = ("bands", "min_size", "max_size", "tile_size", "sheets")
+    given = {name: getattr(args, name, None) for name in options}
     args.set = [
         *args.set,
         *[(f"scene.{name}", value) for name, value in given.items() if value is not None],

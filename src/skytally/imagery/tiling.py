@@ -1,4 +1,4 @@
-"""Overlapping tiles, in ever coarser passes, so that an object of any size is whole in one."""
+"""A scene's views: overlapping tiles in ever coarser passes, so that any object is whole in one."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -17,14 +17,24 @@ _USUAL_SIZE = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Tile:
+class View:
+    """A window of a scene at one scale, which a model sees in one piece. It holds no pixels."""
+
+    scene: str
     window: Window
     scale: int = 1
     """How many of the raster's pixels, a side, make one of the tile's."""
     inner: Window | None = None
-    """An object that is not within this may go on in the next tile."""
+    """An object that is not within this may go on in the next tile. `None` if there is none."""
     least: int = 0
     """An object no longer than this, in the raster's pixels, is for a finer pass."""
+
+    @property
+    def id(self) -> str:
+        """The scene's name, and for a tile its corner and scale."""
+        if self.inner is None:
+            return self.scene
+        return f"{self.scene}/{self.inner.left}-{self.inner.top}-{self.scale}"
 
     def holds(self, boxes_xywh: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which of these boxes, in the raster's pixels, are the tile's to report."""
@@ -49,23 +59,23 @@ def tile_size(raster: Raster) -> int | None:
     return size if longest > 1.25 * size else None
 
 
-def plan_tiles(raster: Raster) -> list[Tile]:
-    """The finest pass first, and each row by row."""
+def plan_views(scene: str, raster: Raster) -> list[View]:
+    """One view of a small raster. Of a large one, tiles: the finest pass first, row by row."""
     if (size := tile_size(raster)) is None:
-        return [Tile(raster.extent)]
+        return [View(scene, raster.extent)]
     overlap, margin = round(size * raster.params.overlap), ceil(size / 128)
     if (many := np.prod(np.divide(raster.size_wh, size - overlap))) > MAX_TILES:
         raise ImageError(f"would take {many:,.0f} tiles, over {MAX_TILES:,}; raise --tile-size")
     longest, resolution = raster.params.max_size, raster.resolution
     # Twice, since the resolution is that of the centre.
     wanted = 2 * longest / resolution if longest and resolution else np.inf
-    tiles, scale, least = list[Tile](), 1, 0
+    tiles, scale, least = list[View](), 1, 0
     while True:
         across, down = (_spans(side, size, overlap, margin, scale) for side in raster.size_wh)
         for (top, bottom, upper, lower), (left, right, first, last) in product(down, across):
             window = Window(left, top, right - left, bottom - top)
             tiles.append(
-                Tile(window, scale, Window(first, upper, last - first, lower - upper), least)
+                View(scene, window, scale, Window(first, upper, last - first, lower - upper), least)
             )
         # Whatever is no longer than this lies within some tile, wherever the seams fall.
         sure = (overlap - 2 * margin - 2) * scale

@@ -1,27 +1,64 @@
-"""What a model stage notes beside its result: its models, its time and its failures."""
+"""What a model stage stores: a value for each view, and its models, its time and its failures."""
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from skytally.cache import ItemCache
-from skytally.core.errors import InputError
-from skytally.models.backends import Backends
-from skytally.params import Params, Precision
-from skytally.pipeline.layout import RESULTS, content_digest, read_record, runs_folder, write_record
-from skytally.recognition.pipeline import Pipeline
+from skytally.cache import ItemCache, Kind
+from skytally.core.errors import ImageError, InputError
+from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes, replacing
+from skytally.imagery.tiling import View
+from skytally.models import backends
+from skytally.params import Params
+from skytally.pipeline import layout
+from skytally.recognition.engine import Engine
+from skytally.recognition.values import ViewValues
 
 MODEL_STAGES = ("count", "propose", "embed", "match")
+
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class ViewFiles(Generic[T]):
+    """One step's values in a folder: a file for each view, with its value or why it has none."""
+
+    folder: Path
+    kind: Kind[T]
+
+    def write(
+        self, views: Iterable[ViewValues], step: Callable[[ViewValues], T]
+    ) -> dict[str, str | None]:
+        """Store the step's value for each view. Return, by id, why it failed or else `None`."""
+        causes: dict[str, str | None] = {}
+        for values in views:
+            try:
+                data, suffix, cause = self.kind.encode(step(values)), self.kind.suffix, None
+            except ImageError as error:
+                data, suffix, cause = str(error).encode(errors="replace"), ".error", str(error)
+            with replacing(self.folder / f"{values.view.id}{suffix}") as partial:
+                partial.write_bytes(data)
+            causes[values.view.id] = cause
+        return causes
+
+    def read(self, view: View) -> T:
+        if (failure := self.folder / f"{view.id}.error").exists():
+            raise ImageError(failure.read_text(encoding="utf-8"))
+        path = layout.produced(self.folder / f"{view.id}{self.kind.suffix}")
+        try:
+            return self.kind.decode(read_bytes(path, MAX_DATA_FILE_BYTES))
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path}: damaged; run `dvc checkout` or `dvc repro`") from error
+
+
+@dataclass(frozen=True)
 class ModelsUsed:
-    precision: Precision | None
     fingerprints: dict[str, str]
 
 
@@ -33,44 +70,47 @@ class Times:
 
 
 @contextmanager
-def model_stage(stage: str, params: Params) -> Iterator[tuple[Pipeline, Times]]:
-    start, times = time.perf_counter(), Times()
-    run = Pipeline(params, Backends(params), ItemCache(), progress=True)
-    yield run, times
+def model_stage(stage: str, params: Params) -> Iterator[Engine]:
+    start = time.perf_counter()
+    engine = Engine(params, backends.Backends(params), ItemCache(), show_progress=True)
+    yield engine
 
-    fingerprints = dict(sorted(run.models.fingerprints.items()))
-    used = ModelsUsed(run.models.precision if fingerprints else None, fingerprints)
-    write_record(RESULTS / stage / "models.json", used)
-    times.seconds, times.images = time.perf_counter() - start, dict(run.seconds)
+    used = ModelsUsed(dict(sorted(engine.models.fingerprints.items())))
+    layout.write_record(layout.RESULTS / stage / "models.json", used)
+    times = Times(time.perf_counter() - start, engine.solver_seconds, dict(engine.seconds))
     # Of two runs with one result, the slower computed it and the other found it in the cache.
     path = _times_file(stage)
-    if not path.exists() or read_record(path, Times).seconds < times.seconds:
-        write_record(path, times)
+    if not path.exists() or layout.read_record(path, Times).seconds < times.seconds:
+        layout.write_record(path, times)
 
 
-def report_failures(stage: str, causes: Mapping[str, str], images: int) -> None:
-    """Some failed images are part of a result, which DVC will keep. All of them are none."""
-    if len(causes) == images:
-        name, cause = next(iter(causes.items()))
+def report_failures(
+    stage: str, causes: Mapping[str, str | None], has_a_result: bool = False
+) -> None:
+    """Warn of failed images or tiles, which DVC keeps as part of the result. Stop if all failed."""
+    failed = {name: cause for name, cause in causes.items() if cause is not None}
+    if not failed:
+        return
+    name, cause = next(iter(failed.items()))
+    if len(failed) == len(causes) and not has_a_result:
         raise InputError(f"{stage} failed on every image. The first, {name}: {cause}")
-    if causes:
-        logger.warning(
-            "%s failed on %d of %d images, whose objects will count as missed; to retry failed "
-            "requests, run `dvc repro --force --single-item %s` and then `dvc repro`, and to ask "
-            "anew after unreadable replies, change count.seed",
-            *(stage, len(causes), images, stage),
-        )
+    logger.warning(
+        "%s failed on %d of %d images or tiles, whose objects will count as missed; to try them "
+        "again, run `dvc repro --force --single-item %s` and then `dvc repro`. The first, %s: %s",
+        *(stage, len(failed), len(causes), stage, name, cause),
+    )
 
 
-def models_of(stage: str) -> ModelsUsed:
-    return read_record(RESULTS / stage / "models.json", ModelsUsed)
+def fingerprints_of(stage: str) -> dict[str, str]:
+    return layout.read_record(layout.RESULTS / stage / "models.json", ModelsUsed).fingerprints
 
 
 def times_of(stage: str) -> Times | None:
     """What the stage's present result cost, unless it was computed somewhere else."""
     path = _times_file(stage)
-    return read_record(path, Times) if path.exists() else None
+    return layout.read_record(path, Times) if path.exists() else None
 
 
 def _times_file(stage: str) -> Path:
-    return runs_folder() / "times" / f"{stage}-{content_digest(RESULTS / stage)[:32]}.json"
+    content = layout.content_digest(layout.RESULTS / stage)
+    return layout.runs_folder() / "times" / f"{stage}-{content[:32]}.json"

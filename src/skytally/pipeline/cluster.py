@@ -1,85 +1,69 @@
-"""Filling the item cache from a Dask cluster, so that the stage itself finds all its work done."""
+"""Filling the item cache from a Dask cluster, so that the run itself finds all its work done.
+
+A job takes its pixels along, and brings back the cache entries that it made. So a worker needs
+neither the images nor the cache.
+"""
 
 import logging
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any
 
 from distributed import Client, KilledWorker, as_completed
 
 from skytally.cache import DryCache, ItemCache
 from skytally.core.errors import ImageError, ModelError, StorageError
-from skytally.core.picture import Picture
 from skytally.core.storage import storage_errors
-from skytally.imagery.sidecars import sidecars_of
-from skytally.imagery.sources import Source, is_image_name
 from skytally.models import backends
-from skytally.params import Params
-from skytally.params.recognition import SceneParams
-from skytally.pipeline.jobs import Job, Work
-
-logger = logging.getLogger(__name__)
-
-# One that runs and one that waits, so that no worker idles while its result travels.
-_SHARDS_A_THREAD = 2
-_SECONDS_FOR_A_WORKER = 600
-UNREACHABLE = ("the Dask scheduler can't be reached", "check that it is up")
-
+from skytally.params import Params, Precision
+from skytally.recognition.engine import Job
 
 Entries = dict[str, bytes]
 
+UNREACHABLE = ("the Dask scheduler can't be reached", "check that it is up")
+# One that runs and one that waits, so that no worker idles while its result travels.
+_JOBS_A_THREAD = 2
+_SECONDS_FOR_A_WORKER = 600
 # A worker has a thread for each core, and one model call takes all of them, or the whole GPU.
 _ONE_AT_A_TIME = threading.Lock()
 
-
-@dataclass(frozen=True)
-class Shard:
-    name: str
-    content: dict[str, bytes] | Picture
-    """The image's file and then its sidecars, by name; or its pixels."""
-    scene: SceneParams
-    work: Work
-    params_json: str
-    known: Entries
-    """Those entries of the cache that the work builds on."""
-
-    @classmethod
-    def of(cls, job: Job, params: Params, known: Entries) -> Self:
-        source, file = job.source, job.source.content
-        # A file is smaller than its pixels, but a VRT only points to others.
-        content: dict[str, bytes] | Picture = (
-            {path.name: path.read_bytes() for path in (file, *sidecars_of(file))}
-            if isinstance(file, Path) and is_image_name(file.name) and source.page is None
-            else source.read()
-        )
-        return cls(source.name, content, source.params, job.work, params.model_dump_json(), known)
+logger = logging.getLogger(__name__)
 
 
-def spread_to(address: str, jobs: Iterable[Job], params: Params) -> None:
+def connected(address: str) -> Client:
     with storage_errors(address, *UNREACHABLE):
-        client = Client(address, set_as_default=False)
-    with client:
-        spread(client, jobs, params, Counter())
+        return Client(address, set_as_default=False)
 
 
-def spread(client: Client, jobs: Iterable[Job], params: Params, calls: Counter[str]) -> None:
-    """Only a few images are in memory at once. `calls` counts the new entries, by kind."""
+def with_workers_precision(client: Client, params: Params) -> Params:
+    """Resolve `auto` on the workers, which do the work. If they differ, fp32 suits them all."""
+    if params.precision != "auto":
+        return params
+    _wait_for_a_worker(client)
+    choices = set(client.run(_precision_here, params).values())
+    return params.model_copy(update={"precision": choices.pop() if len(choices) == 1 else "fp32"})
+
+
+def spread(
+    client: Client, jobs: Iterable[Job], params: Params, calls: Counter[str] | None = None
+) -> None:
+    """Run the jobs that the cache lacks, a few at a time. `calls` counts new entries, by kind."""
     cache, undone = ItemCache(), _undone(jobs, params)
     running: Any = as_completed(loop=client.loop)
     expected: dict[Any, tuple[str, set[str]]] = {}
 
     def top_up() -> None:
-        room = _SHARDS_A_THREAD * max(1, sum(client.nthreads().values())) - len(expected)
-        for shard, missed in islice(undone, max(0, room)):
-            running.add(future := client.submit(run_shard, shard, pure=False))
-            expected[future] = shard.name, missed
+        room = _JOBS_A_THREAD * max(1, sum(client.nthreads().values())) - len(expected)
+        for job, known, missed in islice(undone, max(0, room)):
+            task = partial(_run_job, job, params.model_dump_json(), known)
+            running.add(future := client.submit(task, pure=False))
+            expected[future] = job.name, missed
 
     try:
         top_up()
@@ -89,7 +73,8 @@ def spread(client: Client, jobs: Iterable[Job], params: Params, calls: Counter[s
             name, missed = expected.pop(future)
             for entry, data in _entries(future, name, missed).items():
                 cache.write(entry, data)
-                calls[entry.partition("/")[0]] += 1
+                if calls is not None:
+                    calls[entry.partition("/")[0]] += 1
             logger.info("%s: done on the cluster", name)
             top_up()
     finally:
@@ -97,15 +82,15 @@ def spread(client: Client, jobs: Iterable[Job], params: Params, calls: Counter[s
             future.release()
 
 
-def _undone(jobs: Iterable[Job], params: Params) -> Iterator[tuple[Shard, set[str]]]:
+def _undone(jobs: Iterable[Job], params: Params) -> Iterator[tuple[Job, Entries, set[str]]]:
+    """Each job that needs a model, with the entries that it builds on and those that it lacks."""
     models = backends.Backends(params)
-    for job in (job for job in jobs if not job.is_paid):
+    for job in jobs:
         dry = DryCache()
         with suppress(ImageError):
-            job.work(job.source, params, models, dry)
+            job.work(params, models, dry)
         if dry.missed:
-            known = {entry: data for entry in dry.found if (data := dry.read(entry))}
-            yield Shard.of(job, params, known), dry.missed
+            yield job, {entry: data for entry in dry.found if (data := dry.read(entry))}, dry.missed
 
 
 def _wait_for_a_worker(client: Client) -> None:
@@ -130,28 +115,24 @@ def _entries(future: Any, name: str, missed: set[str]) -> dict[str, bytes]:
     return entries
 
 
-def run_shard(shard: Shard) -> Entries:
-    """The new entries. Why an image fails is for the stage to report."""
+def _precision_here(params: Params) -> Precision:
+    return backends.Backends(params).precision
+
+
+def _run_job(job: Job, params_json: str, known: Entries) -> Entries:
+    """On a worker: return the new entries. Why a view fails is for the run itself to report."""
     with _ONE_AT_A_TIME, TemporaryDirectory() as folder:
-        cache = ItemCache(f"{folder}/cache")
-        for entry, data in shard.known.items():
+        cache = ItemCache(folder)
+        for entry, data in known.items():
             cache.write(entry, data)
         with suppress(ImageError):
-            shard.work(_source(shard, Path(folder)), *_loaded(shard.params_json), cache)
+            job.work(*_settings_and_models(params_json), cache)
         top = Path(cache.root)
         made = {path.relative_to(top).as_posix(): path for path in top.glob("*/*/*")}
-        return {entry: made[entry].read_bytes() for entry in made.keys() - shard.known.keys()}
-
-
-def _source(shard: Shard, folder: Path) -> Source:
-    if not isinstance(shard.content, dict):
-        return Source(shard.name, shard.content)
-    for name, data in shard.content.items():
-        (folder / name).write_bytes(data)
-    return Source(shard.name, folder / next(iter(shard.content)), shard.scene)
+        return {entry: made[entry].read_bytes() for entry in made.keys() - known.keys()}
 
 
 @lru_cache(maxsize=1)
-def _loaded(params_json: str) -> tuple[Params, backends.Models]:
+def _settings_and_models(params_json: str) -> tuple[Params, backends.Models]:
     params = Params.model_validate_json(params_json)
     return params, backends.Backends(params)

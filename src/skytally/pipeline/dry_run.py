@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from skytally.cache import DryCache
 from skytally.core.errors import ImageError
+from skytally.datasets.counts import GivenCounts
 from skytally.models import backends
 from skytally.params import Params
 from skytally.pipeline.jobs import instruction_in, jobs_of
-from skytally.pipeline.layout import checked_images
+from skytally.pipeline.layout import planned_scenes
 from skytally.pipeline.qa_stages import DECISIONS, FOLDER
 from skytally.qa.answer import answer_questions, chat_model_of
 from skytally.qa.ask import ask_from_labels
@@ -24,9 +25,11 @@ from skytally.qa.judge import judge_answers
 from skytally.qa.records import Answer
 from skytally.qa.rows import read_rows, write_rows
 from skytally.recognition.embedding import LabelEmbeddings
+from skytally.recognition.engine import Engine
 from skytally.recognition.vocabulary import known_objects
 
 _DESCRIPTION_STEPS, _DESCRIPTION_TYPES = 3, 3
+_USUAL_MASKS = 100
 
 
 class Forecast(NamedTuple):
@@ -48,29 +51,31 @@ def forecast(stages: Sequence[str], root: Path, params: Params) -> dict[str, For
 
 
 def _recognition(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
-    models = backends.Backends(params)
+    models, lacking = backends.Backends(params), {}
     for stage in ("count", "propose", "embed"):
-        yield stage, Forecast(len(_tried(stage, root, params, models).missed))
-    cache = _tried("match", root, params, models)
-    # A tile that has no masks yet will need their embeddings too.
-    later = sum(entry.startswith("masks/") for entry in cache.missed)
-    if params.baseline.method in ("detector", "named-detector", "vlm-boxes", "lae-label"):
-        yield "match", Forecast(len(checked_images(params, root)), exact=False)
-    elif params.baseline.uses_crops:
+        cache = DryCache()
+        for job in jobs_of(stage, root, params):
+            with suppress(ImageError):
+                job.work(params, models, cache)
+        lacking[stage] = len(cache.missed)
+        yield stage, Forecast(len(cache.missed))
+
+    cache, asked = DryCache(), instruction_in(root, params)
+    if params.baseline.uses_crops:
         embed = LabelEmbeddings(params.match.templates, models.embedder, cache)
-        asked = instruction_in(root, params).categories
-        for word in (*asked, *params.match.background, *known_objects(params.count.vocabulary)):
+        known = known_objects(params.count.vocabulary)
+        for word in (*asked.categories, *params.match.background, *known):
             with suppress(ImageError):
                 embed([word])
-        yield "match", Forecast(len(cache.missed) + later, exact=bool(asked) and not cache.missed)
-
-
-def _tried(stage: str, root: Path, params: Params, models: backends.Models) -> DryCache:
-    cache = DryCache()
-    for job in jobs_of(stage, root, params):
-        with suppress(ImageError):
-            job.work(job.source, params, models, cache)
-    return cache
+        yield "match", Forecast(len(cache.missed), bool(asked.categories) and not cache.missed)
+    elif not params.baseline.files:
+        plans, path = planned_scenes(params, root), params.instruction.counts
+        names = [sheet.name for plan in plans for sheet in plan.scene.sheets]
+        given = GivenCounts(root / path, names) if path else None
+        Engine(params, models, cache).detect(plans, asked, given)
+        # A view with no masks yet stands for a call on each, and one with no counts for one call.
+        more = lacking["propose"] * (_USUAL_MASKS - 1)
+        yield "match", Forecast(len(cache.missed) + more, exact=not any(lacking.values()))
 
 
 def _questions(

@@ -16,7 +16,7 @@ from skytally.models.chat.allowance import TOKEN_BUDGET
 from skytally.params import Params
 from skytally.pipeline.kept_runs import keep
 from skytally.pipeline.provenance import FLOW_TAGS
-from skytally.pipeline.stage_process import Outcome, run_stage
+from skytally.pipeline.stage_process import Outcome, reproduce
 from skytally.pipeline.sync import sync
 from skytally.pipeline.workspace import Stage, Workspace
 
@@ -52,7 +52,7 @@ class FlowRun:
         return sum((outcome.usage for outcome in self.outcomes.values()), Counter())
 
     def prepare(self, source: str) -> None:
-        self.workspace.furnish(self.params)
+        self.workspace.set_up(self.params)
         sync(source, self.workspace.root, self.params)
         self.workspace.record_data()
         self.outcomes = {stage: Outcome() for stage in self.workspace.stages_up_to(self.target)}
@@ -68,7 +68,7 @@ class FlowRun:
         from skytally.pipeline.jobs import jobs_of
 
         with self._working_on(stage) as outcome:
-            jobs = jobs_of(stage.name, self.workspace.root, self.params)
+            jobs = jobs_of(stage.name, self.workspace.root, self.params, paid=False)
             spread(client, jobs, self.params, outcome.usage)
 
     def run(self, stage: Stage, force: bool = False) -> None:
@@ -80,11 +80,11 @@ class FlowRun:
         if self.token_budget is not None:
             variables[TOKEN_BUDGET] = str(max(0, self.token_budget - self.usage[TOKENS]))
         with self._working_on(stage) as outcome:
-            run_stage(self.workspace, stage.name, variables, outcome, force)
+            reproduce(self.workspace, stage.name, variables, outcome, force)
         if stage.name == self.target:
             self.workspace.logged_by.write_text(self.id, encoding="ascii")
 
-    def foresee(self) -> None:
+    def forecast_calls(self) -> None:
         from skytally.pipeline.dry_run import forecast
 
         names = [stage.name for stage in self.outcomes]
@@ -102,8 +102,8 @@ class FlowRun:
             self.run(next(reversed(self.outcomes)), force=True)
             if not self._look_up():
                 raise InputError("MLflow took the run but does not show it; check its experiment")
-        for one in self.logged:
-            logger.info("%s: %s", one.name, one.url)
+        for run in self.logged:
+            logger.info("%s: %s", run.name, run.url)
 
     def hold_to(self, baseline: str, margins: Mapping[str, float]) -> None:
         chosen = run_with_id(self.workspace.runs, baseline)
@@ -135,15 +135,15 @@ class RegressionError(SkyTallyError):
 def hold_to_baseline(
     runs: Sequence[LoggedRun], baseline: LoggedRun, margins: Mapping[str, float]
 ) -> str:
-    """Of several candidates' runs, the baseline's candidate is held to it. Says what was found."""
-    if (run := next((one for one in runs if one.model == baseline.model), None)) is None:
+    """Raise if a metric of the baseline's candidate fell past its margin. Return a summary."""
+    if (run := next((run for run in runs if run.model == baseline.model), None)) is None:
         raise InputError(
             f"the baseline {baseline.name!r} is of another flow or candidate; choose another"
         )
     changes = {}
     for metric in margins:
-        for which, one in (("the baseline", baseline), ("this run", run)):
-            if metric not in one.metrics:
+        for which, logged in (("the baseline", baseline), ("this run", run)):
+            if metric not in logged.metrics:
                 raise InputError(
                     f"{which} has no metric {metric!r:.60}; name in `margins` only metrics that "
                     "both have in MLflow, and remember that scores need labels"

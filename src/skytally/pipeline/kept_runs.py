@@ -20,7 +20,7 @@ _FILES = ("params.yaml", "dvc.yaml", "data.dvc", "dvc.lock")
 
 
 def keep(workspace: Workspace, flow: str, run: str) -> str:
-    """Says where."""
+    """Push the run to the remote, and return its URL there."""
     name = f"{flow}/{datetime.now(UTC):%Y-%m-%dT%H-%M-%SZ}_{run}"
     with _with_remote(workspace.root, workspace.project) as (repo, remote, url):
         repo.push(_targets(repo))
@@ -31,7 +31,7 @@ def keep(workspace: Workspace, flow: str, run: str) -> str:
 
 
 def kept_runs(project: Path) -> list[str]:
-    """As `flow/time_id`, each flow's oldest first."""
+    """List the kept runs as `flow/time_id`, each flow's oldest first."""
     with _with_remote(project, project) as (_, remote, _):
         top = f"{remote.path}/{_KEPT}"
         paths = remote.fs.find(top) if remote.fs.exists(top) else []
@@ -39,7 +39,7 @@ def kept_runs(project: Path) -> list[str]:
 
 
 def restore(project: Path, run: str, to: Path) -> str:
-    """`run` is a run's id, its line in `kept_runs`, or a flow's name. Says which it was."""
+    """Fetch a run by its id, its line in `kept_runs` or its flow's name. Return that line."""
     if os.path.lexists(to) and (not to.is_dir() or any(to.iterdir())):
         raise InputError(f"{to}: is not an empty folder; name a new one")
     wanted = run.strip().lower()

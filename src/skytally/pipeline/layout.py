@@ -13,8 +13,9 @@ from skytally.core.errors import InputError
 from skytally.core.files import read_json, replacing
 from skytally.imagery.sources import Source, source_in
 from skytally.outputs.examples import read_examples
-from skytally.params import Params, scene_params
+from skytally.params import Params
 from skytally.recognition.examples import ExampleFile
+from skytally.recognition.planning import Plan, plan_scenes, scene_params
 
 FORMAT_VERSION = 1
 
@@ -23,12 +24,14 @@ DATA = Path("data")
 RESULTS = Path("results")
 DATA_DOCS = RESULTS / "data-docs"
 
+PRECISION = RESULTS / "precision.txt"
 IMAGE_LIST = RESULTS / "check/images.json"
 LABELS = RESULTS / "check/labels.json"
 BENCHMARK = RESULTS / "check/benchmark.yaml"
 COUNTS = RESULTS / "count/counts.json"
 PROPOSALS = RESULTS / "propose/proposals.json"
-CROPS = RESULTS / "embed/crops"
+MASKS = RESULTS / "propose/masks"
+EMBEDDINGS = RESULTS / "embed/crops"
 OBJECTS = RESULTS / "match/objects.json"
 REPORT = RESULTS / "match/report.html"
 STATISTICS = RESULTS / "match/statistics.json"
@@ -54,9 +57,9 @@ def checked_images(params: Params, root: Path = Path()) -> list[Source]:
     return [source_in(folder, image["name"], scene) for image in listed]
 
 
-def whole_images(params: Params) -> list[Source]:
-    """Those that are not cut into tiles. `match` does all the work on the others."""
-    return [source for source in checked_images(params) if not source.is_tiled]
+def planned_scenes(params: Params, root: Path = Path()) -> list[Plan]:
+    """Every stage plans alike, from the images that the gate let through."""
+    return plan_scenes(checked_images(params, root))
 
 
 def given_examples(params: Params) -> ExampleFile | None:

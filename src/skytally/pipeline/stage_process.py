@@ -15,7 +15,6 @@ from pathlib import Path
 from skytally.cache import ItemCache
 from skytally.core.errors import RUN_STOPPED, SkyTallyError, StorageError
 from skytally.core.usage import USAGE_FILE, read_usage
-from skytally.models.chat.allowance import STOP_ON_OUTAGE
 from skytally.pipeline.workspace import Workspace
 
 _OURS = re.compile(r"skytally: (warning|error): (.*)")
@@ -40,10 +39,10 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def run_stage(
+def reproduce(
     workspace: Workspace, stage: str, variables: Mapping[str, str], outcome: Outcome, force: bool
 ) -> None:
-    """Raises `StorageError` if another try may succeed."""
+    """Run `dvc repro` on one stage. Raise `StorageError` if another try may succeed."""
     usage = workspace.root / "usage.txt"
     environment = {
         **os.environ,
@@ -51,8 +50,6 @@ def run_stage(
         "PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{Path(sys.executable).parent}",
         "SKYTALLY_PROJECT": str(workspace.project),
         "SKYTALLY_CACHE": ItemCache().location,
-        # Nobody is there to ask for a failed request again, and DVC would keep the gap for good.
-        STOP_ON_OUTAGE: "1",
         USAGE_FILE: str(usage),
     }
     usage.unlink(missing_ok=True)
@@ -87,7 +84,7 @@ def run_stage(
 
 
 def _follow(lines: Iterable[str], outcome: Outcome) -> tuple[int | None, str]:
-    """Passes the output to the log. Gives the stage's own exit status, and its last complaint."""
+    """Log the output. Return the stage's own exit status, and its last error line."""
     status, last = None, "failed without a word"
     for line in filter(None, map(str.rstrip, lines)):
         if exited := _EXIT.match(line):

@@ -4,7 +4,7 @@ import fcntl
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -17,7 +17,7 @@ import skytally
 from skytally.core.errors import InputError
 from skytally.core.files import prepare_folder
 from skytally.core.storage import storage_errors
-from skytally.params import Params, load_params, save_params
+from skytally.params import Params, save_params
 from skytally.pipeline.layout import DATA, PARAMS
 
 logger = logging.getLogger(__name__)
@@ -41,13 +41,10 @@ def enter_project() -> dict[str, str]:
     return {"directory": str(project)}
 
 
-def run_params(
-    project: Path, profile: str | None, method: str | None, overrides: Mapping[str, object] | None
-) -> Params:
-    """`precision` is resolved here, once, so that every stage and Dask worker has the same."""
+def with_local_precision(params: Params) -> Params:
+    """Resolve `auto` on this machine, so that DVC sees one value for the whole run."""
     from skytally.models.hardware import Hardware
 
-    params = load_params(profile, method=method, file=project / PARAMS, overrides=overrides)
     hardware = Hardware.choose(params.precision)
     logger.info("Device: %s, in %s", hardware.device, hardware.precision)
     return params.model_copy(update={"precision": hardware.precision})
@@ -75,7 +72,7 @@ class Workspace:
         """Holds the id of the last flow run that logged these results to MLflow."""
         return self.root / "logged-by.txt"
 
-    def furnish(self, params: Params) -> None:
+    def set_up(self, params: Params) -> None:
         with self._errors():
             make_dvc_project(self.root, self.project)
             shutil.copyfile(self.project / "dvc.yaml", self.root / "dvc.yaml")
@@ -136,7 +133,7 @@ def claimed(project: Path, name: str) -> Iterator[Workspace]:
 
 
 def make_dvc_project(root: Path, project: Path) -> None:
-    """One with no git, which shares the project's DVC cache."""
+    """Make a DVC project with no git, which shares the project's DVC cache."""
     (root / ".dvc").mkdir(parents=True, exist_ok=True)
     shared = Config(str(project / ".dvc"))["cache"].get("dir") or project / ".dvc/cache"
     (root / ".dvc/config").write_text("", encoding="ascii")

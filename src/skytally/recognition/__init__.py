@@ -1,1 +1,1 @@
-"""InstructSAM, one step a file: count, propose, embed, match."""
+"""InstructSAM, one step a file: plan, count, propose, embed, match, merge. `engine` runs them."""

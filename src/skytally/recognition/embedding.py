@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.cache import ItemCache, digest
+from skytally.cache import ItemCache, code_digest, digest
 from skytally.cache.finite import NotFiniteError, finite_kind
 from skytally.core.errors import ModelError
 from skytally.core.instances import Instances
@@ -18,7 +18,7 @@ from skytally.imagery.silhouettes import Silhouette
 from skytally.models.protocols import Embedder, Region, RegionEmbedder, Vectors
 from skytally.params.recognition import EmbedParams
 
-_CROPS = finite_kind("crops", "image embedder")
+EMBEDDINGS = finite_kind("crops", "image embedder")
 _TEXTS = finite_kind("texts", "text embedder")
 _REGION_SCALE = 1.4
 
@@ -31,7 +31,7 @@ def embed_masks(
     cache: ItemCache,
     on_progress: OnProgress,
 ) -> Vectors:
-    """By the crop around each, unless both the settings and the model allow pooling by mask."""
+    """Embed each mask: pooled over its pixels if settings and model allow, else as a crop."""
     if params.pooling == "crop" or not isinstance(embedder, RegionEmbedder):
         corners = crop_windows(masks.boxes_xywh, params, picture.size_wh)
         return _embed_crops(picture, corners, embedder, cache, on_progress)
@@ -44,8 +44,10 @@ def embed_masks(
             yield Region(picture.pixels[window.slices], silhouettes[index].dense(window))
 
     shapes = list(masks.masks) or masks.boxes_xywh.tolist()
-    key = digest(picture.digest, windows, shapes, params.input_size, embedder.fingerprint)
-    return cache.fetch(_CROPS, key, lambda: embedder.embed_regions(regions(), params.input_size))
+    key = _key(embedder, picture.digest, windows, shapes, params.input_size)
+    return cache.fetch(
+        EMBEDDINGS, key, lambda: embedder.embed_regions(regions(), params.input_size)
+    )
 
 
 def region_window(shape: Silhouette, context: int, size_wh: tuple[int, int]) -> Window:
@@ -85,8 +87,13 @@ def _embed_crops(
             on_progress(done / len(windows_xyxy))
             yield picture.pixels[top:bottom, left:right]
 
-    key = digest(picture.digest, windows_xyxy.tolist(), embedder.fingerprint)
-    return cache.fetch(_CROPS, key, lambda: embedder.embed_images(crops()))
+    key = _key(embedder, picture.digest, windows_xyxy.tolist())
+    return cache.fetch(EMBEDDINGS, key, lambda: embedder.embed_images(crops()))
+
+
+def _key(embedder: Embedder, *inputs: object) -> str:
+    """The code here cuts what the model sees, so it is part of the key, as the model's own is."""
+    return digest(*inputs, embedder.fingerprint, code_digest(__name__))
 
 
 class LabelEmbeddings:

@@ -19,8 +19,8 @@ from skytally.models.protocols import Vectors
 from skytally.params import Params
 from skytally.recognition.counting import Counting
 from skytally.recognition.embedding import embed_masks, region_window
+from skytally.recognition.evidence import Scores
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.scoring import Scores
 from skytally.recognition.vocabulary import class_named
 
 _SURE, _LEAST = 4.0, 1.0

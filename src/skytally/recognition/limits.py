@@ -11,7 +11,7 @@ from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
-from skytally.imagery.tiling import Tile
+from skytally.imagery.tiling import View
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -36,19 +36,20 @@ class Limits:
             corners = shapely.bounds(shapely.get_parts(self.area))
             self._longest = (corners[:, 2:] - corners[:, :2]).max(initial=0)
 
-    def reach(self, tile: Tile) -> bool:
-        box = shapely.box(*tile.window.xyxy)
-        if tile.scale > _FINE_SCALE and tile.least > self._longest:
+    def reach(self, view: View) -> bool:
+        """Whether the view must be searched."""
+        box = shapely.box(*view.window.xyxy)
+        if view.scale > _FINE_SCALE and view.least > self._longest:
             return False  # it would read far around the area, for objects longer than the area
         return self.area is None or (self.area.intersects(box) and not self.area.touches(box))
 
-    def admit(self, objects: Instances, tile: Tile) -> NDArray[np.intp]:
-        """Which of a tile's objects are whole, of its pass, and wanted."""
-        boxes = objects.boxes_xywh * tile.scale + [tile.window.left, tile.window.top, 0, 0]
-        held = np.arange(len(objects)) if tile.inner is None else np.flatnonzero(tile.holds(boxes))
+    def admit(self, objects: Instances, view: View) -> NDArray[np.intp]:
+        """The indices of the objects that are whole in the view, of its pass, and wanted."""
+        boxes = objects.boxes_xywh * view.scale + [view.window.left, view.window.top, 0, 0]
+        held = np.arange(len(objects)) if view.inner is None else np.flatnonzero(view.holds(boxes))
         if self.area is None and not self._by_size:
             return held
-        shapes = (Silhouette.of(objects, i).placed(tile.window, tile.scale) for i in held.tolist())
+        shapes = (Silhouette.of(objects, i).placed(view.window, view.scale) for i in held.tolist())
         return np.compress([self._wanted(shape) for shape in shapes], held)
 
     def _wanted(self, shape: Silhouette) -> bool:

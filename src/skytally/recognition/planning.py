@@ -1,15 +1,23 @@
-"""What is said, and what is refused, before any model runs."""
+"""The first step: from images to scenes, from scenes to views, and from a view to its pixels."""
 
 import logging
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from skytally.core.errors import ImageError, InputError
+from skytally.core.picture import Picture, Window
+from skytally.imagery.scenes import Scene, find_scenes
 from skytally.imagery.sources import Source
-from skytally.imagery.tiling import plan_tiles, tile_size
+from skytally.imagery.tiling import View, plan_views, tile_size
+from skytally.params import Params
+from skytally.params.recognition import SceneParams
 from skytally.recognition.limits import Limits
 
 if TYPE_CHECKING:
@@ -18,27 +26,90 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def announce(sources: Sequence[Source], aoi: "Areas | None", zones: "Areas | None") -> None:
-    """Says how many tiles there are. An image that can't be opened fails in its turn."""
+@dataclass(frozen=True)
+class Cutout:
+    """A view with its pixels, and all else that a step needs to know on another machine."""
+
+    view: View
+    picture: Picture
+    resolution: float | None
+    """Metres on the ground to a pixel of the picture."""
+    place: str
+    """What a message calls it."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A scene's views and what is wanted of them, or why the scene can't be searched."""
+
+    scene: Scene
+    positions: Sequence[int]
+    """Of its sheets among the run's images."""
+    views: Sequence[View] = ()
+    limits: Limits | None = None
+    error: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.scene.source.name
+
+    @property
+    def views_to_search(self) -> list[View]:
+        return [view for view in self.views if self.limits and self.limits.reach(view)]
+
+    def read(self, view: View) -> Cutout | None:
+        """Read the view. `None` if it shows nothing that it could report."""
+        source = self.scene.source
+        resolution = source.raster.resolution and source.raster.resolution * view.scale
+        if view.inner is None:
+            picture = source.read()
+            return Cutout(view, picture, resolution, source.place) if picture.has_data else None
+        picture = source.raster.read(view.window, view.scale)
+        place = f"{source.name} at {view.window.left}, {view.window.top}"
+        return None if picture.is_blank else _cut_to_data(Cutout(view, picture, resolution, place))
+
+    def cutouts(self) -> Iterator[Cutout]:
+        """Read each view to search. One that can't be read is for the matching to report."""
+        for view in self.views_to_search:
+            with suppress(ImageError):
+                if cutout := self.read(view):
+                    yield cutout
+
+
+def scene_params(params: Params) -> SceneParams:
+    """Another program's objects are given for each image as a whole, which is then one view."""
+    if params.baseline.method in ("segmentation", "results"):
+        return params.scene.model_copy(update={"tile_size": sys.maxsize, "sheets": "separate"})
+    return params.scene
+
+
+def plan_scenes(sources: Sequence[Source], aoi: "Areas | None" = None) -> list[Plan]:
     check_placing(sources, aoi)
-    check_placing(sources, zones)
-    for source in sources:
-        with suppress(ImageError):
-            raster = source.raster
-            if source.is_tiled or raster.georeference:
-                tiles = list(filter(Limits(raster, aoi).reach, plan_tiles(raster)))
-                size, coarse = tile_size(raster), sum(tile.scale > 1 for tile in tiles)
-                logger.info(
-                    "%s: %dx%d pixels%s, in %d %s%s",
-                    *(source.name, *raster.size_wh),
-                    f" of {raster.resolution:.3g} m" if raster.resolution else "",
-                    *(len(tiles), "tile" if len(tiles) == 1 else "tiles"),
-                    f" of {size} pixels, {coarse} of them coarser" if size else "",
-                )
+    positions = {source.name: position for position, source in enumerate(sources)}
+    return [
+        _plan(scene, [positions[sheet.name] for sheet in scene.sheets], aoi)
+        for scene in find_scenes(sources)
+    ]
+
+
+def announce(plans: Sequence[Plan]) -> None:
+    """Log the size of the job in each large or georeferenced scene."""
+    for plan in plans:
+        if plan.error or not (len(plan.views) > 1 or plan.scene.source.raster.georeference):
+            continue
+        raster, views = plan.scene.source.raster, plan.views_to_search
+        size, coarse = tile_size(raster), sum(view.scale > 1 for view in views)
+        logger.info(
+            "%s: %dx%d pixels%s, in %d %s%s",
+            *(plan.name, *raster.size_wh),
+            f" of {raster.resolution:.3g} m" if raster.resolution else "",
+            *(len(views), "tile" if len(views) == 1 else "tiles"),
+            f" of {size} pixels, {coarse} of them coarser" if size else "",
+        )
 
 
 def check_placing(sources: Sequence[Source], areas: "Areas | None") -> None:
-    """Polygons that are nowhere near would give zeros, and most likely have the wrong CRS."""
+    """Refuse polygons that miss all the imagery. They most likely have the wrong CRS."""
     if areas is None:
         return
     causes = []
@@ -49,7 +120,38 @@ def check_placing(sources: Sequence[Source], areas: "Areas | None") -> None:
                 shape.intersection(extent).area for shape in areas.on(source.raster.georeference)
             ):
                 return
-            causes.append(f"{areas.path}: lies outside the imagery; check its CRS")
+            causes.insert(0, f"{areas.path}: lies outside the imagery; check its CRS")
         except ImageError as error:
             causes.append(f"{source.place}: {error}")
     raise InputError(causes[0])
+
+
+def _plan(scene: Scene, positions: list[int], aoi: "Areas | None") -> Plan:
+    try:
+        raster = scene.source.raster
+        return Plan(scene, positions, plan_views(scene.source.name, raster), Limits(raster, aoi))
+    except ImageError as error:
+        return Plan(scene, positions, error=str(error))
+
+
+def _cut_to_data(cutout: Cutout) -> Cutout | None:
+    """Trim a tile's nodata, on which SAM2 would spend its points and its resolution."""
+    view, picture, scale = cutout.view, cutout.picture, cutout.view.scale
+    if picture.valid is None:
+        return cutout
+    columns, rows = (np.flatnonzero(picture.valid.any(axis=axis)) for axis in (0, 1))
+    if (1 + max(np.ptp(columns), np.ptp(rows))) * scale <= view.least:
+        return None
+    (left, width), (top, height) = map(_span_around, (columns, rows), picture.size_wh)
+    part = Window(left, top, width, height).slices
+    corner = (view.window.left + left * scale, view.window.top + top * scale)
+    window = Window(*corner, width * scale, height * scale).within(view.window)
+    trimmed = Picture(picture.pixels[part], picture.valid[part])
+    return replace(cutout, view=replace(view, window=window), picture=trimmed)
+
+
+def _span_around(with_data: NDArray[np.intp], side: int) -> tuple[int, int]:
+    """A start and a length. No less than half of the side, since a sliver would be distorted."""
+    first, last = int(with_data[0]), int(with_data[-1])
+    length = max(last + 1 - first, side // 2)
+    return min(max(0, (first + last + 1 - length) // 2), side - length), length

@@ -6,9 +6,8 @@ from pycocotools import mask as coco_mask
 from skytally.core.errors import InputError
 from skytally.imagery.hulls import Hulls
 from skytally.recognition.assignment import Assignment
+from skytally.recognition.evidence import Scores, nested_with, probabilities
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.scoring import Scores, probabilities
-from skytally.recognition.shapes import nested_with
 from skytally.recognition.vocabulary import kinds_of, known_objects, known_parents
 
 _SAME = 0.5

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from skytally.cache import ItemCache, digest
 from skytally.core.errors import ImageError
 from skytally.core.labels import MAX_LABELS, Counts, by_key, is_label, label_key
-from skytally.core.progress import progress_over
 from skytally.imagery.sources import Source
 from skytally.models.backends import Models
 from skytally.params import Params
@@ -13,11 +12,9 @@ from skytally.params.recognition import BaselineParams, SceneParams
 from skytally.qa.answer.candidates import ImageQuestions, Question, Response
 from skytally.qa.nouns import counted, plural, singular
 from skytally.qa.questions import plain_type, subjects
-from skytally.recognition.finding import Scene
+from skytally.recognition.engine import Engine
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.matching import Matcher
-from skytally.recognition.pipeline import Pipeline
-from skytally.recognition.regions import Regions
+from skytally.recognition.planning import plan_scenes
 
 _CLASSES_NAMED = {
     "count": range(1, MAX_LABELS),
@@ -32,45 +29,41 @@ class DetectingCandidate:
         self._params = params.model_copy(update={"baseline": BaselineParams()})
         self._models, self._cache = models, cache
 
-    def __call__(self, sheets: Iterable[ImageQuestions]) -> Iterator[Response]:
-        for sheet in sheets:
-            named = [_classes_of(question) for question in sheet.questions]
-            classes = sorted(by_key(sorted(label for one in named for label in one)).values())
+    def __call__(self, images: Iterable[ImageQuestions]) -> Iterator[Response]:
+        for asked in images:
+            named = [_classes_of(question) for question in asked.questions]
+            classes = sorted(by_key(sorted(label for labels in named for label in labels)).values())
             try:
-                counts, error = self._count(sheet, classes) if classes else {}, None
+                counts, error = self._count(asked, classes) if classes else {}, None
             except ImageError as failure:
                 counts, error = {}, str(failure)
             fingerprint = self._fingerprint() if classes else None
-            for question, labels in zip(sheet.questions, named, strict=True):
+            for question, labels in zip(asked.questions, named, strict=True):
                 if not labels:
                     yield Response(abstained=True)
                     continue
                 answer = None if error else _worded(question, labels, counts)
                 yield Response(model_answer=answer, error=error, fingerprint=fingerprint)
 
-    def _count(self, sheet: ImageQuestions, classes: Sequence[str]) -> Counts:
-        """Under each class's key."""
+    def _count(self, asked: ImageQuestions, classes: Sequence[str]) -> Counts:
+        """Count the classes in the image, under each one's key."""
         if len(classes) > MAX_LABELS:
             raise ImageError(f"its questions name over {MAX_LABELS} classes; ask about fewer")
-        params, models, cache = self._params, self._models, self._cache
-        picture = sheet.read()
-        source = Source(sheet.image, picture, SceneParams().untiled)
-        run = Pipeline(params, models, cache, progress=False)
-        counting = run.count([source], Instruction.of(classes=classes), None)
-        expected = counting.images[source.name]
-        if expected.error is not None:
-            raise ImageError(expected.error)
-        with progress_over(1, "Detecting", show=True) as progress:
-            regions = Regions(params, models, cache)
-            scene = Scene(source, picture, expected.counts, regions, progress, [])
-            found = Matcher(counting.candidates, params, models, cache)(scene).labels
-        return {label_key(label): found.count(label) for label in classes}
+        # The picture is rendered already, and has no place on the ground.
+        tiling = self._params.scene.model_dump(include={"tile_size", "overlap"})
+        plans = plan_scenes([Source(asked.image, asked.read(), SceneParams(**tiling))])
+        engine = Engine(self._params, self._models, self._cache, show_progress=True, quiet=True)
+        [image] = engine.detect(plans, Instruction.of(classes=classes)).images
+        if image.counts is None or image.gaps:
+            raise ImageError(image.error or next(t.error for t in image.tiles if t.error))
+        return {label_key(label): image.counts.get(label, 0) for label in classes}
 
     def _fingerprint(self) -> str:
         used = [self._models.proposer.fingerprint, self._models.embedder.fingerprint]
         if self._params.count.counter != "vote":
             used.append(self._models.counter.fingerprint)
-        return digest(used, self._params.model_dump(include={"count", "propose", "embed", "match"}))
+        sections = {"scene", "count", "propose", "embed", "match"}
+        return digest(used, self._params.model_dump(include=sections))
 
 
 def _classes_of(question: Question) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from skytally.cache import ItemCache
 from skytally.core.errors import InputError
-from skytally.imagery.sources import Source
 from skytally.models.backends import Models
 from skytally.params import Params
 from skytally.recognition.baselines.detectors import ClassDetector, NamedDetector
@@ -13,8 +12,8 @@ from skytally.recognition.baselines.lae_label import LaeLabel
 from skytally.recognition.baselines.results import Results
 from skytally.recognition.baselines.threshold import Threshold
 from skytally.recognition.baselines.vlm_boxes import VlmBoxes
-from skytally.recognition.finding import Finder
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.values import Finder
 
 _WITH_LANGUAGE_MODEL = "or use a baseline with a language model, such as named-detector"
 
@@ -22,7 +21,7 @@ _WITH_LANGUAGE_MODEL = "or use a baseline with a language model, such as named-d
 def baseline_finder(
     params: Params,
     instruction: Instruction,
-    sources: Sequence[Source],
+    images: Sequence[str],
     models: Models,
     cache: ItemCache,
 ) -> Finder | None:
@@ -31,7 +30,7 @@ def baseline_finder(
     if baseline.method is None:
         return None
     check_baseline(params, instruction)
-    path, images = Path(baseline.path or ""), [source.name for source in sources]
+    path = Path(baseline.path or "")
     match baseline.method:
         case "threshold":
             return Threshold(params, instruction, models, cache)

@@ -14,8 +14,8 @@ from skytally.models.backends import Models
 from skytally.models.protocols import Detector, UnreadableLabelError
 from skytally.params import Params
 from skytally.recognition.baselines.objects import likeliest_from
-from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.values import ViewValues
 
 _DETECTIONS = finite_kind("detections", "detector")
 
@@ -27,9 +27,9 @@ class ClassDetector:
         self._classes, self._threshold = instruction.categories, params.baseline.threshold
         self._detector, self._cache = models.detector, cache
 
-    def __call__(self, scene: Scene) -> Instances:
+    def __call__(self, values: ViewValues) -> Instances:
         try:
-            boxes = detect_boxes(scene.picture, self._classes, self._detector, self._cache)
+            boxes = detect_boxes(values.picture, self._classes, self._detector, self._cache)
         except UnreadableLabelError as error:
             raise InputError(str(error)) from error  # every image would fail alike
         return likeliest_from(boxes, self._threshold)
@@ -60,15 +60,15 @@ class NamedDetector:
         # Looked for now, so that a wrong name shows before any counting is paid for.
         self._detector = models.detector
 
-    def __call__(self, scene: Scene) -> Instances:
-        if scene.counts is None:
+    def __call__(self, values: ViewValues) -> Instances:
+        if values.counts is None:
             raise InputError(
                 "the named-detector baseline gets no names from the vote counter; give counts, "
                 "or set count.counter=openai|local with count.model=NAME"
             )
         # Sorted, so that the order of a reply changes nothing.
-        labels = sorted(label for label, count in scene.counts.items() if count)
+        labels = sorted(label for label, count in values.counts.items() if count)
         if not labels:
             return Instances.empty()
-        boxes = detect_boxes(scene.picture, labels, self._detector, self._cache)
+        boxes = detect_boxes(values.picture, labels, self._detector, self._cache)
         return likeliest_from(boxes, self._threshold)

@@ -17,10 +17,10 @@ from skytally.params import Params
 from skytally.recognition.baselines.chat_prompts import crop_prompt, crop_schema
 from skytally.recognition.baselines.objects import OneSpelling
 from skytally.recognition.embedding import crop_windows
-from skytally.recognition.finding import SHARE_OF_PROPOSING, Scene
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.prompts import sampling_of
 from skytally.recognition.replies import Pairs, only_answer, read_label, why_unusable
+from skytally.recognition.values import SHARE_OF_PROPOSING, ViewValues
 
 _WORDS_FOR_NULL = by_key(["null", "none", "n/a", "unknown", "unrecognised", "unrecognized"])
 
@@ -35,26 +35,31 @@ class LaeLabel:
         self._request = ChatRequest(prompt, None, schema, sampling_of(params.count))
         self._spell = OneSpelling()
 
-    def __call__(self, scene: Scene) -> Instances:
-        windows = crop_windows(scene.masks.boxes_xywh, self._params.embed, scene.picture.size_wh)
-        on_progress = scene.progress.part(SHARE_OF_PROPOSING, 1)
-        answers = ask_each(self._model, partial(self._name, scene), windows.tolist())
+    def __call__(self, values: ViewValues) -> Instances:
+        windows = crop_windows(values.masks.boxes_xywh, self._params.embed, values.picture.size_wh)
+        on_progress = values.progress.part(SHARE_OF_PROPOSING, 1)
+        answers = ask_each(self._model, partial(self._name, values), windows.tolist())
         named = {}
         for index, label in enumerate(answers):
             if label is not None:
                 named[index] = label
             on_progress((index + 1) / len(windows))
         return replace(
-            scene.masks.select(list(named)),
+            values.masks.select(list(named)),
             labels=self._spell(named.values()),
             scores=np.ones(len(named)),
         )
 
-    def _name(self, scene: Scene, window_xyxy: list[int]) -> str | None:
+    def _name(self, values: ViewValues, window_xyxy: list[int]) -> str | None:
         left, top, right, bottom = window_xyxy
-        crop = Picture(scene.picture.pixels[top:bottom, left:right])
-        reply = cached_reply(self._model, replace(self._request, picture=crop), self._cache)
-        scene.replies.append(reply)
+        crop = Picture(values.picture.pixels[top:bottom, left:right])
+        try:
+            reply = cached_reply(self._model, replace(self._request, picture=crop), self._cache)
+        except ImageError:
+            if self._cache.computes:
+                raise
+            return None  # a dry run goes on, to count the calls for all masks
+        values.replies.append(reply)
         try:
             return read_crop_label(reply, self._classes)
         except ValueError as error:

@@ -10,8 +10,8 @@ from skytally.datasets.coco import read_coco
 from skytally.datasets.names import NameIndex
 from skytally.datasets.predictions import read_predictions
 from skytally.recognition.baselines.objects import names_asked_for
-from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.values import ViewValues
 
 _SET_IDS = "set baseline.ids to the COCO file that gave its ids, or to null if it lists its images"
 
@@ -37,10 +37,10 @@ class Results:
         labels = [*found, *known] if set(found) <= set(known) else found
         self._names = names_asked_for(labels, asked, str(path))
 
-    def __call__(self, scene: Scene) -> Instances:
+    def __call__(self, values: ViewValues) -> Instances:
         entry, size_wh = (
-            self._entries[self._index.position(scene.source.name)],
-            scene.picture.size_wh,
+            self._entries[self._index.position(values.view.scene)],
+            values.picture.size_wh,
         )
         if (objects := entry.objects) is None:
             raise ImageError(f"{self._path} lists it as failed: {entry.error}")

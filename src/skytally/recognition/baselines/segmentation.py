@@ -19,8 +19,8 @@ from skytally.core.instances import Instances, Rle
 from skytally.core.labels import is_label
 from skytally.datasets.names import NameIndex
 from skytally.recognition.baselines.objects import names_asked_for
-from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.values import ViewValues
 
 MAX_PARTS = 10_000
 _LEGEND = "legend.yaml"
@@ -41,9 +41,9 @@ class Segmentation:
         entries = (file.relative_to(folder).as_posix() for file in self._files)
         self._index = NameIndex(entries, images, str(folder))
 
-    def __call__(self, scene: Scene) -> Instances:
-        file = self._files[self._index.position(scene.source.name)]
-        raster = read_class_raster(file, self._legend, scene.picture.size_wh)
+    def __call__(self, values: ViewValues) -> Instances:
+        file = self._files[self._index.position(values.view.scene)]
+        raster = read_class_raster(file, self._legend, values.picture.size_wh)
         masks: list[Rle] = []
         labels: list[str] = []
         for label in dict.fromkeys(filter(None, raster.labels.values())):

@@ -8,9 +8,9 @@ from skytally.core.instances import Instances
 from skytally.models.backends import Models
 from skytally.params import Params
 from skytally.recognition.baselines.objects import likeliest_from
-from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.matching import Matcher
+from skytally.recognition.values import ViewValues
 from skytally.recognition.vocabulary import kinds_of, known_parents
 from skytally.recognition.vote import candidate_labels
 
@@ -29,10 +29,10 @@ class Threshold:
         self._matcher = Matcher(self._labels, params, models, cache)
         self._threshold = params.baseline.threshold
 
-    def __call__(self, scene: Scene) -> Instances:
-        if not scene.masks:
+    def __call__(self, values: ViewValues) -> Instances:
+        if not values.masks:
             return Instances.empty()
-        scores = self._matcher.similarities(scene.crops, self._labels)
+        scores = self._matcher.similarities(values.embeddings, self._labels)
         labels = tuple(self._labels[column] for column in scores.argmax(axis=1))
-        objects = replace(scene.masks, labels=labels, scores=scores.max(axis=1))
+        objects = replace(values.masks, labels=labels, scores=scores.max(axis=1))
         return likeliest_from(objects, self._threshold)

@@ -16,10 +16,10 @@ from skytally.models.protocols import MAX_CHAT_SIDE, ChatModel, ChatRequest, Rep
 from skytally.params import Params
 from skytally.recognition.baselines.chat_prompts import boxes_prompt, boxes_schema
 from skytally.recognition.baselines.objects import OneSpelling
-from skytally.recognition.finding import Scene
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.prompts import sampling_of
 from skytally.recognition.replies import Pairs, only_answer, read_label, why_unusable
+from skytally.recognition.values import ViewValues
 
 # Qwen2.5-VL rounds each side to this, and then measures in the pixels of its own copy.
 _SIDE_STEP = 28
@@ -33,10 +33,10 @@ class VlmBoxes:
         self._model, self._cache = model, cache
         self._spell = OneSpelling()
 
-    def __call__(self, scene: Scene) -> Instances:
+    def __call__(self, values: ViewValues) -> Instances:
         params, instruction = self._params, self._instruction
         in_pixels = params.baseline.coordinates == "pixels"
-        sent = _as_sent(scene.picture) if in_pixels else scene.picture
+        sent = _as_sent(values.picture) if in_pixels else values.picture
         extent = sent.size_wh if in_pixels else (1000, 1000)
         request = ChatRequest(
             boxes_prompt(instruction, params, extent),
@@ -45,7 +45,7 @@ class VlmBoxes:
             sampling_of(params.count),
         )
         reply = cached_reply(self._model, request, self._cache)
-        scene.replies.append(reply)
+        values.replies.append(reply)
         try:
             boxes = read_boxes(reply, instruction.categories, extent, params.count.max_count)
         except ValueError as error:
@@ -53,7 +53,7 @@ class VlmBoxes:
             raise ImageError(f"the model's {cause}") from error
 
         shares = np.array([box.shares_xyxy for box in boxes], float).reshape(-1, 2, 2)
-        near, far = (shares * scene.picture.size_wh).round(2).transpose(1, 0, 2)
+        near, far = (shares * values.picture.size_wh).round(2).transpose(1, 0, 2)
         labels = self._spell(box.label for box in boxes)
         boxes_xywh = np.hstack([near, (far - near).round(2)])
         return Instances(boxes_xywh, (), labels, np.ones(len(boxes)))
