@@ -33,6 +33,18 @@ def write_scene(path, values, **options):
     return path
 
 
+def write_sheets(folder, values, cuts, **options):
+    """Cut a raster in UTM into `0.tif`, `1.tif` and so on. Each cut is x, y, width and height."""
+    return [
+        write_scene(
+            folder / f"{number}.tif",
+            values[y : y + height, x : x + width],
+            **UTM | {"transform": UTM["transform"] @ rasterio.Affine.translation(x, y)} | options,
+        )
+        for number, (x, y, width, height) in enumerate(cuts)
+    ]
+
+
 def textured(size_wh, low, high, dtype):
     """Noise in three bands, which hardly compresses."""
     return np.random.default_rng(0).uniform(low, high, (*size_wh[::-1], 3)).astype(dtype)

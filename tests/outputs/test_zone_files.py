@@ -5,7 +5,7 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from tests.gis.test_layers import PIXELS, in_degrees
+from tests.outputs.test_layers import PIXELS, in_degrees
 
 import skytally
 from skytally.core.errors import InputError

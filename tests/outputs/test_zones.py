@@ -9,7 +9,7 @@ import rasterio
 import shapely
 from pyproj import CRS, Transformer
 from rasterio import Affine
-from tests.gis.test_layers import in_degrees, on_the_ground
+from tests.outputs.test_layers import in_degrees, on_the_ground
 
 import skytally
 from skytally.core.errors import InputError, StorageError

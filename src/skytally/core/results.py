@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from skytally.core.instances import Instances
+from skytally.core.instances import Instances, Rle
 from skytally.core.labels import Counts
 from skytally.core.picture import Window
 
@@ -25,6 +25,15 @@ class Searched(NamedTuple):
     scale: int
     status: TileStatus
     error: str | None = None
+
+
+class Uncut(NamedTuple):
+    """The whole of an object that reaches beyond the sheet that reports it."""
+
+    box: Window
+    """In the sheet's pixels, so it can start below 0 or end beyond the sheet's size."""
+    mask: Rle | None
+    """Of the size of `box`."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,10 @@ class ImageResult:
     """Empty for an image that was seen whole."""
     area_wkt: str | None = None
     """The area of interest, in pixels."""
+    scene: str | None = None
+    """The name of the scene, if the image is one of its several sheets."""
+    uncut: Mapping[int, Uncut] = field(default_factory=dict)
+    """By their index in `objects`, where they are cut at the sheet's edge."""
 
     @property
     def is_outside(self) -> bool:

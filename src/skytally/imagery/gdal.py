@@ -85,7 +85,7 @@ class GdalRaster(Raster):
 
     def _valid_values(self, window: Window) -> NDArray[Any]:
         with suppress(ImageError):  # its tiles will fail, and say why
-            values, valid = self._finite(window, 1, averaged=False)
+            values, valid = self.read_stored(window, 1, averaged=False)
             kept: NDArray[Any] = values[valid]
             return kept
         return np.empty((0, len(self.bands)), self._kind)

@@ -7,19 +7,21 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import ProjError
+from rasterio import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.transform import GCPTransformer
 
 from skytally.core.errors import ImageError
+from skytally.core.picture import Window
 from skytally.imagery.silhouettes import Silhouette
 
 logger = logging.getLogger(__name__)
@@ -45,12 +47,35 @@ class Georeference:
     def is_on_earth(self) -> bool:
         return self._to_degrees is not None
 
+    @cached_property
+    def is_in_degrees(self) -> bool:
+        return self.crs is not None and self.crs.is_geographic
+
     def to_lonlat(self, pixels: Points) -> Points:
         assert self._to_degrees is not None
         return self._to_degrees(self.to_crs(pixels))
 
     def from_lonlat(self, degrees: Points) -> Points:
         return self.to_pixels(self._from_degrees(degrees))
+
+    def of_window(self, window: Window) -> Self:
+        """Return the georeference of a window, which may reach beyond the raster."""
+        left, top = corner = window[:2]
+        if "transform" in self.profile:
+            transform = self.profile["transform"] @ Affine.translation(left, top)
+            profile = self.profile | {"transform": transform}
+            return type(self)(self.crs, *_affine(transform), window[2:], profile)
+        points = [
+            GroundControlPoint(point.row - top, point.col - left, point.x, point.y)
+            for point in self.profile["gcps"]
+        ]
+        return type(self)(
+            self.crs,
+            lambda pixels: self.to_crs(pixels + corner),
+            lambda places: self.to_pixels(places) - corner,
+            window[2:],
+            self.profile | {"gcps": points},
+        )
 
     def ground_steps(self, pixels: Points) -> NDArray[np.float64]:
         """At each point, the matrix that takes a step in pixels to metres east and north.
@@ -97,7 +122,18 @@ class Georeference:
         return None
 
 
+def pixel_mapping(source: Georeference, target: Georeference) -> Mapping:
+    """Return the function from one raster's pixels to another's."""
+    # Longitudes need unwrapping, even within one CRS.
+    is_direct = source.profile["crs"] == target.profile["crs"] and not source.is_in_degrees
+    if is_direct or not (source.is_on_earth and target.is_on_earth):
+        return lambda pixels: target.to_pixels(source.to_crs(pixels))
+    return lambda pixels: target.from_lonlat(source.to_lonlat(pixels))
+
+
+@lru_cache(maxsize=64)
 def between(source: CRS, target: CRS, force_over: bool = False) -> Mapping:
+    """Return the function from one CRS to another. Making it takes far longer than using it."""
     transformer = Transformer.from_crs(source, target, always_xy=True, force_over=force_over)
     return lambda points: np.column_stack(transformer.transform(*points.T.tolist()))
 

@@ -1,5 +1,6 @@
 """Which pixel values mean "no data", where no tag says so or where real pixels share the value."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _MOST_SAMPLES = 100_000
 _FEWEST_LEVELS = 32
 _PATCH_PIXELS, _PATCH_METRES, _LARGEST_PATCH = 64, 7, 256
 _PATCH_REACH = 4
+_JPEG_NOISE = 4
 
 
 class Fills(NamedTuple):
@@ -58,6 +60,18 @@ def find_fills(samples: NDArray[Any]) -> Fills:
             found[value] = is_certain and value < 0
     certain = tuple(value for value in found if found[value])
     return Fills(certain, tuple(value for value in found if not found[value]), is_seen)
+
+
+def looks_like_fill(values: NDArray[Any], nodata: float | None) -> Mask:
+    """Return where a raster has its `nodata` value or a usual fill, which may also be imagery."""
+    tagged = () if nodata is None else (nodata,)
+    if values.dtype != np.uint8:
+        return _holding(values, (0, *_NEGATIVE_FILLS, *_POSITIVE_FILLS, *tagged))
+    bands = np.moveaxis(values, -1, 0)
+    is_black = reduce(np.maximum, bands) <= _JPEG_NOISE
+    is_white = reduce(np.minimum, bands) >= 255 - _JPEG_NOISE
+    is_fill: Mask = is_black | is_white | _holding(values, tagged)
+    return is_fill
 
 
 def patch_side(resolution: float | None) -> int:

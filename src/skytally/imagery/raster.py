@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.core.errors import ImageError
-from skytally.core.picture import Picture, Pixels, Window
+from skytally.core.picture import Picture, Pixels, Window, squares_reached
 from skytally.imagery.nodata import Fills, find_fills, large_patches, patch_side, surroundings
 from skytally.params.recognition import SceneParams
 
@@ -81,6 +81,11 @@ class Raster(ABC):
     @property
     def extent(self) -> Window:
         return Window(0, 0, *self.size_wh)
+
+    @property
+    def data_windows(self) -> list[Window]:
+        """Windows that hold all of the data. A mosaic has gaps between them."""
+        return [self.extent]
 
     @cached_property
     def georeference(self) -> "Georeference | None":
@@ -157,7 +162,7 @@ class Raster(ABC):
         """Valid pixels from all over the raster, as (pixels, bands)."""
         scale, samples = -(-max(self.size_wh) // _SAMPLE_SIDE), np.empty(0)
         with suppress(ImageError):
-            values, valid = self._finite(self.extent, scale, averaged=False)
+            values, valid = self.read_stored(self.extent, scale, averaged=False)
             samples = values[valid]
         if len(samples) < (_FEWEST_SAMPLES if scale > 1 else 1):
             # The data is a small patch that a coarse look can miss, or a part of it is damaged.
@@ -165,13 +170,13 @@ class Raster(ABC):
         return samples
 
     def _without_certain_fills(self, window: Window, scale: int) -> Samples:
-        values, valid = self._finite(window, scale, averaged=True)
+        values, valid = self.read_stored(window, scale, averaged=True)
         fills = self._fills
         if fills.is_seen and scale > 1:
             from scipy import ndimage
 
             # The readers average an untagged fill into its neighbours, so take those unmixed.
-            nearest, valid_nearest = self._finite(window, scale, averaged=False)
+            nearest, valid_nearest = self.read_stored(window, scale, averaged=False)
             mixed = ndimage.maximum_filter(fills.anywhere_in(nearest), 3) | (valid_nearest & ~valid)
             values = np.where(mixed[:, :, None], nearest, values)
             valid = np.where(mixed, valid_nearest, valid)
@@ -193,7 +198,8 @@ class Raster(ABC):
             patches = large_patches(possible, around, scale, self.extent, side)[0][part.slices]
         return patches
 
-    def _finite(self, window: Window, scale: int, averaged: bool) -> Samples:
+    def read_stored(self, window: Window, scale: int, averaged: bool) -> Samples:
+        """Read the shown bands with no stretch. Untagged fills and `nodata` are left valid."""
         with reading():
             values, valid = self._samples(window, scale, averaged)
         if values.dtype.kind == "f":
@@ -201,11 +207,16 @@ class Raster(ABC):
         return Samples(values, valid)
 
     def _samples_by_block(self) -> Iterator[NDArray[Any]]:
-        blocks = list(self.extent.blocks(int(np.clip(max(self.size_wh) // 8, 128, _SAMPLE_SIDE))))
+        side = int(np.clip(max(self.size_wh) // 8, 128, _SAMPLE_SIDE))
+        squares = squares_reached(np.array(self.data_windows, float), side)
+        blocks = [
+            Window(column * side, row * side, side, side).within(self.extent)
+            for row, column in sorted(square[::-1] for square in squares)
+        ]
         most = max(_FEWEST_SAMPLES // 10, _SAMPLE_SIDE**2 // len(blocks))
         for block in blocks:
             with suppress(ImageError):  # its tiles will fail, and say why
-                values, valid = self._finite(block, 1, averaged=False)
+                values, valid = self.read_stored(block, 1, averaged=False)
                 yield values[valid][:: 1 + np.count_nonzero(valid) // most].copy()
 
     def _check(self, kind: str, band_count: int) -> None:

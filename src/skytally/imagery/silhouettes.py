@@ -1,6 +1,7 @@
 """A mask as runs down its columns, so that it takes the same room in a scene of any size."""
 
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Self, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.instances import Instances, Rle
 from skytally.core.picture import Window
+from skytally.core.results import ImageResult
 from skytally.core.rle import run_lengths
 
 Whole = NDArray[np.int64]
@@ -34,8 +36,36 @@ class Silhouette:
         if objects.masks and (shape := cls.of_mask(objects.masks[index])).area:
             return shape
         left, top, width, height = objects.boxes_xywh[index].round().astype(int).tolist()
-        columns = np.arange(left, left + max(1, width))
-        return cls(columns, np.full_like(columns, top), np.full_like(columns, top + max(1, height)))
+        return cls.of_box(Window(left, top, max(1, width), max(1, height)))
+
+    @classmethod
+    def whole(cls, image: ImageResult, index: int) -> Self:
+        """Return an object's shape with any part of it that lies beyond its sheet."""
+        if (uncut := image.uncut.get(index)) is None:
+            return cls.of(image.objects or Instances.empty(), index)
+        box, mask = uncut
+        return cls.of_mask(mask).shifted(box.left, box.top) if mask else cls.of_box(box)
+
+    @classmethod
+    def of_box(cls, box: Window) -> Self:
+        columns = np.arange(box.left, box.right)
+        return cls(columns, np.full_like(columns, box.top), np.full_like(columns, box.bottom))
+
+    @classmethod
+    def of_polygon(cls, polygon: BaseGeometry) -> Self:
+        """Return the pixels whose centres are in the polygon, or else the one at its centroid."""
+        left, top, right, bottom = polygon.bounds
+        columns = np.arange(floor(left), ceil(right))
+        ends = np.broadcast_arrays(columns[:, None] + 0.5 + _NUDGE[0], [top - 1, bottom + 1])
+        crossings = shapely.intersection(
+            shapely.linestrings(np.dstack(ends)), valid_polygons(polygon)
+        )
+        runs, owners = shapely.get_parts(crossings, return_index=True)
+        tops, bottoms = np.floor(np.nan_to_num(shapely.bounds(runs)[:, 1::2].T) + 0.5).astype(int)
+        order = np.lexsort((tops, owners))
+        if not len(order := order[(tops < bottoms)[order]]):
+            return cls.of_box(Window(floor(polygon.centroid.x), floor(polygon.centroid.y), 1, 1))
+        return cls(columns[owners[order]], tops[order], bottoms[order])
 
     @classmethod
     def of_mask(cls, mask: Rle) -> Self:
@@ -59,6 +89,9 @@ class Silhouette:
             for rows in (self.tops, self.bottoms)
         )
         return type(self)(columns[order] + window.left, tops, bottoms)
+
+    def shifted(self, right: int, down: int) -> Self:
+        return type(self)(self.columns + right, self.tops + down, self.bottoms + down)
 
     def as_mask(self, size_wh: tuple[int, int]) -> Rle:
         width, height = size_wh

@@ -41,7 +41,8 @@ class Source:
     """An image that has not been read yet, or a tile that has. `name` stands for it in outputs."""
 
     name: str
-    content: Content | Picture
+    content: "Content | Picture | tuple[Source, ...]"
+    """Several sources are the sheets of a mosaic."""
     params: SceneParams = field(default_factory=SceneParams)
     page: int | None = None
     """Which of the file's images this is, from 1. `None` if the file holds only one."""
@@ -55,6 +56,10 @@ class Source:
 
     @cached_property
     def raster(self) -> Raster:
+        if isinstance(self.content, tuple):
+            from skytally.imagery.mosaic import Mosaic  # GDAL and PROJ are slow to import
+
+            return Mosaic({sheet.name: sheet.raster for sheet in self.content}, self.params)
         content = self.content.pixels if isinstance(self.content, Picture) else self.content
         return open_raster(content, self.params, self.page)
 
@@ -63,6 +68,16 @@ class Source:
         with suppress(ImageError):  # reading it will say why
             return tile_size(self.raster) is not None
         return False
+
+    @property
+    def is_georeferenced(self) -> bool:
+        with suppress(ImageError):  # reading it will say why
+            return self.raster.georeference is not None
+        return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the open raster, which can't be pickled. Another process opens its own."""
+        return {name: value for name, value in vars(self).items() if name != "raster"}
 
     def read(self) -> Picture:
         return self.content if isinstance(self.content, Picture) else self.raster.whole()

@@ -168,8 +168,10 @@ class _Ledger:
             first = self._first_labels[_key(image.name, box, label)]
             verdict = self.verdicts.get(_key(image.name, box, first))
             labels.append(verdict.label if verdict else label)
-        kept = objects.select([index for index, label in enumerate(labels) if label])
-        return replace(image, objects=replace(kept, labels=tuple(filter(None, labels))))
+        kept = [index for index, label in enumerate(labels) if label]
+        uncut = {new: image.uncut[old] for new, old in enumerate(kept) if old in image.uncut}
+        objects = replace(objects.select(kept), labels=tuple(filter(None, labels)))
+        return replace(image, objects=objects, uncut=uncut)
 
 
 def _key(image: str, box: Sequence[float], label: str) -> _Key:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skytally.core.errors import ImageError, InputError
+from skytally.core.errors import InputError
 from skytally.core.files import replacing
 from skytally.core.results import SOURCE_LIST, ImageResult, Result
 from skytally.core.tables import as_text
@@ -39,7 +39,7 @@ def result_output(
 ) -> Output:
     """The files that this run will write. A user's `zones.csv` is in the way only with zones."""
     files = [*_ALWAYS, *(name for form in formats for name in files_of(form))]
-    if any(map(_is_georeferenced, sources)):
+    if any(source.is_georeferenced for source in sources):
         files += _LAYERS
     if has_zones:
         files.append(ZONES)
@@ -65,7 +65,7 @@ def write_outputs(
     write_objects(result, asked.as_record(), staging / OBJECTS)
     write_counts(result, staging / "counts.csv")
     write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
-    if any(map(_is_georeferenced, sources)):
+    if any(source.is_georeferenced for source in sources):
         from skytally.outputs.layers import (
             placed_images,  # GDAL and PROJ are slow to import
             write_layers,
@@ -82,12 +82,6 @@ def _holds_an_unrecorded_result(folder: Path) -> bool:
     if not Output(folder / OBJECTS, "").is_recorded:
         with suppress(InputError, OSError):
             return (folder / SOURCE_LIST).exists() and bool(read_source_list(folder))
-    return False
-
-
-def _is_georeferenced(source: Source) -> bool:
-    with suppress(ImageError):
-        return source.raster.georeference is not None
     return False
 
 

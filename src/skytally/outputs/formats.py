@@ -44,6 +44,7 @@ def write_exports(
     if not formats:
         return
     from skytally.core.tables import as_text, write_table
+    from skytally.imagery.scenes import with_neighbours_objects
     from skytally.outputs.class_raster import write_class_raster
     from skytally.outputs.splitting import split_tiles
     from skytally.outputs.training import write_training_set
@@ -55,6 +56,8 @@ def write_exports(
     }
     labels = result.labels
     try:
+        # An object that another sheet reports would otherwise be background in this one.
+        done = dict(zip(done, with_neighbours_objects([*done.values()]), strict=True))
         if "classes" in formats:
             legend = enumerate(map(as_text, labels), 1)
             write_table(("value", "label"), legend, folder / "classes/classes.csv")

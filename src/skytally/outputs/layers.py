@@ -119,7 +119,7 @@ def object_features(image: ImageResult, georeference: Georeference) -> Iterator[
     if (objects := image.objects) is None:
         return
     for index, label in enumerate(objects.labels):
-        shape = Silhouette.of(objects, index)
+        shape = Silhouette.whole(image, index)
         values = {"label": label, "score": float(objects.scores[index]), "image": image.name}
         measures = measure(shape, georeference)._asdict()
         # A straight edge bends in another CRS.

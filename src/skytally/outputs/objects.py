@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,13 @@ from pydantic import TypeAdapter
 from skytally.core.errors import InputError
 from skytally.core.files import read_json, replacing
 from skytally.core.instances import Instances
-from skytally.core.results import Correction, ImageResult, Result, Searched
+from skytally.core.results import Correction, ImageResult, Result, Searched, Uncut
 from skytally.core.rle import run_lengths
 from skytally.params import Params
 
 FORMAT_VERSION = 1
 _TILES = TypeAdapter(tuple[Searched, ...])
+_UNCUT = TypeAdapter(Uncut)
 _CORRECTIONS = TypeAdapter(tuple[Correction, ...])
 
 
@@ -68,8 +69,11 @@ def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
             found[annotation["image_id"]].append(annotation)
         classes = tuple(info["instruction"]["categories"])
         done = {
-            one["id"]: _result(one, classes, _instances(found[one["id"]], names))
-            for one in content["images"]
+            record["id"]: replace(
+                _result(record, classes, _instances(found[record["id"]], names)),
+                uncut=_uncut(found[record["id"]]),
+            )
+            for record in content["images"]
         }
         failed = [_result(one, classes, None) for one in content["failures"]]
         # The failed images had the numbers that the others lack.
@@ -100,6 +104,7 @@ def _image(image: ImageResult) -> dict[str, Any]:
         "output_tokens": image.output_tokens,
         "tiles": image.tiles or None,
         "area_of_interest": image.area_wkt,
+        "scene": image.scene,
     }
     return {key: value for key, value in record.items() if value is not None}
 
@@ -116,6 +121,7 @@ def _result(record: Any, classes: tuple[str, ...], objects: Instances | None) ->
         output_tokens=record.get("output_tokens"),
         tiles=_TILES.validate_python(record.get("tiles", ())),
         area_wkt=record.get("area_of_interest"),
+        scene=record.get("scene"),
     )
 
 
@@ -126,6 +132,7 @@ def _objects(image: ImageResult, image_id: int, labels: Sequence[str]) -> Iterat
             objects.boxes_xywh[index].tolist(),
             objects.masks[index] if objects.masks else None,
         )
+        uncut = image.uncut.get(index)
         yield {
             "image_id": image_id,
             "category_id": labels.index(label) + 1,
@@ -134,7 +141,24 @@ def _objects(image: ImageResult, image_id: int, labels: Sequence[str]) -> Iterat
             **({"segmentation": mask} if mask else {}),
             "score": float(objects.scores[index]),
             "iscrowd": 0,
+            **({"uncut": {"bbox": uncut.box, "segmentation": uncut.mask}} if uncut else {}),
         }
+
+
+def _uncut(annotations: Sequence[Any]) -> dict[int, Uncut]:
+    """Return the whole shapes of the objects that cross their sheet's edge, by index."""
+    shapes = {}
+    for index, annotation in enumerate(annotations):
+        if record := annotation.get("uncut"):
+            box, mask = shapes[index] = _UNCUT.validate_python(
+                (record["bbox"], record["segmentation"])
+            )
+            fits = not mask or (
+                mask["size"] == [box.height, box.width] and run_lengths(mask)[1:].any()
+            )
+            if min(box[2:]) < 1 or not fits:
+                raise ValueError("an uncut shape is empty, or is not of its box's size")
+    return shapes
 
 
 def _instances(annotations: Sequence[Any], names: Mapping[int, str]) -> Instances:

@@ -49,9 +49,13 @@ def _saved(stem: str, block: Block, labels: Sequence[str], folder: Path) -> _Lab
     shown, objects = block.searched.copy(), []
     for index, label in enumerate(block.objects.labels):
         shape = Silhouette.of(block.objects, index)
-        if (part := shape.cut_to(block.window)).area >= _LEAST_SHARE * shape.area:
+        if (part := shape.cut_to(block.window)).area < _LEAST_SHARE * shape.area:
+            continue
+        mask, valid = part.dense(part.box), block.picture.valid
+        # Another sheet's object can lie on this one's collar, where there is nothing to see.
+        if valid is None or valid[part.box.slices][mask].mean() >= _LEAST_SHARE:
             objects.append((labels.index(label), part))
-            shown[part.box.slices] |= part.dense(part.box)
+            shown[part.box.slices] |= mask
     # What was not searched is blacked out, or its objects would be taught as background.
     pixels = block.picture.pixels * shown[:, :, None]
     write_jpeg(Image.fromarray(pixels), folder / f"{stem}.jpg", quality=95, subsampling=0)

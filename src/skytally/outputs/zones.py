@@ -73,7 +73,7 @@ def _add(placed: Placed, zones: Areas, tallies: Sequence[_Tally]) -> None:
     if not (near := zones.by_index_on(georeference)):
         return
     objects = image.objects or Instances.empty()
-    silhouettes = (Silhouette.of(objects, index) for index in range(len(objects)))
+    silhouettes = (Silhouette.whole(image, index) for index in range(len(objects)))
     centres = np.reshape([silhouette.centroid for silhouette in silhouettes], (-1, 2))
     tree = shapely.STRtree(np.asarray(shapely.points(centres)))
     for index, shape in near.items():
