@@ -39,7 +39,7 @@ propose:
   finer_whole: true
   pred_iou_thresh: 0.6
   stability_score_thresh: 0.75
-  leeway: 0.1
+  large_mask_slack: 0.1
   crop_n_layers: 1
   box_nms_thresh: 0.5
   crop_nms_thresh: 0.7

@@ -25,7 +25,9 @@ RUNS: dict[str, dict[str, Any]] = {
 }
 ABLATIONS: dict[str, dict[str, Any]] = {
     "fast": {"profile": "fast"},
-    "no finer whole or leeway": {"overrides": {"propose.finer_whole": False, "propose.leeway": 0}},
+    "no finer whole or slack": {
+        "overrides": {"propose.finer_whole": False, "propose.large_mask_slack": 0}
+    },
     "no look-alikes": {"overrides": {"match.look_alikes": 0}},
     "no objectness": {"overrides": {"match.objectness": 0}},
     "no like sizes": {"overrides": {"match.like_sizes": 0}},

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from sam2.build_sam import build_sam2
 
 from benchmarks.meta_generator import CONFIG
-from skytally.models.sam2.weight_names import transformers_name
+from skytally.models.sam2.proposers import transformers_name
 from skytally.models.weights import Weights
 
 MODEL = "facebook/sam2.1-hiera-tiny"

@@ -19,7 +19,7 @@ def test_each_part_of_a_request_is_part_of_its_key():
     ]
     model = ScriptedChat(list("abcdefg"))
     for _ in range(2):
-        replies = [cached_reply(model, replace(first, **one), ItemCache()) for one in changes]
+        replies = [cached_reply(model, replace(first, **change), ItemCache()) for change in changes]
         assert [reply.text for reply in replies] == list("abcdef")
     model.fingerprint = "other"
     assert cached_reply(model, first, ItemCache()).text == "g"

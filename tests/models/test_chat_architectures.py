@@ -174,7 +174,7 @@ def test_a_batch_gives_what_transformers_gives_for_each(build, tmp_path):
     ]
 
     chat = LocalChat(str(tmp_path), Hardware("cpu", "fp32"))
-    expected = [as_transformers_says(model, processor, one) for one in requests]
+    expected = [as_transformers_says(model, processor, request) for request in requests]
     assert [reply.text for reply in chat.generate_batch(requests)] == expected
     assert len(set(expected)) > 1
     assert chat.generate(ChatRequest("w1", None, None, Sampling(0, 1, 6, 0))).output_tokens > 0

@@ -8,13 +8,13 @@ import torch
 import transformers
 from PIL import Image
 
-from skytally import ModelError
+from skytally import ModelError, load_params
+from skytally.models.backends import Backends
 from skytally.models.embedders import OpenClipEmbedder, TransformersEmbedder, find_embedder
 from skytally.models.hardware import Hardware
 from skytally.models.layers import Layers
 from skytally.models.protocols import Region, RegionEmbedder
-from skytally.models.siglip.int8 import Int8Linear
-from skytally.models.siglip.towers import ImageTower
+from skytally.models.siglip.towers import ImageTower, Int8Linear
 from skytally.params.recognition import EmbedParams
 
 CPU = Hardware("cpu", "fp32")
@@ -73,6 +73,15 @@ def test_int8_products_do_not_overflow():
     )
 
 
+def test_int8_works_without_the_x86_kernel(monkeypatch):
+    weight, bias, x = torch.randn(3, 32, 32, generator=torch.Generator().manual_seed(0))
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"neon": True})
+    monkeypatch.delattr(Int8Linear, "_kernel")
+    assert Hardware.choose("int8").precision == "int8"
+    error = Int8Linear(weight, bias[0])(x) - torch.nn.functional.linear(x, weight, bias[0])
+    assert 0.001 < error.abs().max() < 0.2
+
+
 def tokenizer_of_letters(length):
     letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
     vocabulary = {t: i for i, t in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
@@ -125,6 +134,18 @@ def test_bf16_is_close_to_fp32_and_is_cached_apart(random_clip, crops):
     full, half = (TransformersEmbedder(random_clip, Hardware("cpu", p)) for p in ("fp32", "bf16"))
     assert 0 < np.abs(logits(full, crops) - logits(half, crops)).max() < 0.5
     assert full.fingerprint != half.fingerprint
+
+
+def test_later_runs_share_the_embedder_until_its_files_change(random_clip, tmp_path):
+    def embedder(**overrides):
+        return Backends(
+            load_params(overrides={"embed.model": random_clip.model} | overrides)
+        ).embedder
+
+    first = embedder()
+    assert embedder(**{"embed.context": 3, "match.vote_threshold": 0.5}) is first
+    (tmp_path / "clip/README.md").write_text("retrained")
+    assert embedder() is not first
 
 
 def test_a_model_that_lacks_weights_is_refused(random_clip, tmp_path):

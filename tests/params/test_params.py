@@ -1,14 +1,11 @@
 import json
+import pickle
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from skytally import InputError, Params, load_params
 from skytally.core.files import read_yaml
-from skytally.models.hardware import Hardware
-from skytally.models.sam2.proposers import TransformersSam2
-from skytally.models.weights import Weights
 from skytally.params import save_params
 
 
@@ -26,39 +23,23 @@ def test_the_paper_profile_is_the_gpu_profile_with_openais_models():
     assert (paper.describe.model, paper.judge.kind) == ("openai:gpt-4.1", "llm")
 
 
-@pytest.mark.parametrize("profile", ["fast", "gpu", "paper"])
-def test_the_laptop_profile_takes_another_back(profile, tmp_path):
+@pytest.mark.parametrize("profile", ["gpu", "paper"])
+def test_the_laptop_profile_takes_anothers_models_back(profile, tmp_path):
     file = tmp_path / "params.yaml"
     file.write_text(load_params(profile).model_dump_json())
     assert load_params("laptop", file=file) == Params()
 
 
-def test_the_fast_profile_and_the_methods_leave_each_other_alone(tmp_path):
+def test_the_papers_method_overrides_the_fast_profile_and_the_default_one_keeps_it():
     assert load_params("fast", method="default") == load_params("fast") != Params()
-    file, paper = tmp_path / "params.yaml", load_params(method="paper")
-    file.write_text(paper.model_dump_json())
-    assert load_params("laptop", file=file) == load_params("fast", method="paper") == paper
-    assert load_params("fast", file=file) == paper
-    file.write_text(load_params("fast").model_dump_json())
-    assert load_params(file=file, method="default") == load_params("fast")
+    assert load_params("fast", method="paper") == load_params(method="paper")
 
 
-@pytest.mark.parametrize(
-    ("preset", "fingerprint"),
-    [
-        ({}, "c03c88e62e5b6eb3"),
-        ({"profile": "fast"}, "e842ae9259811a70"),
-        ({"method": "paper"}, "b13efd4ac27e980f"),
-    ],
-)
-def test_a_file_saved_without_the_later_settings_finds_its_cached_masks(
-    tmp_path, monkeypatch, preset, fingerprint
-):
-    monkeypatch.setattr(Weights, "find", lambda name: SimpleNamespace(identity="w"))
-    file, later = tmp_path / "params.yaml", {"propose": {"finer_whole", "leeway"}}
-    file.write_text(load_params(**preset).model_dump_json(exclude=later))
-    proposer = TransformersSam2(load_params(file=file).propose, Hardware("cpu", "fp32"))
-    assert proposer.fingerprint.startswith(fingerprint)
+@pytest.mark.parametrize("presets", [{"profile": "fast"}, {"method": "paper"}, {"photo": True}])
+def test_a_saved_file_loads_as_saved_and_the_laptop_profile_sets_only_models(tmp_path, presets):
+    file, params = tmp_path / "mine.yaml", load_params(**presets)
+    save_params(params, file)
+    assert load_params(file=file) == load_params("laptop", file=file) == params
 
 
 def test_a_file_of_a_few_settings_gets_the_defaults_of_the_rest(tmp_path):
@@ -66,38 +47,20 @@ def test_a_file_of_a_few_settings_gets_the_defaults_of_the_rest(tmp_path):
     assert load_params(file=tmp_path / "mine.yaml") == Params()
 
 
-def test_metas_or_fasts_settings_typed_into_a_file_are_known_as_such(tmp_path):
-    file = tmp_path / "mine.yaml"
-    file.write_text("propose: {point_share: 1, pred_iou_thresh: 0.75, min_part: 0, exact: true}")
-    assert load_params(file=file).propose == load_params(method="paper").propose
-    file.write_text("propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28}")
-    assert load_params(file=file) == load_params(file=file, method="default") == load_params("fast")
-    assert load_params("laptop", file=file) == Params()
-
-
-def test_a_fast_file_keeps_the_leeway_that_it_was_saved_with(tmp_path):
-    params = load_params("fast", overrides={"propose.leeway": 0.2})
-    save_params(params, tmp_path / "mine.yaml")
-    assert load_params(file=tmp_path / "mine.yaml") == params
-
-
 @pytest.mark.parametrize(
-    ("given", "finer_whole", "leeway"),
+    "given",
     [
-        ({"pred_iou_thresh": 0.9}, True, 0),
-        ({"stability_score_thresh": 0.9}, True, 0),
-        ({"pred_iou_thresh": 0.9, "leeway": 0.2}, True, 0.2),
-        ({"exact": True, "point_share": 1}, False, 0),
-        ({"min_part": 0}, True, 0.1),
+        {"pred_iou_thresh": 0.6},
+        {"stability_score_thresh": 0.9},
+        {"exact": True, "point_share": 1},
+        {"crop_n_layers": 0, "points_per_side": 48, "point_share": 0.28},
     ],
 )
-def test_a_file_and_overrides_imply_the_same(tmp_path, given, finer_whole, leeway):
+def test_a_setting_changes_no_other(tmp_path, given):
     (tmp_path / "mine.yaml").write_text(json.dumps({"propose": given}))
     overrides = {f"propose.{key}": value for key, value in given.items()}
-    params = load_params(file=tmp_path / "mine.yaml")
-    assert params == load_params(overrides=overrides)
-    assert params == load_params(method="default", overrides=overrides)
-    assert (params.propose.finer_whole, params.propose.leeway) == (finer_whole, leeway)
+    for params in (load_params(file=tmp_path / "mine.yaml"), load_params(overrides=overrides)):
+        assert params.propose.model_dump() == Params().propose.model_dump() | given
 
 
 def test_later_sources_override_earlier_ones(tmp_path):
@@ -117,6 +80,7 @@ def test_photographs_get_a_neutral_template():
     ("key", "value", "cause"),
     [
         ("propose.point_per_side", 8, "propose.point_per_side: unknown key"),
+        ("propose.leeway", 0, "CHANGELOG.md"),
         ("vote_threshold", 0.5, "vote_threshold: unknown key"),
         ("propose.points_per_side", 5000, "less than or equal to 64"),
         ("match.vote_threshold", float("nan"), "finite"),
@@ -140,8 +104,41 @@ def test_a_bad_file_is_named(tmp_path, text):
         load_params(file=tmp_path / "mine.yaml")
 
 
-def test_the_default_method_takes_the_papers_back(tmp_path):
+def test_the_default_method_keeps_a_files_settings_and_warns_of_the_papers(tmp_path, caplog):
     file = tmp_path / "params.yaml"
-    file.write_text(load_params("gpu", method="paper").model_dump_json())
-    assert load_params(file=file).propose.exact
-    assert load_params(file=file, method="default") == load_params("gpu")
+    file.write_text('match: {templates: ["a drone photo of a {}"]}')
+    assert load_params(file=file, method="default").match.templates == ("a drone photo of a {}",)
+    assert not caplog.text
+    save_params(load_params(method="paper"), file)
+    assert load_params(file=file, method="default") == load_params(method="paper")
+    assert "delete them from the file" in caplog.text
+
+
+RECORD = {
+    "precision": "fp8",
+    "scene": {"bands": [3, 2, 1], "overlap": 7, "min_size": 5, "max_size": 2, "tile_size": 512},
+    "count": None,
+    "propose": {"backend": "sam2", "config": "l.yaml", "leeway": 0.1},
+    "learn": {"rounds": 2},
+}
+
+
+def test_a_record_opens_whatever_it_holds_and_is_given_back_unchanged():
+    params = Params.of_record(RECORD)
+    assert (params.scene.bands, params.scene.tile_size) == ((3, 2, 1), 512)
+    assert (params.scene.overlap, params.precision) == (Params().scene.overlap, "auto")
+    assert (params.propose.backend, params.propose.config) == ("sam2", "l.yaml")
+    assert json.dumps(params.as_record()) == json.dumps(RECORD)
+    assert pickle.loads(pickle.dumps(params)).as_record() == RECORD
+
+
+def test_a_record_of_todays_settings_equals_them():
+    params = load_params("fast", photo=True)
+    assert Params.of_record(json.loads(json.dumps(params.as_record()))) == params
+
+
+@pytest.mark.parametrize("params", [Params(), Params.of_record(RECORD)])
+def test_an_updated_copy_records_its_new_values(params):
+    record = params.model_copy(update={"precision": "fp32"}).as_record()
+    assert record["precision"] == "fp32"
+    assert record["propose"] == params.propose.model_dump()

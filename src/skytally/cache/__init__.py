@@ -90,28 +90,28 @@ class ItemCache:
         except (ImportError, ValueError) as error:
             raise InputError(f"SKYTALLY_CACHE can't be opened: {error}") from None
         self.location: str = location if "://" in location else root
-        """The same place, from any current folder."""
+        """The location as a URL or an absolute path."""
         self.root = f"{root}/v{FORMAT_VERSION}"
         # A layer such as `simplecache::` has the store behind it.
         self._in_bucket = bool(getattr(self.files, "fs", self.files).async_impl)
         self._is_writable = False
 
     def fetch(self, kind: Kind[T], key: str, compute: Callable[[], T]) -> T:
-        """The stored value, or else a fresh one, which is stored."""
+        """Return the stored value, or else compute and store it."""
         if (value := self.look_up(kind, key)) is None:
             self.prepare(kind, key)
             self.store(kind, key, value := compute())
         return value
 
     def look_up(self, kind: Kind[T], key: str) -> T | None:
-        """A damaged entry is a miss."""
+        """Return the stored value, or `None` if it is missing or damaged."""
         data = self.read(kind.entry(key))
         with suppress(ValueError, EOFError):
             return None if data is None else kind.decode(data)
         return None
 
     def prepare(self, kind: Kind[T], key: str) -> None:
-        """Before the model call, so that an unusable cache costs nothing."""
+        """Check that the entry can be written, so that an unusable cache costs no model call."""
         if not self._in_bucket:
             with self.errors():
                 self._make_folder_of(kind.entry(key))
@@ -159,7 +159,7 @@ class ItemCache:
 
 
 class DryCache(ItemCache):
-    """Lets no model be called. It notes the entries asked for, and a missing one fails."""
+    """A dry run's cache: it records hits and misses, and a miss fails with no model call."""
 
     computes = False
 

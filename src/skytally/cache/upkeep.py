@@ -1,4 +1,4 @@
-"""The item cache's size, and making it smaller."""
+"""Listing and pruning the item cache."""
 
 import re
 import time
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 
 def entries(cache: ItemCache) -> list[Entry]:
-    """Oldest first. Files that SkyTally did not write are none of them."""
+    """List the entries, oldest first, leaving out files that SkyTally did not write."""
     with cache.errors():
         found = cache.files.find(cache.root, detail=True)
     return sorted(
@@ -35,7 +35,7 @@ def entries(cache: ItemCache) -> list[Entry]:
 def surplus(
     oldest_first: Sequence[Entry], kinds: Collection[str], days: float | None, size: int | None
 ) -> Iterator[Entry]:
-    """What must go for no entry to be older than `days`, and all to fit in `size` bytes.
+    """Yield the entries to delete so that none is older than `days` and all fit in `size` bytes.
 
     With no `kinds`, any entry may go but replies, which may have cost money.
     """
@@ -43,11 +43,11 @@ def surplus(
     for entry in oldest_first:
         age = (now - entry.written) / _DAY
         if entry.kind == UNFINISHED:
-            goes = age > 1  # a younger one may have a writer still
+            is_surplus = age > 1  # a younger one may still be being written
         else:
             over = (days is not None and age > days) or (size is not None and left > size)
-            goes = over and (entry.kind in kinds if kinds else entry.kind != PAID)
-        if goes:
+            is_surplus = over and (entry.kind in kinds if kinds else entry.kind != PAID)
+        if is_surplus:
             left -= entry.size
             yield entry
 

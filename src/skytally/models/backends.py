@@ -1,7 +1,7 @@
 """From parameters to models. Each back end is imported when it is first asked for."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from skytally.core.errors import InputError
 from skytally.models.chat import LocalModel, ServedModel, read_chat_name
@@ -11,6 +11,8 @@ from skytally.params import Params, Precision
 
 if TYPE_CHECKING:
     from skytally.models.hardware import Hardware
+
+M = TypeVar("M", Embedder, Detector, Entailer)
 
 
 class Models(Protocol):
@@ -39,13 +41,21 @@ class Models(Protocol):
 
 
 class Backends:
+    """The models that one run's parameters name.
+
+    Loaded weights stay in the process for later runs. The token budget, the rate limit and all else
+    that comes from the environment belong to this run alone.
+    """
+
     def __init__(self, params: Params) -> None:
         self._params = params
         self._latest_local: tuple[LocalModel, ChatModel] | None = None
 
     @property
     def precision(self) -> Precision:
-        return self._hardware.precision
+        """The setting, with `auto` resolved for this machine."""
+        asked = self._params.precision
+        return self._hardware.precision if asked == "auto" else asked
 
     @cached_property
     def counter(self) -> ChatModel:
@@ -75,19 +85,23 @@ class Backends:
     def embedder(self) -> Embedder:
         from skytally.models.embedders import find_embedder
 
-        return find_embedder(self._params.embed, self._hardware)
+        params = self._params.embed
+        embedder = find_embedder(params, self._hardware)
+        return self._shared("embedder", (params.model, params.checkpoint), embedder)
 
     @cached_property
     def detector(self) -> Detector:
         from skytally.models.detectors import find_detector
 
-        return find_detector(self._params.baseline.model, self._hardware.device)
+        name = self._params.baseline.model
+        return self._shared("detector", name, find_detector(name, self._hardware.device))
 
     @cached_property
     def entailer(self) -> Entailer:
         from skytally.models.entailers import TransformersEntailer
 
-        return TransformersEntailer(self._params.judge.entailer, self._hardware.device)
+        name = self._params.judge.entailer
+        return self._shared("entailer", name, TransformersEntailer(name, self._hardware.device))
 
     def chat(self, name: str) -> ChatModel:
         named = read_chat_name(name)
@@ -102,6 +116,12 @@ class Backends:
             self._latest_local = named, LocalChat(named.model, self._hardware, named.options)
         return self._latest_local[1]
 
+    def _shared(self, role: str, name: object, model: M) -> M:
+        """Swap a model that has not loaded yet for an earlier run's, if they are the same."""
+        from skytally.models.weights import load_once
+
+        return load_once(role, (name, model.fingerprint, self._hardware.device), lambda: model)
+
     @cached_property
     def _allowance(self) -> Allowance:
         return Allowance()
@@ -114,7 +134,7 @@ class Backends:
 
 
 class UsedModels:
-    """Notes the fingerprint of each model that a run asks for, by its role."""
+    """Records the fingerprint of each model that a run asks for, by its role."""
 
     def __init__(self, models: Models) -> None:
         self._models = models

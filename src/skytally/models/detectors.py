@@ -12,18 +12,17 @@ from PIL import Image
 from torch import Tensor
 from torchvision import ops  # type: ignore[import-untyped]
 
-from skytally.cache import digest
 from skytally.cache.finite import check_finite
 from skytally.core.errors import ImageError, ModelError
 from skytally.core.files import read_json
 from skytally.core.instances import Instances
 from skytally.core.labels import spoken
 from skytally.core.picture import Pixels
-from skytally.models.pretrained import load_config, load_model, load_processor
+from skytally.models.fingerprints import fingerprint
 from skytally.models.protocols import Detector, UnreadableLabelError
-from skytally.models.weights import Weights, loading
+from skytally.models.weights import Weights, load_config, load_model, load_processor, loading
 
-# More than any of them looks at. OWLv2 pads to a square before it shrinks, at a cost in memory.
+# More than any detector's input size. OWLv2 pads to a square before it shrinks, which costs memory.
 _MAX_SIDE = 2048
 # A thinner strip has fewer features than Grounding DINO has queries.
 _MAX_ASPECT = 20
@@ -55,7 +54,7 @@ class _TransformersDetector(ABC):
 
     def __init__(self, weights: Weights, device: str) -> None:
         self._weights, self._device = weights, device
-        self.fingerprint = digest("detector", weights.identity)
+        self.fingerprint = fingerprint(__name__, weights.identity)
 
     def detect(self, pixels: Pixels, labels: Sequence[str]) -> Instances:
         image = Image.fromarray(pixels)
@@ -77,7 +76,7 @@ class _TransformersDetector(ABC):
 
     @abstractmethod
     def _find(self, image: Image.Image, size_hw: tuple[int, int], labels: Sequence[str]) -> _Boxes:
-        """Boxes in the pixels of `size_hw`, the size of the image before it was shrunk."""
+        """Return boxes in the pixels of `size_hw`, the size of the image before it was shrunk."""
 
     def _tokens(self, label: str, limit: int) -> list[int]:
         tokenizer = self._processor.tokenizer
@@ -119,7 +118,7 @@ class _TransformersDetector(ABC):
 
 
 class _Owl(_TransformersDetector):
-    """OWLv2 and OWL-ViT, which read each label apart."""
+    """OWLv2 and OWL-ViT, which encode each label separately."""
 
     def _find(self, image: Image.Image, size_hw: tuple[int, int], labels: Sequence[str]) -> _Boxes:
         tokenizer = self._processor.tokenizer
@@ -148,17 +147,17 @@ class _GroundingDino(_TransformersDetector):
     def _find(self, image: Image.Image, size_hw: tuple[int, int], labels: Sequence[str]) -> _Boxes:
         scale = torch.tensor(size_hw[::-1] * 2, device=self._device)
         parts = []
-        for tokens, owners in self._captions(labels):
+        for tokens, token_labels in self._captions(labels):
             outputs = self._run(image, [tokens])
-            owner = torch.tensor(owners, device=self._device)
-            logits = outputs.logits[0, :, : len(tokens)].masked_fill(owner < 0, -torch.inf)
+            token_label = torch.tensor(token_labels, device=self._device)
+            logits = outputs.logits[0, :, : len(tokens)].masked_fill(token_label < 0, -torch.inf)
             best, token = logits.max(dim=1)
             boxes = ops.box_convert(outputs.pred_boxes[0], "cxcywh", "xyxy") * scale
-            parts.append((boxes, best.sigmoid(), owner[token]))
+            parts.append((boxes, best.sigmoid(), token_label[token]))
         return _Boxes(*map(torch.cat, zip(*parts, strict=True)))
 
     def _captions(self, labels: Sequence[str]) -> Iterator[tuple[list[int], list[int]]]:
-        """Tokens, and the label of each or -1. The model would drop what is past its limit."""
+        """Split the labels into captions that fit: their tokens, and each token's label or -1."""
         tokenizer = self._processor.tokenizer
         room = self._config.max_text_len - _START_AND_END_TOKENS
         full_stop = (tokenizer.convert_tokens_to_ids("."), -1)
@@ -170,4 +169,4 @@ class _GroundingDino(_TransformersDetector):
             captions[-1] += phrase
         for caption in captions:
             whole = [(tokenizer.cls_token_id, -1), *caption, (tokenizer.sep_token_id, -1)]
-            yield [token for token, _ in whole], [owner for _, owner in whole]
+            yield [token for token, _ in whole], [token_label for _, token_label in whole]

@@ -10,20 +10,19 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from skytally.cache import digest
 from skytally.core.errors import ModelError
 from skytally.core.picture import Pixels
-from skytally.models.hardware import Hardware, embedded
-from skytally.models.pretrained import load_model, load_processor
+from skytally.models.fingerprints import fingerprint
+from skytally.models.hardware import Hardware, embed_in_batches
 from skytally.models.protocols import Embedder, Vectors
 from skytally.models.siglip.embedder import SiglipEmbedder
-from skytally.models.weights import Checkpoint, Weights, loading
+from skytally.models.weights import Checkpoint, Weights, load_model, load_processor, loading
 from skytally.params.recognition import EmbedParams
 
 
 @dataclass(frozen=True)
 class _Towers:
-    """A loaded model, each side with the preprocessing that it was trained with."""
+    """A loaded model's two encoders, each with the preprocessing that it was trained with."""
 
     images: Callable[[list[Image.Image]], Tensor]
     texts: Callable[[list[str]], Tensor]
@@ -31,25 +30,29 @@ class _Towers:
 
 
 def find_embedder(params: EmbedParams, hardware: Hardware) -> Embedder:
-    floats = replace(hardware, precision=hardware.floats)
+    in_floats = replace(hardware, precision=hardware.float_precision)
     if params.backend == "open_clip":
-        return OpenClipEmbedder(params, floats)
+        return OpenClipEmbedder(params, in_floats)
     weights = Weights.find(params.model)
     with loading(params.model):
         is_siglip = json.loads(weights.file("config.json").read_bytes())["model_type"] == "siglip"
-    return SiglipEmbedder(params, hardware) if is_siglip else TransformersEmbedder(params, floats)
+    return (
+        SiglipEmbedder(params, hardware) if is_siglip else TransformersEmbedder(params, in_floats)
+    )
 
 
 class _TwoTowerEmbedder(ABC):
     def __init__(self, identity: str, params: EmbedParams, hardware: Hardware) -> None:
         self._params, self._hardware = params, hardware
-        self.fingerprint = digest(params.backend, identity, hardware.precision)
+        self.fingerprint = fingerprint(__name__, params.backend, identity, hardware.precision)
 
     def embed_images(self, crops: Iterable[Pixels]) -> Vectors:
-        return embedded(self._towers.images, map(Image.fromarray, crops), self._hardware)
+        return embed_in_batches(self._towers.images, map(Image.fromarray, crops), self._hardware)
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
-        return embedded(self._towers.texts, texts, self._hardware) * self._towers.logit_scale
+        return (
+            embed_in_batches(self._towers.texts, texts, self._hardware) * self._towers.logit_scale
+        )
 
     @cached_property
     def _towers(self) -> _Towers:
@@ -61,7 +64,7 @@ class _TwoTowerEmbedder(ABC):
 
 
 class TransformersEmbedder(_TwoTowerEmbedder):
-    """CLIP and its kin."""
+    """CLIP and similar models."""
 
     def __init__(self, params: EmbedParams, hardware: Hardware) -> None:
         self._weights = Weights.find(params.model)

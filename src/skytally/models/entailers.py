@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from skytally.cache import digest
+from skytally.models.fingerprints import fingerprint
 from skytally.models.hardware import Hardware, in_batches
-from skytally.models.pretrained import load_model, load_tokenizer
 from skytally.models.protocols import Vectors
-from skytally.models.weights import Weights, loading
+from skytally.models.weights import Weights, load_model, load_tokenizer, loading
 
 _CLASSES = ("entailment", "neutral", "contradiction")
 _MAX_TOKENS = 512
@@ -24,21 +23,25 @@ class TransformersEntailer:
     def __init__(self, name: str, device: str) -> None:
         self._name, self._hardware = name, Hardware(device, "fp32")
         self._weights = Weights.find(name)
-        self.fingerprint = digest("entailer", self._weights.identity, _MAX_TOKENS)
+        self.fingerprint = fingerprint(__name__, self._weights.identity)
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
         """A pair of over 512 tokens loses the end of its longer text."""
-        chances = np.zeros((len(pairs), len(_CLASSES)), np.float32)
-        # Pairs of like length need little padding.
+        probabilities = np.zeros((len(pairs), len(_CLASSES)), np.float32)
+        # Pairs of similar length need little padding.
         order = sorted(range(len(pairs)), key=lambda index: sum(map(len, pairs[index])))
         size = self._hardware.batch_size(on_cpu=8, bytes_each=_BYTES_PER_PAIR)
-        if batches := list(in_batches(self._chances, (pairs[index] for index in order), size)):
-            chances[order] = np.concatenate(batches)
-        return chances
+        if batches := list(
+            in_batches(self._probabilities, (pairs[index] for index in order), size)
+        ):
+            probabilities[order] = np.concatenate(batches)
+        return probabilities
 
-    def _chances(self, pairs: list[tuple[str, str]]) -> Vectors:
+    def _probabilities(self, pairs: list[tuple[str, str]]) -> Vectors:
         model, tokenizer, columns = self._loaded
-        premises, hypotheses = (list(map(_whole, texts)) for texts in zip(*pairs, strict=True))
+        premises, hypotheses = (
+            list(map(_valid_unicode, texts)) for texts in zip(*pairs, strict=True)
+        )
         inputs = tokenizer(
             premises,
             hypotheses,
@@ -68,6 +71,6 @@ class TransformersEntailer:
             return model, load_tokenizer(self._weights), [columns[name] for name in _CLASSES]
 
 
-def _whole(text: str) -> str:
+def _valid_unicode(text: str) -> str:
     """Tokenizers refuse half a surrogate pair, with which a cut-off reply may end."""
     return text.encode(errors="replace").decode()

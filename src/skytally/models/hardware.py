@@ -1,4 +1,4 @@
-"""The device and the precision that models run with."""
+"""The device and the precision that models run with, and batches that fit in its memory."""
 
 import logging
 import os
@@ -19,6 +19,10 @@ from skytally.params import Precision
 logger = logging.getLogger(__name__)
 
 _MAX_GPU_BATCH = 256
+_BYTES_PER_CROP = 64 << 20
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,29 @@ class Hardware:
 
     @classmethod
     def choose(cls, precision: Literal["auto"] | Precision) -> Self:
-        """Take `SKYTALLY_DEVICE`, or else a GPU if any. `auto` is the quickest native one."""
+        """Take `SKYTALLY_DEVICE`, or else a GPU if any. `auto` is that device's fastest precision.
+
+        Any precision works on any machine, since another machine of the run may have chosen it.
+        """
         device = os.environ.get("SKYTALLY_DEVICE", "").strip().lower()
         usable = ["cpu"]
         if device != "cpu" and torch.cuda.is_available():  # even asking loads the driver
             usable += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
         if device in ("", "auto"):
             device = "cuda" if "cuda" in usable else "cpu"
+            if device == "cuda" and precision == "int8":
+                logger.warning(
+                    "int8 runs on the CPU; to use the GPU, set precision to bf16 or fp32"
+                )
+                device = "cpu"
         if device not in usable:
             raise InputError(f"SKYTALLY_DEVICE is {device!r}; this machine has {', '.join(usable)}")
         if precision == "auto":
-            precision = _quickest(device)
-        if precision == "int8" and (device != "cpu" or not processor_has("avx2")):
-            raise InputError("int8 is for x86 CPUs with AVX2; set precision to auto")
+            precision = _fastest_precision(device)
         return cls(device, precision)
 
     @property
-    def floats(self) -> Precision:
+    def float_precision(self) -> Precision:
         """The precision of every model but SigLIP, which alone has an int8 form."""
         return "fp32" if self.precision == "int8" else self.precision
 
@@ -53,13 +63,13 @@ class Hardware:
         return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
     def autocast(self) -> torch.autocast:
-        """Matrix products in the chosen precision, with sums and norms left in fp32."""
+        """Run matrix products in the chosen precision, and leave sums and norms in fp32."""
         kind = torch.device(self.device).type
         return torch.autocast(kind, torch.bfloat16, enabled=self.precision == "bf16")
 
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
-        """Seed this device's generator for a while. torch's defaults would start every GPU."""
+        """Seed this device's generator within the block. torch's defaults would start every GPU."""
         gpus = [] if self.device == "cpu" else [self.device]
         with torch.random.fork_rng(devices=gpus, device_type="cuda"):
             torch.default_generator.manual_seed(seed)
@@ -76,7 +86,7 @@ class Hardware:
         return max(1, min(_MAX_GPU_BATCH, free // 2 // bytes_each))
 
 
-def _quickest(device: str) -> Precision:
+def _fastest_precision(device: str) -> Precision:
     if device != "cpu":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
     return "bf16" if processor_has("avx512_bf16") else "int8" if processor_has("avx2") else "fp32"
@@ -86,14 +96,8 @@ def processor_has(instructions: str) -> bool:
     return bool(torch.cpu.get_capabilities().get(instructions))
 
 
-_BYTES_PER_CROP = 64 << 20
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-
 def in_batches(run: Callable[[list[T]], R], items: Iterable[T], size: int) -> Iterator[R]:
-    """One result for each batch, in order. A size that proved too large is not tried again."""
+    """Yield `run`'s result for each batch, halving the size for good if memory runs out."""
     remaining, waiting = iter(items), list[T]()
     while waiting := waiting + list(islice(remaining, max(0, size - len(waiting)))):
         batch = waiting[:size]
@@ -106,10 +110,10 @@ def in_batches(run: Callable[[list[T]], R], items: Iterable[T], size: int) -> It
         yield result
 
 
-def embedded(
+def embed_in_batches(
     encode: Callable[[list[T]], Tensor], items: Iterable[T], hardware: Hardware
 ) -> Vectors:
-    """A unit vector for each item."""
+    """Return a unit vector for each item."""
     size = hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_CROP)
     with torch.inference_mode(), hardware.autocast():
         vectors = torch.cat(list(in_batches(encode, items, size)))
@@ -117,7 +121,7 @@ def embedded(
 
 
 def halved(size: int) -> int:
-    """The size to try after this one ran out of memory."""
+    """Return the batch size to try after running out of memory."""
     if size == 1:
         raise out_of_memory()
     logger.warning("the device ran out of memory, so its batches go from %d to %d", size, size // 2)

@@ -1,7 +1,7 @@
-"""What the rest of SkyTally knows of a model.
+"""The interfaces through which the rest of SkyTally calls models.
 
-A `fingerprint` covers the weights and every setting that changes the output, and is known without
-loading the weights.
+A `fingerprint` covers the weights, the settings and the code that decide a model's output. It is
+known without loading the weights, and is the same on every machine.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,7 +41,7 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class Reply:
-    """A model's own words. Tokens are `None` where a server doesn't report them."""
+    """A chat model's raw text. Tokens are `None` where a server doesn't report them."""
 
     text: str
     truncated: bool = False
@@ -68,9 +68,9 @@ class BatchChatModel(ChatModel, Protocol):
     def batch_size(self) -> int: ...
 
     def generate_batch(self, requests: Sequence[ChatRequest]) -> list[Reply]:
-        """What `generate` gives for each.
+        """Return what `generate` would for each request.
 
-        They have no schema and the same greedy sampling, and all or none have a picture.
+        The requests have no schema and the same greedy sampling, and all or none have a picture.
         """
 
 
@@ -79,7 +79,7 @@ class MaskProposer(Protocol):
     def fingerprint(self) -> str: ...
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
-        """Unlabelled masks, best first. `on_progress` hears the share that is done."""
+        """Return unlabelled masks, best first. `on_progress` gets the fraction that is done."""
 
 
 class Embedder(Protocol):
@@ -87,10 +87,10 @@ class Embedder(Protocol):
     def fingerprint(self) -> str: ...
 
     def embed_images(self, crops: Iterable[Pixels]) -> Vectors:
-        """One unit vector for each of one or more crops."""
+        """Return a unit vector for each of one or more crops."""
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
-        """One vector each, as long as the model's logit scale, so that products are logits."""
+        """Return vectors whose length is the model's logit scale, so that products are logits."""
 
 
 class Region(NamedTuple):
@@ -103,7 +103,7 @@ class Region(NamedTuple):
 @runtime_checkable
 class RegionEmbedder(Embedder, Protocol):
     def embed_regions(self, regions: Iterable[Region], input_size: int) -> Vectors:
-        """One unit vector for what each mask covers, with its pixels resized to that square."""
+        """Return a unit vector for what each mask covers, seen at `input_size` pixels a side."""
 
 
 class UnreadableLabelError(ImageError):
@@ -115,7 +115,7 @@ class Detector(Protocol):
     def fingerprint(self) -> str: ...
 
     def detect(self, pixels: Pixels, labels: Sequence[str]) -> Instances:
-        """Every box, however unlikely, within the image, each with its best of `labels`."""
+        """Return every box, however unlikely, clipped to the image and with its best label."""
 
 
 class Entailer(Protocol):
@@ -123,10 +123,11 @@ class Entailer(Protocol):
     def fingerprint(self) -> str: ...
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
-        """For each premise and hypothesis, the chances of entailment, neither and contradiction."""
+        """Return each (premise, hypothesis)'s probabilities: entailment, neutral, contradiction."""
 
 
 def chat_image(picture: Picture) -> Image.Image:
+    """Return the picture as a chat model sees it."""
     image = Image.fromarray(picture.pixels)
     image.thumbnail((MAX_CHAT_SIDE, MAX_CHAT_SIDE))
     return image

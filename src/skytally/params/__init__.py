@@ -1,11 +1,14 @@
-"""Everything that changes a result, in one section per stage."""
+"""The settings that change a result, in one section per stage, and how they are loaded."""
 
+import logging
 from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 from ruamel.yaml import YAML
 
 from skytally.core.errors import InputError
@@ -21,7 +24,6 @@ from skytally.params.qa import (
     SourceParams,
 )
 from skytally.params.recognition import (
-    LATER_PROPOSE_SETTINGS,
     BaselineParams,
     CountParams,
     EmbedParams,
@@ -33,11 +35,20 @@ from skytally.params.recognition import (
 )
 from skytally.params.section import Section
 
+logger = logging.getLogger(__name__)
+
 PROFILES = ("laptop", "fast", "gpu", "paper")
 METHODS = ("default", "paper")
 QA_SECTIONS = ("qa", "source", "ask", "describe", "curate", "answer", "judge", "score")
 
 Precision = Literal["fp32", "bf16", "int8"]
+
+
+@dataclass(frozen=True)
+class _Record:
+    """The settings as a stored result has them. Left out when two `Params` are compared."""
+
+    values: dict[str, Any] | None = field(default=None, compare=False)
 
 
 class Params(Section):
@@ -61,13 +72,31 @@ class Params(Section):
     judge: JudgeParams = JudgeParams()
     score: ScoreParams = ScoreParams()
 
-    def as_record(self) -> dict[str, Any]:
-        """The settings that a result is stored with."""
-        return self.model_dump(exclude={"instruction", "evaluate", *QA_SECTIONS})
+    _record: _Record = PrivateAttr(default=_Record())
 
     @classmethod
-    def of_record(cls, record: Mapping[str, Any]) -> "Params":
-        return cls.model_validate(record)
+    def of_record(cls, record: Mapping[str, Any]) -> Self:
+        """Open a stored result's settings, whichever release wrote them.
+
+        A setting that is unknown or invalid today reads as its default, but stays in `as_record`.
+        """
+        stored = deepcopy(dict(record))
+        params = cls.from_valid_part(stored)
+        params._record = _Record(stored)
+        return params
+
+    def as_record(self) -> dict[str, Any]:
+        """Return the settings to store with a result: after `of_record`, that record unchanged."""
+        if self._record.values is not None:
+            return deepcopy(self._record.values)
+        return self.model_dump(exclude={"instruction", "evaluate", *QA_SECTIONS})
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """An updated copy describes a new run, so it forgets the stored record."""
+        copied = super().model_copy(update=update, deep=deep)
+        if update:
+            copied._record = _Record()
+        return copied
 
 
 def load_params(
@@ -80,38 +109,31 @@ def load_params(
 ) -> Params:
     """Start from the defaults, then apply `file`, `profile`, `method`, `photo` and `overrides`.
 
-    `overrides` has dotted keys, as in `{"propose.points_per_side": 16}`.
+    Each sets the keys that it names, and no others. `overrides` has dotted keys, as in
+    `{"propose.points_per_side": 16}`.
     """
     presets = read_packaged_yaml("params/presets.yaml")
-    values: dict[str, Any] = {}
-    written: dict[str, Any] = {}
+    layers: list[Mapping[str, Any]] = []
     if file is not None:
-        read = _validated(read_yaml(Path(file)) or {}, str(file))
-        values, written = read.model_dump(), read.propose.model_dump(exclude_unset=True)
-    was_fast = _holds(values.get("propose", {}), presets["haste"]["propose"])
-    if was_fast and profile is not None:
-        _merge(values, _defaults_of(presets["haste"], Params().model_dump()))
-    if method is not None:
-        _merge(values, _defaults_of(presets["method"]["paper"], Params().model_dump()))
+        # Checked alone, so that an error names the file.
+        layers.append(_validated(read_yaml(Path(file)) or {}, str(file)).model_dump())
     if profile is not None:
-        _merge(values, _preset(presets, "profile", profile))
-    is_fast = was_fast if profile is None else profile == "fast"
-    if is_fast and not values["propose"].get("exact"):  # the paper's method stays whole
-        _merge(values, presets["haste"])
-        if profile is None and method is None:
-            _merge(values, {"propose": written})
+        layers.append(_preset(presets, "profile", profile))
     if method is not None:
-        _merge(values, _preset(presets, "method", method))
+        layers.append(_preset(presets, "method", method))
     if photo:
-        _merge(values, presets["photo"])
-    changes: dict[str, Any] = {}
+        layers.append(presets["photo"])
     for key, value in (overrides or {}).items():
         section, _, name = key.partition(".")
-        _merge(changes, {section: {name: value} if name else value})
-    if "propose" in changes:
-        changes["propose"] = ProposeParams.with_implied(changes["propose"])
-    _merge(values, changes)
-    return _validated(values, "parameters")
+        layers.append({section: {name: value} if name else value})
+    params = _validated(_merged(layers), "parameters")
+    if method == "default" and file is not None and layers[0]["propose"]["exact"]:
+        logger.warning(
+            "%s sets propose.exact, as the paper's method does, and the default method keeps all "
+            "of a file's settings; to undo the paper's, delete them from the file",
+            file,
+        )
+    return params
 
 
 def scene_params(params: Params) -> SceneParams:
@@ -130,28 +152,21 @@ def _preset(presets: dict[str, Any], kind: str, name: str) -> Any:
     return presets[kind][name]
 
 
-def _defaults_of(changes: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """The changes that undo these, so that a file of the paper's method can be taken back."""
-    return {
-        key: _defaults_of(change, defaults[key]) if isinstance(change, dict) else defaults[key]
-        for key, change in changes.items()
-    }
-
-
-def _holds(propose: Mapping[str, Any], changes: Mapping[str, Any]) -> bool:
-    return all(propose.get(key) == changes[key] for key in changes.keys() - LATER_PROPOSE_SETTINGS)
-
-
-def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    for key, change in changes.items():
-        both_sections = isinstance(change, dict) and isinstance(values.get(key), dict)
-        values[key] = values[key] | change if both_sections else change
+def _merged(layers: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """Merge the layers section by section. For each key, the last layer that has it wins."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            both_sections = isinstance(value, dict) and isinstance(values.get(name), dict)
+            values[name] = values[name] | value if both_sections else value
+    return values
 
 
 def _validated(values: object, source: str) -> Params:
     try:
         return Params.model_validate(values)
     except ValidationError as error:
-        raise InputError(
-            f"{source}: {describe_invalid(error)}; `skytally params` lists the valid settings"
-        ) from error
+        remedy = "`skytally params` lists the valid settings"
+        if error.errors()[0]["type"] == "extra_forbidden":
+            remedy += ", and CHANGELOG.md those that were renamed or removed"
+        raise InputError(f"{source}: {describe_invalid(error)}; {remedy}") from error

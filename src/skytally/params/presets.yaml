@@ -1,15 +1,23 @@
-# Named sets of changes to the parameters. A profile chooses models, and a method the algorithm.
+# Named layers of settings. A profile chooses the models, and a method the algorithm.
 profile:
   laptop: &laptop
     count: {counter: vote, model: null}
-    propose: {backend: transformers, model: facebook/sam2.1-hiera-tiny, config: null}
+    propose: &sam2-tiny {backend: transformers, model: facebook/sam2.1-hiera-tiny, config: null}
     embed: {backend: transformers, model: google/siglip2-base-patch16-224, checkpoint: null}
     match: {synonym_similarity: 0.93}
     ask: {model: null}
     describe: {model: smolvlm, max_parts: 3, max_tags: 5, max_relations: 3, questions_per_type: 1}
     curate: {model: null}
     judge: {kind: local}
-  fast: *laptop
+  fast:
+    <<: *laptop
+    propose:  # the paper's method sets all five again
+      <<: *sam2-tiny
+      crop_n_layers: 0
+      points_per_side: 48
+      point_share: 0.28
+      finer_whole: false
+      large_mask_slack: 0
   gpu:
     count: {counter: local, model: Qwen/Qwen2.5-VL-7B-Instruct}
     propose: &sam2-large {backend: transformers, model: facebook/sam2-hiera-large, config: null}
@@ -34,10 +42,6 @@ profile:
     curate: {model: openai:gpt-4.1}
     judge: {kind: llm, model: openai:gpt-4.1}
 
-# What `fast` gives up. Any other profile takes it back.
-haste:
-  propose: {crop_n_layers: 0, points_per_side: 48, point_share: 0.28, finer_whole: false, leeway: 0}
-
 method:
   default: {}
   paper:
@@ -50,7 +54,7 @@ method:
       finer_whole: false
       pred_iou_thresh: 0.75
       stability_score_thresh: 0.75
-      leeway: 0
+      large_mask_slack: 0
       crop_n_layers: 1
       box_nms_thresh: 0.5
       crop_nms_thresh: 0.7
@@ -68,5 +72,5 @@ photo:
   count: {subject: photograph, vocabulary: everyday}
   match:
     templates: ["a photo of a {}"]
-    like_sizes: 0  # in perspective, they are not
+    like_sizes: 0  # in perspective, objects of one class differ in size
     background: [wall, floor, ceiling, sky, ground, grass, foliage, road, water, shadow, fabric]

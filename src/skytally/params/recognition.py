@@ -2,7 +2,7 @@
 
 import re
 import sys
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -53,7 +53,7 @@ class SceneParams(Section):
 
     @field_validator("bands", mode="before")
     @classmethod
-    def _as_typed(cls, bands: object) -> object:
+    def _parse_bands(cls, bands: object) -> object:
         if isinstance(bands, str | int):
             bands = str(bands).replace(",", " ").replace(";", " ").split()
         if isinstance(bands, list | tuple) and len(bands) not in (1, 3):
@@ -75,7 +75,7 @@ class SceneParams(Section):
         return str(crs)
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _ranges_are_ordered(self) -> Self:
         if self.stretch[0] >= self.stretch[1]:
             raise ValueError("scene.stretch is a lower and then a higher percentile")
         if self.min_size and self.max_size and self.min_size > self.max_size:
@@ -86,10 +86,6 @@ class SceneParams(Section):
     def untiled(self) -> Self:
         """For what can only be applied to a whole image."""
         return self.model_copy(update={"tile_size": sys.maxsize})
-
-
-LATER_PROPOSE_SETTINGS = {"finer_whole": False, "leeway": 0}
-"""Saved files and caches may lack these, and were then made with these values."""
 
 
 def _has_one_slot(template: str) -> str:
@@ -120,35 +116,13 @@ class ProposeParams(Section):
     finer_whole: bool = True
     pred_iou_thresh: Fraction = 0.6
     stability_score_thresh: Fraction = 0.75
-    leeway: Fraction = 0.1
+    large_mask_slack: Fraction = 0.1
     crop_n_layers: int = Field(default=1, ge=0, le=3)
     box_nms_thresh: Fraction = 0.5
     crop_nms_thresh: Fraction = 0.7
     min_part: Fraction = 0.2
     exact: bool = False
     max_masks: int | None = Field(default=None, ge=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _add_implied_settings(cls, values: Any) -> Any:
-        return cls.with_implied(values)
-
-    @classmethod
-    def with_implied(cls, given: Any) -> Any:
-        """These settings, and the later ones off wherever they would change what was asked for."""
-        if not isinstance(given, dict):
-            return given
-        was_saved = given.keys() >= cls.model_fields.keys() - LATER_PROPOSE_SETTINGS.keys()
-        is_metas = given.get("exact") is True and given.get("point_share") == 1
-        if was_saved or is_metas:
-            return LATER_PROPOSE_SETTINGS | given
-        sets_a_floor = given.keys() & {"pred_iou_thresh", "stability_score_thresh"}
-        return {"leeway": 0} | given if sets_a_floor else given
-
-    @property
-    def is_metas(self) -> bool:
-        """Whether Meta's generator is asked for, which suppresses duplicates by upright boxes."""
-        return self.exact and self.point_share == 1
 
     @model_validator(mode="after")
     def _config_goes_with_sam2(self) -> Self:

@@ -1,8 +1,10 @@
-"""What all sections of the parameters share."""
+"""The base class of the parameters' sections."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from skytally.core.redaction import URL_START, without_passwords
 
@@ -18,3 +20,24 @@ class Section(BaseModel):
         """Settings are stored with each result, and none of them takes a signed URL."""
         is_url = isinstance(value, str) and URL_START.match(value)
         return without_passwords(str(value)) if is_url else value
+
+    @classmethod
+    def from_valid_part(cls, stored: Mapping[str, Any]) -> Self:
+        """Build the section from those of these settings that are valid, and defaults."""
+        values = dict(stored)
+        for name, field in cls.model_fields.items():
+            if isinstance(field.default, Section) and isinstance(values.get(name), Mapping):
+                values[name] = field.default.from_valid_part(values[name])
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            invalid = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
+        if invalid:
+            return cls.from_valid_part({k: v for k, v in stored.items() if k not in invalid})
+        # Each is valid alone but some conflict, so keep those that agree with the ones before.
+        agreeing: dict[str, Any] = {}
+        for name, value in values.items():
+            with suppress(ValidationError):
+                cls.model_validate(agreeing | {name: value})
+                agreeing[name] = value
+        return cls.model_validate(agreeing)

@@ -1,5 +1,7 @@
 """Our generator keeps the masks that Meta's does."""
 
+from functools import cache
+
 import pytest
 import torch
 from hypothesis import given
@@ -14,9 +16,10 @@ from benchmarks.meta_checkpoint import write_meta_checkpoint
 from benchmarks.meta_generator import CONFIG
 from skytally import load_params
 from skytally.models.hardware import Hardware
-from skytally.models.sam2.geometry import crops_of, point_grid
+from skytally.models.sam2 import generator
+from skytally.models.sam2.generator import suppress_boxes
+from skytally.models.sam2.prompts import crops_of, point_grid
 from skytally.models.sam2.proposers import MetaSam2, TransformersSam2
-from skytally.models.sam2.selection import suppress
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 
@@ -39,7 +42,7 @@ def test_suppression_is_torchvisions(boxes_xywh, random):
     boxes = torch.tensor(boxes_xywh, dtype=torch.float32)
     boxes[:, 2:] += boxes[:, :2]
     priority = torch.tensor([float(random.randint(0, 5)) for _ in boxes])
-    assert suppress(boxes, priority, 0.5) == nms(boxes, priority, 0.5).tolist()
+    assert suppress_boxes(boxes, priority, 0.5) == nms(boxes, priority, 0.5).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -49,28 +52,39 @@ def checkpoint(tmp_path_factory):
     return str(path)
 
 
-def masks_by_meta(checkpoint, params, pixels):
-    ours = {"exact", "max_masks", "point_share", "min_part", "finer_whole", "leeway"}
-    settings = params.model_dump(exclude={"backend", "model", "config", *ours})
-    model = build_sam2(CONFIG, checkpoint, "cpu")
-    masks = SAM2AutomaticMaskGenerator(model, **settings, output_mode="coco_rle").generate(pixels)
-    return sorted(masks, key=lambda mask: -mask["predicted_iou"])
+@pytest.fixture(scope="module")
+def masks_by_meta(checkpoint, shapes):
+    """Meta's generator with the paper's settings, run once for each number of crop layers."""
+    ours = {"exact", "max_masks", "point_share", "min_part", "finer_whole", "large_mask_slack"}
+    settings = PAPERS.model_dump(exclude={"backend", "model", "config", "crop_n_layers", *ours})
+
+    @cache
+    def generate(layers):
+        model = build_sam2(CONFIG, checkpoint, "cpu")
+        metas = SAM2AutomaticMaskGenerator(
+            model, **settings, crop_n_layers=layers, output_mode="coco_rle"
+        )
+        return sorted(metas.generate(shapes), key=lambda mask: -mask["predicted_iou"])
+
+    return generate
 
 
 @pytest.mark.weights
-@pytest.mark.parametrize("backend", ["transformers", "sam2"])
-def test_the_masks_are_metas(backend, checkpoint, shapes, monkeypatch):
+@pytest.mark.parametrize(
+    ("backend", "exact"), [("transformers", True), ("transformers", False), ("sam2", True)]
+)
+def test_the_masks_are_metas(backend, exact, checkpoint, masks_by_meta, shapes, monkeypatch):
     if backend == "sam2":
         # The back ends share the code for crops, which are most of the time.
         settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG, "crop_n_layers": 0}
         params, steps = PAPERS.model_copy(update=settings), [1]
         proposer = MetaSam2(params, CPU)
     else:
-        # Our shortcuts in the pixels, with Meta's suppression, so that only they are compared.
-        monkeypatch.setattr(type(PAPERS), "is_metas", True)
-        params, steps = PAPERS.model_copy(update={"exact": False}), [0.2, 0.4, 0.6, 0.8, 1]
+        if not exact:  # with Meta's suppression, so that only our shortcuts in the pixels differ
+            monkeypatch.setattr(generator, "suppresses_by_boxes", lambda params: True)
+        params, steps = PAPERS.model_copy(update={"exact": exact}), [0.2, 0.4, 0.6, 0.8, 1]
         proposer = TransformersSam2(params, CPU)
-    metas_masks = masks_by_meta(checkpoint, params, shapes)
+    metas_masks = masks_by_meta(params.crop_n_layers)
     threads, progress = torch.get_num_threads(), []
     ours = proposer.propose(shapes, progress.append)
 

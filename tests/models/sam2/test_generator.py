@@ -11,20 +11,23 @@ from skytally.core.errors import ImageError
 from skytally.imagery.hulls import Hulls
 from skytally.models.hardware import Hardware
 from skytally.models.sam2 import generator
-from skytally.models.sam2.candidates import Candidate
-from skytally.models.sam2.geometry import Crop
+from skytally.models.sam2.candidates import Candidate, ResizedMask
 from skytally.models.sam2.hiera import Pyramid
-from skytally.models.sam2.points import prompts
+from skytally.models.sam2.prompts import Crop, prompt_points
 from skytally.models.sam2.proposers import TransformersSam2
-from skytally.models.sam2.selection import Enlarged
 from tests.recognition.test_headings import BARGES, SIDE, turned
 
 CPU = Hardware("cpu", "fp32")
 
 
 @pytest.mark.weights
-def test_the_whole_image_has_more_prompts_and_only_leeway_admits_masks(shapes, monkeypatch):
-    unreachable = {"points_per_side": 2, "point_share": 1, "pred_iou_thresh": 1, "leeway": 0.4}
+def test_the_whole_image_has_more_prompts_and_only_slack_admits_masks(shapes, monkeypatch):
+    unreachable = {
+        "points_per_side": 2,
+        "point_share": 1,
+        "pred_iou_thresh": 1,
+        "large_mask_slack": 0.4,
+    }
     params = load_params(overrides={"propose": {**unreachable, "min_part": 0}}).propose
     model, pyramids, counts = TransformersSam2(params, CPU).model, [], []
 
@@ -34,11 +37,11 @@ def test_the_whole_image_has_more_prompts_and_only_leeway_admits_masks(shapes, m
         return pyramids[0]
 
     def counted(*args, **kwargs):
-        points = prompts(*args, **kwargs)
+        points = prompt_points(*args, **kwargs)
         counts.append(len(points))
         return points
 
-    monkeypatch.setattr(generator, "prompts", counted)
+    monkeypatch.setattr(generator, "prompt_points", counted)
     masks = generator.generate(replace(model, encode=encode_once), shapes, params, CPU, print)
 
     assert counts == [7, 4, 4, 4, 4]
@@ -54,7 +57,7 @@ def test_the_whole_image_has_more_prompts_and_only_leeway_admits_masks(shapes, m
 def test_only_metas_suppression_loses_diagonal_barges(monkeypatch, method, angle, count):
     def each_barge_twice(model, pixels, crop, image, params, hardware):
         logits = [torch.from_numpy(mask * 8.0 - 4).float() for mask in turned(BARGES, angle)]
-        masks = [(values, Enlarged.of(values, SIDE, SIDE)) for values in logits * 2]
+        masks = [(values, ResizedMask.of(values, SIDE, SIDE)) for values in logits * 2]
         return [Candidate(v, mask.extent(crop), mask.hull(crop), 0.9) for v, mask in masks]
 
     monkeypatch.setattr(generator, "_candidates", each_barge_twice)

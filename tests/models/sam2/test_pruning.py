@@ -8,12 +8,10 @@ from shapely import affinity
 from skytally import load_params
 from skytally.core.instances import Instances, encode_mask
 from skytally.imagery.silhouettes import Silhouette
-from skytally.models.sam2.candidates import passes
-from skytally.models.sam2.geometry import Crop, point_grid
+from skytally.models.sam2.candidates import ResizedMask, extent, passes_thresholds, resized
+from skytally.models.sam2.generator import remove_specks
 from skytally.models.sam2.hiera import Pyramid
-from skytally.models.sam2.points import distinct_points, prompts
-from skytally.models.sam2.selection import Enlarged, extent, resized
-from skytally.models.sam2.specks import without_specks
+from skytally.models.sam2.prompts import Crop, distinct_points, point_grid, prompt_points
 
 
 def test_the_one_point_that_looks_different_gets_a_prompt():
@@ -42,7 +40,7 @@ def test_on_even_ground_the_points_spread_out():
 )
 def test_only_a_whole_image_with_crops_has_the_finer_grid(overrides, is_whole, side, count):
     level = torch.zeros(64, 64, 2)
-    points = prompts(
+    points = prompt_points(
         Pyramid(level, level, level), load_params(overrides=overrides).propose, is_whole
     )
     assert len(points) == count
@@ -60,14 +58,14 @@ def test_only_a_whole_image_with_crops_has_the_finer_grid(overrides, is_whole, s
         (49, 0.9, 0.64, False),
     ],
 )
-def test_only_a_large_mask_has_leeway(length, iou, stability, passed):
-    assert passes(length, iou, stability, load_params().propose) == passed
+def test_only_a_large_mask_has_slack(length, iou, stability, passed):
+    assert passes_thresholds(length, iou, stability, load_params().propose) == passed
 
 
 @given(st.integers(4, 90), st.integers(4, 90), st.integers(0, 1000), st.integers(-5, 1))
 def test_measuring_near_a_mask_is_measuring_everywhere(height, width, seed, level):
     logits = torch.randn(16, 16, generator=torch.Generator().manual_seed(seed)) + level
-    near, whole = Enlarged.of(logits, height, width), resized(logits, height, width)
+    near, whole = ResizedMask.of(logits, height, width), resized(logits, height, width)
     crop = Crop(5, 7, 305, 207)
     assert near.stability == pytest.approx((whole > 1).sum() / (whole > -1).sum().clamp(min=1))
     ours, expected = near.extent(crop), extent(whole, crop)
@@ -84,7 +82,7 @@ def test_a_speck_goes_a_large_part_stays_and_what_then_repeats_goes():
     specked, in_two = clean.copy(), clean.copy()
     specked[50, 50] = in_two[5:15, 40:45] = True
     masks = Instances.from_masks([*map(encode_mask, (specked, clean, in_two))], [0.9, 0.8, 0.7])
-    kept = without_specks(masks, 0.2, 0.7)
+    kept = remove_specks(masks, 0.2, 0.7)
     assert kept.boxes_xywh.tolist() == [[5, 5, 10, 10], [5, 5, 40, 10]]
     assert kept.scores.tolist() == [0.9, 0.7]
-    assert not without_specks(Instances.empty(), 0.2, 0.7)
+    assert not remove_specks(Instances.empty(), 0.2, 0.7)

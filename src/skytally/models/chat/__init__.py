@@ -8,7 +8,7 @@ from typing import Any
 from skytally.core.errors import InputError
 from skytally.core.files import read_packaged_yaml
 
-_PLACED = re.compile(r"([a-z][a-z0-9_-]*) *: *(.+)", re.IGNORECASE | re.ASCII)
+_PREFIXED = re.compile(r"([a-z][a-z0-9_-]*) *: *(.+)", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -19,20 +19,21 @@ class LocalModel:
 
 @dataclass(frozen=True)
 class ServedModel:
-    """`endpoint` is the start of its variables' names, such as `OPENAI`."""
+    """`endpoint` is the prefix of its environment variables, such as `OPENAI`."""
 
     model: str
     endpoint: str
 
 
 def read_chat_name(name: str) -> LocalModel | ServedModel:
-    placed = _PLACED.fullmatch(name.strip())
-    if placed and not placed[2].startswith("//"):
-        place, model = placed[1].upper().replace("-", "_"), placed[2]
-        return LocalModel(model) if place == "LOCAL" else ServedModel(model, place)
+    """Parse a preset's name, `local:MODEL` or `ENDPOINT:MODEL`."""
+    prefixed = _PREFIXED.fullmatch(name.strip())
+    if prefixed and not prefixed[2].startswith("//"):
+        prefix, model = prefixed[1].upper().replace("-", "_"), prefixed[2]
+        return LocalModel(model) if prefix == "LOCAL" else ServedModel(model, prefix)
     presets = read_packaged_yaml("models/chat/presets.yaml")
     for known, preset in presets.items():
-        if _plain(known) == _plain(name):
+        if _normalised(known) == _normalised(name):
             return LocalModel(**preset)
     # A URL is not repeated, since it may hold a password.
     shown = "a URL" if "://" in name else f"{name!r:.80}"
@@ -43,5 +44,5 @@ def read_chat_name(name: str) -> LocalModel | ServedModel:
     )
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\s._-]", "", name.lower())

@@ -8,19 +8,20 @@ from skytally.core.errors import InputError, ModelError
 from skytally.core.usage import TOKENS, note_usage
 
 STOP_ON_OUTAGE = "SKYTALLY_STOP_ON_OUTAGE"
+TOKEN_BUDGET = "SKYTALLY_TOKEN_BUDGET"
 
 
 def whole_number(variable: str, default: int, least: int) -> int:
+    """Read an integer from an environment variable."""
     text = os.environ.get(variable, "").strip() or str(default)
     if not text.isdecimal() or int(text) < least:
         raise InputError(f"{variable} is {text!r}; set it to a whole number from {least} up")
     return int(text)
 
 
-TOKEN_BUDGET = "SKYTALLY_TOKEN_BUDGET"
-
-
 class Allowance:
+    """One run's rate limit and token budget, shared by its threads and served models."""
+
     def __init__(self) -> None:
         per_minute = whole_number("SKYTALLY_REQUESTS_PER_MINUTE", default=0, least=0)
         self._gap = 60 / per_minute if per_minute else 0
@@ -48,5 +49,6 @@ class Allowance:
 
 
 def token_budget() -> int | None:
+    """Return the tokens that a run may spend, or `None` if there is no limit."""
     given = os.environ.get(TOKEN_BUDGET, "").strip()
     return whole_number(TOKEN_BUDGET, default=0, least=0) if given else None

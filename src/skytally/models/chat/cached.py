@@ -1,4 +1,4 @@
-"""Asking a `ChatModel`: through the item cache, and as many things at once as it allows."""
+"""Calling a `ChatModel` through the item cache, with concurrent or batched requests."""
 
 import threading
 from collections import defaultdict, deque
@@ -18,8 +18,8 @@ _STORED = json_kind("replies", Reply)
 _WAITING_PER_THREAD = 8
 _BATCHES_AHEAD = 8
 # Two threads with one request would both miss the cache, and both pay.
-_UNDER_WAY = WeakValueDictionary[str, "threading.Lock"]()
-_UNDER_WAY_LOCK = threading.Lock()
+_IN_FLIGHT = WeakValueDictionary[str, "threading.Lock"]()
+_IN_FLIGHT_LOCK = threading.Lock()
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,16 +36,16 @@ _REPLIES = _STORED._replace(decode=_decode_reply)
 
 
 def cached_reply(model: ChatModel, request: ChatRequest, cache: ItemCache) -> Reply:
-    """The raw reply, which is stored whether or not it can be read. A failed request is not."""
+    """Return the raw reply, and cache it even if it can't be parsed. A failure is not cached."""
     key = _key(model, request)
-    with _UNDER_WAY_LOCK:
-        lock = _UNDER_WAY.setdefault(key, threading.Lock())
+    with _IN_FLIGHT_LOCK:
+        lock = _IN_FLIGHT.setdefault(key, threading.Lock())
     with lock:
         return cache.fetch(_REPLIES, key, partial(model.generate, request))
 
 
 def ask_each(model: ChatModel, ask: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Results in order, with at most the model's limit under way. An error cancels the rest."""
+    """Map `ask` over the items in order, `model.concurrency` at once. An error cancels the rest."""
     if model.concurrency == 1:
         yield from map(ask, items)
         return
@@ -67,24 +67,26 @@ def batched_ahead(
     request_of: Callable[[T], ChatRequest | None],
     cache: ItemCache,
 ) -> Iterator[T]:
-    """The same items, with their replies already in the cache if the model can batch them."""
+    """Yield the items, first caching their replies in batches if the model can take batches."""
     remaining = iter(items)
     if isinstance(model, BatchChatModel) and cache.computes:
         while window := list(islice(remaining, _BATCHES_AHEAD * model.batch_size)):
-            _fill(model, filter(None, map(request_of, window)), cache)
+            _cache_in_batches(model, filter(None, map(request_of, window)), cache)
             yield from window
     yield from remaining
 
 
-def _fill(model: BatchChatModel, requests: Iterable[ChatRequest], cache: ItemCache) -> None:
-    alike = defaultdict[tuple[Sampling, bool], dict[str, ChatRequest]](dict)
+def _cache_in_batches(
+    model: BatchChatModel, requests: Iterable[ChatRequest], cache: ItemCache
+) -> None:
+    groups = defaultdict[tuple[Sampling, bool], dict[str, ChatRequest]](dict)
     for request in requests:
         # A sampled reply would depend on the rest of its batch, which its key doesn't cover.
         greedy = request.sampling.temperature == 0 and request.schema is None
         if greedy and cache.look_up(_REPLIES, key := _key(model, request)) is None:
             cache.prepare(_REPLIES, key)
-            alike[request.sampling, request.picture is None][key] = request
-    for group in alike.values():
+            groups[request.sampling, request.picture is None][key] = request
+    for group in groups.values():
         waiting = iter(group.items())
         while batch := dict(islice(waiting, model.batch_size)):
             # Asking for each alone will show which of them is at fault.

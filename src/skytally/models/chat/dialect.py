@@ -63,7 +63,7 @@ class Dialect:
         return request.sampling.max_tokens + REASONING_TOKENS * self.reasons
 
     def _parameters(self, request: ChatRequest) -> dict[str, tuple[str, Any]]:
-        """Our name and the value of each parameter, by the name that it is sent under."""
+        """Map the name that each parameter is sent under to our name for it and its value."""
         values: dict[str, Any] = vars(request.sampling) | {_LIMIT: self._limit(request)}
         if values[_LIMIT] >= self.rejected_limit:
             del values[_LIMIT]
@@ -84,7 +84,7 @@ def _is_about_a_high_limit(text: str) -> bool:
 
 
 def _named_parameter(body: object, sent: list[str]) -> str | None:
-    """OpenAI names it in a field. Other services name it in a message, first of all."""
+    """Return the rejected parameter: OpenAI's `param`, or else the first that the error names."""
     if isinstance(body, dict) and body.get("param") in sent:
         return str(body["param"])
     text = str(body).lower()

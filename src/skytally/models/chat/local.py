@@ -1,8 +1,8 @@
-"""A language model that may also see pictures, run through transformers, as a `ChatModel`."""
+"""A language or vision-language model, run through transformers, as a `ChatModel`."""
 
-import gc
+import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,17 +10,107 @@ import llguidance
 import torch
 from torch import Tensor
 
-from skytally.cache import digest
 from skytally.core.errors import ImageError, ModelError
 from skytally.core.picture import Picture
 from skytally.models.chat.allowance import whole_number
-from skytally.models.chat.local_inputs import ARCHITECTURES, PictureFeatures, Prompter
+from skytally.models.fingerprints import fingerprint
 from skytally.models.hardware import Hardware, in_batches
-from skytally.models.pretrained import load_config, load_model, load_processor, load_tokenizer
-from skytally.models.protocols import ChatRequest, Reply, Sampling
-from skytally.models.weights import Weights, loading
+from skytally.models.protocols import ChatRequest, Reply, Sampling, chat_image
+from skytally.models.weights import (
+    Weights,
+    load_config,
+    load_model,
+    load_once,
+    load_processor,
+    load_tokenizer,
+    loading,
+)
 
-_SEEING, _READING = "AutoModelForImageTextToText", "AutoModelForCausalLM"
+# For models with no chat template. BLIP-2 was evaluated with this form.
+_PLAIN_PROMPT = "Question: {} Answer:"
+
+
+class Prompter:
+    """Turns prompts and pictures into a model's input tensors."""
+
+    def __init__(self, processor: Any, options: Mapping[str, Any]) -> None:
+        """`processor` is a tokenizer if the model only reads text."""
+        self._processor, self._options = processor, options
+        self.tokenizer = getattr(processor, "tokenizer", processor)
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        # A model writes on from the end of each row.
+        self.tokenizer.padding_side = "left"
+        self.has_template = bool(processor.chat_template)
+        added = self.tokenizer.added_tokens_decoder.values()
+        self._control_tokens = [token.content for token in added if token.special]
+
+    def inputs(self, prompts: Sequence[str], pictures: Sequence[Picture]) -> Any:
+        """There is a picture for each prompt, or none at all."""
+        texts = [self._as_text(prompt) for prompt in prompts]
+        images = [chat_image(picture) for picture in pictures]
+        options = {"padding": True, "padding_side": "left", **(self._options if images else {})}
+        if not self.has_template:
+            options |= {"images": images} if images else {}
+            plain = [_PLAIN_PROMPT.format(text) for text in texts]
+            return self._processor(text=plain, return_tensors="pt", **options)
+        if self._processor is self.tokenizer:
+            return self._templated(texts, padding=True)
+        contents: list[list[Any]] = [[{"type": "text", "text": text}] for text in texts]
+        for content, image in zip(contents, images, strict=False):
+            content.insert(0, {"type": "image", "image": image})
+        return self._templated(contents, processor_kwargs=options)
+
+    def _templated(self, contents: Sequence[Any], **options: object) -> Any:
+        return self._processor.apply_chat_template(
+            [[{"role": "user", "content": content}] for content in contents],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            **options,
+        )
+
+    def _as_text(self, prompt: str) -> str:
+        """Break up control tokens such as `<image>`, so that a user's words stay words."""
+        for token in self._control_tokens:
+            prompt = prompt.replace(token, f"{token[0]} {token[1:]}")
+        return prompt
+
+
+_SEPARABLE_ENCODERS = {"gemma3", "idefics3", "internvl", "llava", "ovis2", "qwen2_5_vl"}
+"""Architectures whose features are known to line up, picture by picture, in `pooler_output`."""
+_MAX_CACHED_PICTURES = 64
+_UNUSED = {"last_hidden_state", "hidden_states"}
+
+
+class PictureFeatures:
+    """Encodes each picture once, however many questions are asked about it."""
+
+    def __init__(self, model: Any) -> None:
+        self._encode = model.base_model.get_image_features
+        self._known: dict[str, Any] = {}
+
+    def joined(self, pictures: Sequence[Picture], inputs_of: Callable[[Picture], Any]) -> Any:
+        """Return what the model's own encoder would for the whole batch."""
+        each = [self._features(picture, inputs_of) for picture in pictures]
+        pooled = [features.pooler_output for features in each]
+        as_tensors = isinstance(pooled[0], torch.Tensor)
+        whole = torch.cat(pooled) if as_tensors else [part for parts in pooled for part in parts]
+        return type(each[0])(**{**each[0], "pooler_output": whole})
+
+    def _features(self, picture: Picture, inputs_of: Callable[[Picture], Any]) -> Any:
+        if picture.digest not in self._known:
+            if len(self._known) == _MAX_CACHED_PICTURES:
+                del self._known[next(iter(self._known))]
+            taken = inspect.signature(self._encode).parameters
+            inputs = {key: value for key, value in inputs_of(picture).items() if key in taken}
+            output = self._encode(**inputs, return_dict=True)
+            used = {key: value for key, value in output.items() if key not in _UNUSED}
+            self._known[picture.digest] = type(output)(**used)
+        return self._known[picture.digest]
+
+
+_VISION_MODEL, _TEXT_MODEL = "AutoModelForImageTextToText", "AutoModelForCausalLM"
 # transformers' defaults, in place of a checkpoint's own. With Qwen-VL's `top_k: 1`, say, every
 # seed and temperature gives the same reply.
 _ONE_SEQUENCE = {"num_beams": 1, "num_return_sequences": 1, "penalty_alpha": None}
@@ -50,8 +140,8 @@ class LocalChat:
         """`options` go to the processor with each picture."""
         self._weights, self._hardware, self._options = Weights.find(model), hardware, options or {}
         self.batch_size = whole_number("SKYTALLY_BATCH_SIZE", default=8, least=1)
-        self.fingerprint = digest(
-            "local", self._weights.identity, hardware.floats, *([options] if options else [])
+        self.fingerprint = fingerprint(
+            __name__, self._weights.identity, hardware.float_precision, self._options
         )
 
     def generate(self, request: ChatRequest) -> Reply:
@@ -65,22 +155,22 @@ class LocalChat:
 
     def _replies(self, requests: Sequence[ChatRequest]) -> list[Reply]:
         pictures = [request.picture for request in requests if request.picture is not None]
-        if pictures and not self._sees:
+        if pictures and not self._takes_images:
             raise ModelError(
                 f"{self._weights.location}: reads only text, and can't be shown an image; "
                 "choose a vision-language model, such as smolvlm"
             )
         inputs = self._inputs([request.prompt for request in requests], pictures)
         lengths = inputs["attention_mask"].sum(dim=1).tolist()
-        self._check_room(max(lengths), requests[0].sampling.max_tokens)
-        rows = self._write(inputs, pictures, requests[0])
+        self._check_context_length(max(lengths), requests[0].sampling.max_tokens)
+        rows = self._new_tokens(inputs, pictures, requests[0])
         return [self._reply(row, length) for row, length in zip(rows, lengths, strict=True)]
 
     def _inputs(self, prompts: Sequence[str], pictures: Sequence[Picture]) -> Any:
         inputs = self._loaded.prompter.inputs(prompts, pictures).to(self._hardware.device)
         return inputs.to(self._hardware.dtype) if pictures else inputs
 
-    def _check_room(self, prompt_tokens: int, max_tokens: int) -> None:
+    def _check_context_length(self, prompt_tokens: int, max_tokens: int) -> None:
         limit = getattr(self._config.get_text_config(), "max_position_embeddings", None)
         if limit and prompt_tokens + max_tokens > limit:
             raise ImageError(
@@ -88,20 +178,22 @@ class LocalChat:
                 f"in the model's {limit}; shorten the prompt, or lower max_tokens"
             )
 
-    def _write(self, inputs: Any, pictures: Sequence[Picture], like: ChatRequest) -> Any:
-        """The new tokens of each row."""
+    def _new_tokens(self, inputs: Any, pictures: Sequence[Picture], request: ChatRequest) -> Any:
+        """Generate for each row, with the sampling and the schema of `request`."""
         model, prompter, stops, features = self._loaded
         if not pictures and self._config.model_type == "blip-2":
             model = model.language_model  # the whole model insists on a picture
-        constraints = [] if like.schema is None else [Constraint(self._tokens, like.schema)]
-        with torch.inference_mode(), self._hardware.seeded(like.sampling.seed):
+        constraints = (
+            [] if request.schema is None else [SchemaConstraint(self._tokens, request.schema)]
+        )
+        with torch.inference_mode(), self._hardware.seeded(request.sampling.seed):
             if pictures and features is not None:
-                encoded = features.joined(pictures, lambda one: self._inputs([""], [one]))
+                encoded = features.joined(pictures, lambda picture: self._inputs([""], [picture]))
                 inputs = {**inputs, "mm_encoder_outputs": {"image": encoded}}
                 del inputs["pixel_values"]
             output = model.generate(
                 **inputs,
-                **_decoding(like.sampling),
+                **_decoding(request.sampling),
                 logits_processor=constraints,
                 eos_token_id=stops,
                 pad_token_id=prompter.tokenizer.pad_token_id,
@@ -124,21 +216,30 @@ class LocalChat:
             return load_config(self._weights)
 
     @cached_property
-    def _sees(self) -> bool:
+    def _takes_images(self) -> bool:
         from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
         own_code = getattr(self._config, "auto_map", ())
-        return type(self._config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or _SEEING in own_code
+        return (
+            type(self._config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or _VISION_MODEL in own_code
+        )
 
     @cached_property
     def _loaded(self) -> _Loaded:
-        gc.collect()  # the model before this one may be held by a cycle of references
         weights, device, dtype = self._weights, self._hardware.device, self._hardware.dtype
+
+        def load() -> tuple[Any, Any]:
+            model = load_model(
+                _VISION_MODEL if self._takes_images else _TEXT_MODEL, weights, device, dtype
+            )
+            return model, (load_processor if self._takes_images else load_tokenizer)(weights)
+
         with loading(weights.location):
-            model = load_model(_SEEING if self._sees else _READING, weights, device, dtype)
-            processor = (load_processor if self._sees else load_tokenizer)(weights)
+            model, processor = load_once("chat", (weights, device, dtype), load)
             prompter = Prompter(processor, self._options)
-        features = PictureFeatures(model) if self._config.model_type in ARCHITECTURES else None
+        features = (
+            PictureFeatures(model) if self._config.model_type in _SEPARABLE_ENCODERS else None
+        )
         return _Loaded(model, prompter, _stop_tokens(model, prompter), features)
 
     @cached_property
@@ -175,7 +276,7 @@ def _decoding(sampling: Sampling) -> dict[str, Any]:
 _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
-class Constraint:
+class SchemaConstraint:
     """A logits processor that allows only the tokens that keep the reply within a JSON schema."""
 
     def __init__(self, tokens: llguidance.LLTokenizer, schema: Mapping[str, Any]) -> None:

@@ -41,7 +41,7 @@ class OpenAIChat:
     def __init__(
         self, model: str, endpoint: str = _OPENAI, allowance: Allowance | None = None
     ) -> None:
-        """`endpoint` starts the names of the two variables that give its address and its key."""
+        """`endpoint` is the prefix of the variables that hold the server's address and key."""
         self._model, self._endpoint, self._allowance = model, endpoint, allowance or Allowance()
         self._outage = ModelError if whole_number(STOP_ON_OUTAGE, 0, least=0) else ImageError
         self._url_variable, self._key_variable = f"{endpoint}_BASE_URL", f"{endpoint}_API_KEY"
@@ -102,8 +102,8 @@ class OpenAIChat:
             reasoned = _shows_reasoning(completion, reply) or (reply.truncated and not answer)
             with self._dialect_lock:
                 self._dialect = self._dialect.merged(dialect).merged(Dialect(reasons=reasoned))
-            had_its_room = len(answer) >= _CHARACTERS_PER_TOKEN * request.sampling.max_tokens
-            if had_its_room or not (reply.truncated and reasoned):
+            is_full_length = len(answer) >= _CHARACTERS_PER_TOKEN * request.sampling.max_tokens
+            if is_full_length or not (reply.truncated and reasoned):
                 break
             if dialect.reasons:
                 raise ImageError(
@@ -115,10 +115,12 @@ class OpenAIChat:
         return reply
 
     def _complete(self, request: ChatRequest) -> tuple[Any, Dialect]:
-        """The completion, and the dialect that got it. A change that didn't help is forgotten."""
+        """Send the request, adapting to refusals. Return the completion and the dialect used."""
         content: list[dict[str, Any]] = [{"type": "text", "text": request.prompt}]
         if request.picture is not None:
-            content.insert(0, {"type": "image_url", "image_url": {"url": _url(request.picture)}})
+            content.insert(
+                0, {"type": "image_url", "image_url": {"url": _data_url(request.picture)}}
+            )
         asked = {"model": self._model, "messages": [{"role": "user", "content": content}]}
         # The client would put the route after a base URL's query, or encode that query anew.
         route, dialect = f"{_ROUTE}?{self._query}".removesuffix("?"), self._dialect
@@ -215,7 +217,7 @@ class OpenAIChat:
 
 
 def _secrets(key: str, url: SplitResult) -> list[str]:
-    """What a server might quote back, in each spelling, longest first."""
+    """Return the credentials that a server might quote back, in each spelling, longest first."""
     pairs = [pair.split("=", 1) for pair in url.query.split("&")]
     typed = [url.password or url.username or "", *(p[-1] for p in pairs if p[0] != "api-version")]
     spellings = {key, *typed, *map(unquote, typed), *map(unquote_plus, typed)}
@@ -265,7 +267,7 @@ def _uncounted_tokens(usage: Any) -> int:
     return max(0, total - prompt - completion) if prompt else 0
 
 
-def _url(picture: Picture) -> str:
+def _data_url(picture: Picture) -> str:
     buffer = io.BytesIO()
     chat_image(picture).save(buffer, "JPEG", quality=95, subsampling=0)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,6 +1,7 @@
 """SAM2 as a `MaskProposer`, from a checkpoint in transformers' format or in Meta's."""
 
 import json
+import re
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -9,31 +10,22 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from skytally.cache import digest
 from skytally.core.instances import Instances
 from skytally.core.picture import Pixels
 from skytally.core.progress import OnProgress
+from skytally.models.fingerprints import fingerprint
 from skytally.models.hardware import Hardware, out_of_memory
 from skytally.models.sam2.generator import Sam2, generate
 from skytally.models.sam2.hiera import Hiera, Pyramid
-from skytally.models.sam2.weight_names import transformers_name
-from skytally.models.weights import Checkpoint, Weights, loading
-from skytally.params.recognition import LATER_PROPOSE_SETTINGS, ProposeParams
-
-# Raise this when a change to the generator changes its masks, so that cached ones are not reused.
-_GENERATOR_VERSION = 2
-_METAS_VERSION = 1  # the same, for the masks that Meta's settings give
-# Caches hold masks under keys that lack these settings.
-_AS_METAS = (("point_share", 1), ("min_part", 0), *LATER_PROPOSE_SETTINGS.items())
+from skytally.models.weights import Checkpoint, Weights, load_once, loading
+from skytally.params.recognition import ProposeParams
 
 
 class _Sam2Proposer(ABC):
     def __init__(self, identity: str, params: ProposeParams, hardware: Hardware) -> None:
-        self._params, self._hardware = params, hardware
+        self._identity, self._params, self._hardware = identity, params, hardware
         settings = params.model_dump(exclude={"model", "max_masks"})
-        settings = {name: one for name, one in settings.items() if (name, one) not in _AS_METAS}
-        version = _METAS_VERSION if params.is_metas else _GENERATOR_VERSION
-        self.fingerprint = digest(identity, settings, hardware.floats, version)
+        self.fingerprint = fingerprint(__name__, identity, settings, hardware.float_precision)
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
         try:
@@ -43,8 +35,10 @@ class _Sam2Proposer(ABC):
 
     @cached_property
     def model(self) -> Sam2:
+        """The loaded weights, which proposers with other settings or precisions share."""
+        key = self._identity, self._params.config, self._hardware.device
         with loading(self._params.model):
-            return self._load()
+            return load_once("proposer", key, self._load)
 
     @abstractmethod
     def _load(self) -> Sam2: ...
@@ -89,3 +83,33 @@ class MetaSam2(_Sam2Proposer):
             return Pyramid(fine, middle, embedding + weights["no_memory_embedding"])
 
         return Sam2(encode, weights)
+
+
+_RENAMES = (
+    (r"^image_encoder\.trunk", "vision_encoder.backbone"),
+    (r"^image_encoder\.neck(\.convs\.\d)\.conv", r"vision_encoder.neck\1"),
+    (r"^sam_", ""),
+    (r"^no_mem_embed", "no_memory_embedding"),
+    (r"patch_embed\.proj", "patch_embed.projection"),
+    (r"pe_layer\..*", "shared_embedding.positional_embedding"),
+    (r"\.norm(\d)", r".layer_norm\1"),
+    (r"\.norm_final", ".layer_norm_final"),
+    (r"\.out_proj", ".o_proj"),
+    (r"output_upscaling\.0", "upscale_conv1"),
+    (r"output_upscaling\.1", "upscale_layer_norm"),
+    (r"output_upscaling\.3", "upscale_conv2"),
+    (r"(mlp|mlps\.\d|_head)\.layers\.0", r"\1.proj_in"),
+    (r"mlp\.layers\.1", "mlp.proj_out"),
+    (r"(mlps\.\d|_head)\.layers\.1", r"\1.layers.0"),
+    (r"(mlps\.\d|_head)\.layers\.2", r"\1.proj_out"),
+)
+
+
+def transformers_name(meta_name: str) -> str:
+    """Translate the name of a weight from Meta's to transformers', which our decoder reads.
+
+    The four point embeddings are one table in transformers, and keep their names.
+    """
+    for pattern, replacement in _RENAMES:
+        meta_name = re.sub(pattern, replacement, meta_name)
+    return meta_name

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from skytally.models.layers import Layers
-from skytally.models.sam2.factored import Features, Frame
+from skytally.models.sam2.decoder import Features, Frame
 from skytally.models.sam2.hiera import Pyramid
 
 # A cell is settled when its probe and its neighbours' are all beyond one of these logits. Outside
@@ -67,7 +67,7 @@ class Upscaler:
     def everywhere(self, factors: Factors, filters: Tensor) -> Tensor:
         """Logits (masks, 256, 256), with every pixel computed."""
         cells = torch.arange(self._side**2, device=filters.device)
-        return self._shuffled(self._pixels(factors, filters, cells))
+        return self._pixel_shuffle(self._pixels(factors, filters, cells))
 
     def probe(self, factors: Factors, filters: Tensor) -> Tensor:
         """Logits (masks, 64, 64) of one pixel in each cell."""
@@ -80,7 +80,7 @@ class Upscaler:
 
     def refine(self, factors: Factors, filters: Tensor, probed: Tensor, point_xy: Tensor) -> Tensor:
         """Logits (masks, 256, 256), in which settled cells repeat their probe."""
-        unsettled = (_grown(probed > SURELY_OUTSIDE) & _grown(probed < SURELY_INSIDE)).any(0)
+        unsettled = (_dilated(probed > SURELY_OUTSIDE) & _dilated(probed < SURELY_INSIDE)).any(0)
         rows, columns = (
             slice(max(0, centre - _CELLS_AROUND_POINT), centre + _CELLS_AROUND_POINT + 1)
             for centre in (point_xy.flip(0) * self._side).int().tolist()
@@ -88,7 +88,9 @@ class Upscaler:
         unsettled[rows, columns] = True
         cells = unsettled.flatten().nonzero().flatten()
         logits = probed.view(len(filters), -1, 1).repeat(1, 1, 16)
-        return self._shuffled(logits.index_copy_(1, cells, self._pixels(factors, filters, cells)))
+        return self._pixel_shuffle(
+            logits.index_copy_(1, cells, self._pixels(factors, filters, cells))
+        )
 
     def _pixels(self, factors: Factors, filters: Tensor, cells: Tensor) -> Tensor:
         parts = []
@@ -105,14 +107,14 @@ class Upscaler:
     def _activate(self, x: Tensor) -> Tensor:
         return functional.gelu(self._layers.norm("upscale_layer_norm", x, _NORM_EPSILON))
 
-    def _shuffled(self, logits: Tensor) -> Tensor:
+    def _pixel_shuffle(self, logits: Tensor) -> Tensor:
         """From (masks, cells, 16) to rows and columns."""
         side = self._side
         logits = logits.view(-1, side, side, 2, 2, 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
         return logits.reshape(-1, 4 * side, 4 * side)
 
 
-def _grown(cells: Tensor) -> Tensor:
+def _dilated(cells: Tensor) -> Tensor:
     """The marked cells and their eight neighbours."""
     padded = functional.pad(cells, (1, 1, 1, 1))
     rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
