@@ -36,15 +36,8 @@ OTHER_NAMES = {
 OTHER_THINGS = (
     *("building", "house", "warehouse", "factory", "tower", "greenhouse", "gazebo", "tent"),
     *("road", "highway", "roundabout", "intersection", "parking lot", "railway", "tunnel"),
-    *(
-        "train",
-        "helicopter",
-        "helipad",
-        "crane",
-        "shipping container",
-        "bus station",
-        "gas station",
-    ),
+    *("train", "helicopter", "helipad", "crane", "shipping container"),
+    *("bus station", "gas station"),
     *("soccer field", "volleyball court", "badminton court", "cricket field", "swimming pool"),
     *("playground", "park", "field", "farmland", "tree", "forest", "river", "canal", "lake"),
     *("beach", "island", "solar panel", "power line", "substation", "pipeline", "person", "fence"),
@@ -61,7 +54,7 @@ def main() -> None:
         classes = [name for name in OTHER_NAMES if name != label]
         return *max(zip(similarity.cosines(label, classes), classes, strict=True)), label
 
-    names = [(*nearest(one), name) for name, others in OTHER_NAMES.items() for one in others]
+    names = [(*nearest(label), name) for name, others in OTHER_NAMES.items() for label in others]
     things = [nearest(label) for label in (*OTHER_THINGS, *OTHER_NAMES)]
     print(f"{params.embed.model}: {len(names)} other names, {len(things)} other things\n")
     print("| Threshold | Names joined to their class | To another | Other things joined |")

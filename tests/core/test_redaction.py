@@ -8,7 +8,7 @@ import skytally
 from skytally.cli.console import print_traceback
 from skytally.cli.main import main
 from skytally.core.errors import InputError
-from skytally.core.storage import without_passwords
+from skytally.core.redaction import without_passwords
 
 SHOWN = "https://host/a.tif"
 

@@ -25,7 +25,7 @@ def load(tmp_path, text):
     ],
 )
 def test_the_groups_are_the_papers(name, sizes):
-    assert {group: len(one) for group, one in load_benchmark(name).groups.items()} == sizes
+    assert {group: len(item) for group, item in load_benchmark(name).groups.items()} == sizes
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_a_spelling_finds_its_class(name, label, expected):
     assert load_benchmark(name).class_of(label) == expected
 
 
-@pytest.mark.parametrize("benchmark", builtin_benchmarks().values(), ids=lambda one: one.name)
+@pytest.mark.parametrize("benchmark", builtin_benchmarks().values(), ids=lambda item: item.name)
 def test_a_builtin_has_credit_keeps_its_classes_secret_and_survives_a_copy(benchmark, tmp_path):
     assert benchmark.credit
     assert "https://" in benchmark.where_to_get
@@ -63,7 +63,6 @@ def test_a_file_may_be_typed_loosely(tmp_path):
     )
     assert benchmark.name == "mine"
     assert benchmark.groups == {"base": ("storage tank",), "novel": ("ship",), "Vessel": ("ship",)}
-    assert benchmark.members_of("vessels") == ("ship",)
     assert benchmark.rules_for("open-ended") == ("One.", "Two.", "Three.")
     assert benchmark.rules_for("open-vocabulary") == ("One.",)
 

@@ -16,8 +16,8 @@ TWO = squares(255, 255)
 def paired(format, root, labels=None):
     found = pair_masks(MASK_FORMATS[format], root, files_under(root), labels)
     return {
-        one.image and one.image.relative_to(root).as_posix(): sorted(one.masks.values())
-        for one in found
+        pair.image and pair.image.relative_to(root).as_posix(): sorted(pair.masks.values())
+        for pair in found
     }
 
 

@@ -39,7 +39,9 @@ def test_a_result_finds_its_image_and_class(read, changes):
 def test_ids_are_stems_throughout_a_file_or_nowhere_in_it(tmp_path):
     content = data_set({"02.jpg": SHIP, "x.jpg": SHIP, "1.jpg": SHIP}, ["dam", "ship"])
     truth = read_coco(saved(tmp_path / "truth.json", content))
-    path = saved(tmp_path / "found.json", [RESULT | {"image_id": one} for one in ("02", "1")])
+    path = saved(
+        tmp_path / "found.json", [RESULT | {"image_id": image_id} for image_id in ("02", "1")]
+    )
     assert [len(image.objects) for image in read_predictions(path, truth).images] == [1, 0, 1]
 
 

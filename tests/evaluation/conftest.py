@@ -27,7 +27,9 @@ def score(tmp_path, no_embedder):
         if not isinstance(truth, dict):
             truth = data_set({f"{i}.png": objects for i, objects in enumerate(truth)})
         if found is not None:
-            by_image = isinstance(found, list) and all(isinstance(one, list) for one in found)
+            by_image = isinstance(found, list) and all(
+                isinstance(objects, list) for objects in found
+            )
             content = results(found) if by_image else found
             options["predictions"] = saved(tmp_path / "found.json", content)
         params = Params(evaluate={"resamples": 20} | (settings or {}), embed=embed or {})

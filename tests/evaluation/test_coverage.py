@@ -127,6 +127,6 @@ def test_inputs_that_give_no_figure_are_refused(score, monkeypatch):
     twins["images"][1]["file_name"] = "a.png"
     with pytest.raises(InputError, match=r"2 images are called a\.png"):
         score(twins, [SHIP])
-    monkeypatch.setattr("skytally.evaluation.checks.MAX_PAIRS", 3)
+    monkeypatch.setattr("skytally.evaluation.inputs.MAX_PAIRS", 3)
     with pytest.raises(InputError, match="limit of 3 pairs"):
         score([SHIP * 2], [SHIP * 2])

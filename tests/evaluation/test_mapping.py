@@ -123,7 +123,10 @@ def test_a_users_benchmark_adds_spellings_groups_and_classes(score, tmp_path):
     found = score(
         [in_slots("ship", "pier")], [in_slots("schiff", "dam")], benchmark=tmp_path / "b.yaml"
     )
-    assert {name: one["box_f1"] for name, one in found.groups.items()} == {"base": 100, "novel": 0}
+    assert {name: means["box_f1"] for name, means in found.groups.items()} == {
+        "base": 100,
+        "novel": 0,
+    }
     assert found.per_class["dam"]["box_fp"] == 1
 
 

@@ -22,7 +22,7 @@ few = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scop
 
 
 def labelled(truth, crowds=()):
-    return data_set({f"{i}.png": one for i, one in enumerate(truth)}, CLASSES, crowds=crowds)
+    return data_set({f"{i}.png": item for i, item in enumerate(truth)}, CLASSES, crowds=crowds)
 
 
 def test_counts_are_compared_in_each_image_and_averaged_over_classes_with_truth(score):
@@ -46,7 +46,7 @@ def test_ap_is_that_of_pycocotools_with_equal_scores(score, tmp_path, truth, fou
         annotation["id"] += 1
     reference = COCO(saved(tmp_path / "reference.json", content | {"info": {}}))
     listed = [
-        one | {"score": 1, "category_id": CLASSES.index(one["label"])} for one in results(found)
+        item | {"score": 1, "category_id": CLASSES.index(item["label"])} for item in results(found)
     ]
     for kind, metric in (("bbox", "box_ap_nc"), ("segm", "mask_ap_nc")):
         scorer = COCOeval(reference, reference.loadRes(listed), kind)
@@ -79,10 +79,10 @@ def test_miou_is_that_of_dense_masks(score, truth, found, crowds):
 def test_a_sweep_gives_the_best_of_the_runs_that_drop_low_scores(score, truth, found, crowds):
     content = labelled(truth, crowds)
     cuts = [
-        [[one for one in image if one[2] >= cut] for image in found]
+        [[item for item in image if item[2] >= cut] for image in found]
         for cut in (-1, 0.3, 0.58, 0.9, 1)
     ]
-    best = max((score(content, kept).metrics for kept in cuts), key=lambda one: one["box_f1"])
+    best = max((score(content, kept).metrics for kept in cuts), key=lambda item: item["box_f1"])
     assert score(content, list(found), settings={"sweep": True}).metrics == best
 
 

@@ -18,7 +18,7 @@ def test_predictions(dior):
     assert {name: found.metrics[name] for name in published} == pytest.approx(published, abs=0.01)
     assert found.metrics["miou"] == pytest.approx(58.7, abs=0.01)
     assert {
-        name: (one["box_tp"], one["box_fp"], one["box_fn"]) for name, one in found.per_class.items()
+        name: (row["box_tp"], row["box_fp"], row["box_fn"]) for name, row in found.per_class.items()
     } == {
         "basketball court": (1, 2, 1),
         "bridge": (1, 0, 0),

@@ -5,7 +5,7 @@ import sys
 from skytally.core.redaction import redact_exception, without_passwords
 
 RUN_STOPPED, TRY_LATER = 2, 75
-"""The exit status after an error, and that of a stage after a `StorageError`."""
+"""Exit statuses: of a command after an error, and of a stage after a `StorageError`."""
 
 
 class SkyTallyError(Exception):
@@ -21,7 +21,7 @@ class InputError(SkyTallyError):
 
 
 class StorageError(InputError):
-    """A disk, a bucket or MLflow is full or away, so that the same run may succeed later."""
+    """A disk, a bucket or MLflow is full or unreachable, so the same run may succeed later."""
 
 
 class ModelError(SkyTallyError):

@@ -1,21 +1,26 @@
-"""A plot's way from an empty figure to a PNG file that has the same bytes every time."""
+"""Saving plots as PNG files that have the same bytes every time."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import matplotlib.style
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from skytally.core.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # On top of the defaults, so that a user's matplotlibrc changes no byte. Labels are never TeX.
 _STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 @contextmanager
-def drawing(path: Path, inches_wh: tuple[float, float]) -> Iterator[Figure]:
+def drawing(path: Path, inches_wh: tuple[float, float]) -> Iterator["Figure"]:
+    """Yield an empty figure, and save it to `path` as a PNG with the same bytes every time."""
+    import matplotlib.style  # slow to import
+    from matplotlib.figure import Figure
+
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=inches_wh, dpi=110, layout="constrained")

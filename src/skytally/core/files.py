@@ -24,6 +24,7 @@ MAX_DATA_FILE_BYTES = 1 << 30
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Read a user's file of at most `limit` bytes. Raises `InputError`."""
     finish_cut_off_writes(path.parent)
     try:
         if path.stat().st_size > limit:
@@ -43,7 +44,7 @@ def read_json(path: Path, limit: int = MAX_DATA_FILE_BYTES) -> Any:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Raises `ValueError`, also for a key that stands twice with different values."""
+    """Parse JSON. Raises `ValueError`, also for a key that is repeated with another value."""
     try:
         return json.loads(text, object_pairs_hook=_without_conflicts)
     except RecursionError as error:
@@ -71,7 +72,7 @@ def parse_yaml(text: str | bytes) -> Any:
 
 
 def describe_invalid(error: ValidationError) -> str:
-    """The first thing that pydantic found wrong, and where."""
+    """Describe pydantic's first error, with its place."""
     first = error.errors()[0]
     cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
     place = ".".join(str(part) for part in first["loc"])
@@ -80,7 +81,7 @@ def describe_invalid(error: ValidationError) -> str:
 
 @contextmanager
 def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is complete."""
+    """Yield a temporary path to write, which replaces `path` once the block succeeds."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial{suffix}")
     prepare_folder(path.parent)
     try:
@@ -95,7 +96,7 @@ def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
 
 
 def write_jpeg(image: "Image", path: Path, **options: int) -> None:
-    """By way of memory, since Pillow's own writing misses the short write of a full disk."""
+    """Encode in memory first, since Pillow's own writing misses a full disk's short write."""
     image.save(buffer := io.BytesIO(), "JPEG", **options)
     with replacing(path) as partial:
         partial.write_bytes(buffer.getbuffer())

@@ -66,7 +66,7 @@ class Instances:
 
     @property
     def areas(self) -> NDArray[np.int64]:
-        """Of the masks, in pixels."""
+        """Each mask's area, in pixels."""
         # One at a time: given more than 255, pycocotools overflows.
         return np.array([coco_mask.area(mask) for mask in self.masks], np.int64)
 

@@ -13,6 +13,8 @@ Pixels = NDArray[np.uint8]
 
 
 class Window(NamedTuple):
+    """A rectangle of an image, in pixels."""
+
     left: int
     top: int
     width: int
@@ -35,27 +37,28 @@ class Window(NamedTuple):
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     def shape_at(self, scale: int) -> tuple[int, int]:
-        """Rows and columns, where each pixel stands for `scale` a side."""
+        """Return its rows and columns when reduced by the factor `scale`, rounded up."""
         return -(-self.height // scale), -(-self.width // scale)
 
     def within(self, other: "Window") -> Self:
-        """The part that they share, whose width or height is 0 if there is none."""
+        """Return its intersection with `other`, whose width or height is 0 if they are apart."""
         left, top = max(self.left, other.left), max(self.top, other.top)
         right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
         return type(self)(left, top, max(0, right - left), max(0, bottom - top))
 
     def seen_from(self, other: "Window") -> Self:
+        """Return this window in coordinates whose origin is the corner of `other`."""
         return type(self)(self.left - other.left, self.top - other.top, self.width, self.height)
 
     def blocks(self, side: int) -> Iterator["Window"]:
-        """Row by row, with no overlap."""
+        """Cut it into squares, row by row, with no overlap."""
         for top in range(self.top, self.bottom, side):
             for left in range(self.left, self.right, side):
                 yield Window(left, top, side, side).within(self)
 
 
 def squares_reached(boxes_xywh: NDArray[np.float64], side: int) -> dict[tuple[int, int], list[int]]:
-    """By the column and row of a square of `Window.blocks`, the boxes that reach into it."""
+    """Map the column and row of each square of `Window.blocks` to the boxes that overlap it."""
     reached: dict[tuple[int, int], list[int]] = {}
     for index, (x, y, width, height) in enumerate(boxes_xywh):
         for column in range(int(x // side), int((x + max(0, width - 1)) // side) + 1):
@@ -66,7 +69,7 @@ def squares_reached(boxes_xywh: NDArray[np.float64], side: int) -> dict[tuple[in
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """Pixels of shape (height, width, 3)."""
+    """RGB pixels of shape (height, width, 3), with their valid-data mask."""
 
     pixels: Pixels
     valid: NDArray[np.bool_] | None = None
@@ -82,12 +85,12 @@ class Picture:
 
     @cached_property
     def is_blank(self) -> bool:
-        """All one colour, if any. SAM2 would still return masks, of nothing."""
+        """Whether all valid pixels have one colour. SAM2 would still return masks for those."""
         seen = self.pixels.reshape(-1, 3) if self.valid is None else self.pixels[self.valid]
         return all(channel.min() == channel.max() for channel in seen.T) if len(seen) else True
 
     @cached_property
     def digest(self) -> str:
-        """Of the pixels, so that a renamed or retagged file still finds its cache entries."""
+        """A hash of the pixels, so a renamed or retagged file still finds its cache entries."""
         content = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
         return f"{self.size_wh}:{content.hexdigest()}"

@@ -4,7 +4,7 @@ import jinja2
 
 
 def render(template: str, **values: object) -> str:
-    """`template` is a path within the package."""
+    """Render an HTML template, escaping all values. `template` is a path within the package."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("skytally", "."),
         autoescape=True,

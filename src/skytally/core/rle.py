@@ -44,32 +44,32 @@ Segmentation = Annotated[
 def checked_masks(
     segmentations: Sequence[Segmentation], size_wh: tuple[int, int]
 ) -> tuple[Rle, ...]:
-    """One image's masks, compressed. Raises `ValueError` for one that doesn't fit the image."""
+    """Convert one image's masks to compressed RLE. Raises `ValueError` if one doesn't fit."""
     if not segmentations:
         return ()
     width, height = size_wh
     if width * height > MAX_MASK_PIXELS:
         raise ValueError(f"masks are limited to {MAX_MASK_PIXELS // 10**6} megapixels")
-    texts = [_text(one, width, height) for one in segmentations]
+    texts = [_counts_string(mask, width, height) for mask in segmentations]
     runs, starts = _decoded(texts)
     if (runs < 0).any() or (np.add.reduceat(runs, starts) != width * height).any():
         raise ValueError(_DAMAGED)
     if np.count_nonzero(runs == 0) > np.count_nonzero(runs[starts] == 0):
-        texts = [_encoded(one, width, height) for one in np.split(runs, starts[1:])]
+        texts = [_encoded(mask, width, height) for mask in np.split(runs, starts[1:])]
     return tuple(Rle(size=[height, width], counts=text) for text in texts)
 
 
 def run_lengths(mask: Rle) -> NDArray[np.int64]:
-    """By turns outside and inside it, down the columns. Raises `ValueError` if it is damaged."""
+    """Return the runs down the columns, outside and inside by turns. Raises `ValueError`."""
     runs, _ = _decoded([mask["counts"]])
     if runs.min() < 0 or runs.sum() != mask["size"][0] * mask["size"][1]:
         raise ValueError(_DAMAGED)
     return runs
 
 
-def _text(segmentation: Segmentation, width: int, height: int) -> str:
+def _counts_string(segmentation: Segmentation, width: int, height: int) -> str:
     if isinstance(segmentation, list):
-        return _filled(segmentation, width, height)
+        return _rasterized(segmentation, width, height)
     down, across = segmentation["size"]
     if (across, down) != (width, height):
         raise ValueError(f"a mask is {across}x{down}, and the image {width}x{height}")
@@ -81,7 +81,7 @@ def _text(segmentation: Segmentation, width: int, height: int) -> str:
     return _encoded(np.array(counts), width, height)
 
 
-def _filled(outlines: list[Any], width: int, height: int) -> str:
+def _rasterized(outlines: list[Any], width: int, height: int) -> str:
     polygons = outlines if _form(outlines) == "polygons" else [outlines]
     if any(len(polygon) % 2 for polygon in polygons):
         raise ValueError("a polygon has an x without its y")
@@ -96,7 +96,7 @@ def _filled(outlines: list[Any], width: int, height: int) -> str:
 
 
 def _encoded(runs: NDArray[np.int64], width: int, height: int) -> str:
-    """Empty runs are closed up, since pycocotools has room for only one run to a pixel."""
+    """Compress runs, merging empty ones, since pycocotools has room for only one run a pixel."""
     edges, repeats = np.unique(runs.cumsum(), return_counts=True)
     changes = edges[(repeats % 2 == 1) & (edges < width * height)]
     counts = np.diff(changes, prepend=0, append=width * height).tolist()
@@ -105,7 +105,7 @@ def _encoded(runs: NDArray[np.int64], width: int, height: int) -> str:
 
 
 def _decoded(texts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-    """The runs of all the masks in a row, and where each mask's begin."""
+    """Return the runs of all masks, concatenated, and the index at which each mask starts."""
     joined = "".join(texts)
     if not all(texts) or not joined.isascii():
         raise ValueError(_DAMAGED)

@@ -1,4 +1,4 @@
-"""Masks that wait on disk, since a scene can have millions."""
+"""Masks kept in a temporary file, since a scene can have millions."""
 
 import tempfile
 import threading
@@ -14,7 +14,7 @@ _FULL = ("a scene's objects can't be kept there", "make room, or set TMPDIR to a
 
 
 class Spool(Sequence[Rle]):
-    """One image's masks, in a file with no name that goes when this does."""
+    """One image's masks, in a temporary file that is deleted with this object."""
 
     def __init__(self, size_wh: tuple[int, int]) -> None:
         with storage_errors(tempfile.gettempdir(), *_FULL):
@@ -34,7 +34,7 @@ class Spool(Sequence[Rle]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(position := range(len(self))[index], range):
-            return tuple(self[one] for one in position)
+            return tuple(self[row] for row in position)
         with self._lock:
             self._file.seek(self._bounds[position])
             text = self._file.read(self._bounds[position + 1] - self._bounds[position])

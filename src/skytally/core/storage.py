@@ -13,18 +13,19 @@ from skytally.core.redaction import without_passwords as without_passwords
 
 @contextmanager
 def storage_errors(place: object, fault: str, remedy: str) -> Iterator[None]:
+    """Turn any library's error into a `StorageError` that shows no password."""
     try:
         yield
     except SkyTallyError:
         raise
     except Exception as error:  # each kind of store has errors of its own
         cause = str(getattr(error, "strerror", None) or error) or type(error).__name__
-        said = without_passwords(" ".join(cause.split()))[:160]
-        raise StorageError(f"{place}: {fault} ({said}); {remedy}") from None
+        detail = without_passwords(" ".join(cause.split()))[:160]
+        raise StorageError(f"{place}: {fault} ({detail}); {remedy}") from None
 
 
 def refuse_urls(*paths: object) -> None:
-    """For arguments that name local files. Call it before a secret can reach a file's name."""
+    """Refuse URLs where local paths are due, before a secret can end up in a file's name."""
     for path in paths:
         if isinstance(path, str | os.PathLike) and URL_START.search(str(path)):
             url = str(path).replace(" ", "%20")  # or its secret would seem to end at a space
@@ -34,7 +35,7 @@ def refuse_urls(*paths: object) -> None:
 
 
 def modified_at(info: Mapping[str, Any]) -> float:
-    """Seconds since 1970, from fsspec's listing of a file, in which each store has its own key."""
+    """Return a file's time in seconds since 1970, from fsspec's info, whose key varies by store."""
     keys = ("mtime", "LastModified", "last_modified", "created")
     when = next((info[key] for key in keys if info.get(key)), 0)
     return when.timestamp() if isinstance(when, datetime) else float(when)

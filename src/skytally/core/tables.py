@@ -11,21 +11,28 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first column to the left, and the others to the right. An empty row is a blank line."""
-    widths = [max(map(len, column)) for column in zip(*filter(None, rows), strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) if row else ""
-        for row in rows
-    ]
+    """Return a table's lines, right-aligned but for the first column. An empty row is blank."""
+    from tabulate import tabulate  # slow to import, and most commands print no table
+
+    table = tabulate(
+        [[*map(printable, row)] for row in rows],
+        tablefmt="plain",
+        colglobalalign="right",
+        colalign=["left"],
+        disable_numparse=True,  # a label such as 007 stays text, and numbers come formatted
+        preserve_whitespace=True,
+    )
+    return table.split("\n")
 
 
 def write_table(header: Sequence[str], rows: Iterable[Iterable[object]], path: Path) -> None:
+    """Write a CSV file. Pass cells that hold a user's text through `as_text`."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([header, *rows])
 
 
 def printable(text: str) -> str:
-    """With line breaks, control codes and halves of surrogate pairs written as escapes."""
+    """Write line breaks, control codes and halves of surrogate pairs as escapes."""
     return text if text.isprintable() else "".join(map(_escaped, text))
 
 

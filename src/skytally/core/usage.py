@@ -12,7 +12,7 @@ TOKENS = "tokens"
 
 
 def note_usage(what: str, amount: int = 1) -> None:
-    """`what` is a kind of cache entry, for one model call, or `TOKENS`."""
+    """Append to the usage file, if any. `what` is a kind of model call, or `TOKENS`."""
     if path := os.environ.get(USAGE_FILE):
         # A full disk is for the writing of the result to report.
         with suppress(OSError), open(path, "a", encoding="ascii") as file:
@@ -36,7 +36,7 @@ class _Metered(Protocol):
 
 
 def total_tokens(items: Iterable[_Metered]) -> dict[str, int]:
-    """`input` and `output`. Empty, and not zero, if no reply or image reports any."""
+    """Sum `input` and `output` tokens. The result is empty, not zero, if no item reports any."""
     if not (metered := [item for item in items if item.input_tokens is not None]):
         return {}
     return {

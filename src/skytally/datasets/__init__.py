@@ -1,1 +1,1 @@
-"""The files that hold counts, proposals and objects."""
+"""Reading other people's labels, predictions, counts and proposals, and importing data sets."""

@@ -50,7 +50,7 @@ _Table = dict[str, tuple[str, ...]]
 
 
 class Benchmark(BaseModel):
-    """Whatever spelling a file uses in `spellings`, `novel` and `parents`, they hold `classes`'."""
+    """A benchmark's definition. All its fields spell each class as `classes` does."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
@@ -67,16 +67,12 @@ class Benchmark(BaseModel):
     rules: dict[str, _Rules] = Field(default={}, max_length=len(RULE_SETTINGS))
 
     def class_of(self, label: str) -> str | None:
-        """The class that a label spells."""
+        """Return the class of which a label is a spelling, if any."""
         key = label_key(label)
         for name in self.classes:
             if key in map(label_key, (name, *self.spellings.get(name, ()))):
                 return name
         return None
-
-    def members_of(self, parent: str) -> tuple[str, ...] | None:
-        """The classes under a parent, however that is spelled."""
-        return {label_key(name): one for name, one in self.parents.items()}.get(label_key(parent))
 
     @property
     def groups(self) -> dict[str, tuple[str, ...]]:
@@ -88,7 +84,7 @@ class Benchmark(BaseModel):
         return (*self.rules.get("all", ()), *self.rules.get(setting, ()))
 
     def or_classes(self, labels: Iterable[str], place: object) -> "Benchmark":
-        """Itself if it has classes, and otherwise with those that these labels spell."""
+        """Return this benchmark, taking `labels` as its classes if it defines none."""
         if self.classes:
             return self
         classes = list(by_key(label.strip() for label in labels).values())
@@ -97,15 +93,15 @@ class Benchmark(BaseModel):
     @field_validator("classes")
     @classmethod
     def _distinct(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
-        _refuse_namesakes(classes)
+        _refuse_duplicates(classes)
         return classes
 
     @field_validator("spellings")
     @classmethod
-    def _of_one_class_each(cls, spellings: _Table, info: ValidationInfo) -> _Table:
-        _refuse_namesakes(list(spellings))
+    def _unambiguous(cls, spellings: _Table, info: ValidationInfo) -> _Table:
+        _refuse_duplicates(list(spellings))
         owners = by_key(info.data.get("classes", ()))
-        table = dict(zip(_known(spellings, info), spellings.values(), strict=True))
+        table = dict(zip(_spelled_classes(spellings, info), spellings.values(), strict=True))
         for name, others in table.items():
             for other in others:
                 if (owner := owners.setdefault(label_key(other), name)) != name:
@@ -115,28 +111,30 @@ class Benchmark(BaseModel):
     @field_validator("novel")
     @classmethod
     def _known_novel(cls, novel: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        return _known(novel, info)
+        return _spelled_classes(novel, info)
 
     @field_validator("parents")
     @classmethod
     def _known_members(cls, parents: _Table, info: ValidationInfo) -> _Table:
-        _refuse_namesakes(list(parents))
+        _refuse_duplicates(list(parents))
         for parent, members in parents.items():
             if parent.lower() in ("all", "base", "novel"):
                 raise ValueError(f"{parent!r} already names a mean, so it can't be a parent")
             if not members:
                 raise ValueError(f"{parent!r} has no classes under it")
-        return {parent: _known(members, info) for parent, members in parents.items()}
+        return {parent: _spelled_classes(members, info) for parent, members in parents.items()}
 
     @field_validator("rules")
     @classmethod
     def _known_settings(cls, rules: _Table) -> _Table:
-        _refuse_namesakes(list(rules))
+        _refuse_duplicates(list(rules))
         settings = by_key(RULE_SETTINGS)
         for setting in rules:
             if label_key(setting) not in settings:
                 raise ValueError(f"{setting!r:.60} is not one of {', '.join(RULE_SETTINGS)}")
-        return {settings[label_key(key)]: tuple(filter(None, one)) for key, one in rules.items()}
+        return {
+            settings[label_key(key)]: tuple(filter(None, texts)) for key, texts in rules.items()
+        }
 
     @model_validator(mode="before")
     @classmethod
@@ -151,7 +149,7 @@ def builtin_benchmarks() -> dict[str, Benchmark]:
 
 
 def load_benchmark(name_or_file: str | os.PathLike[str]) -> Benchmark:
-    """A built-in's name wins over a file of that name, which `./nwpu` or a `Path` reaches."""
+    """Load a built-in benchmark or a YAML file. A built-in's name wins, so write `./nwpu`."""
     if isinstance(name_or_file, str):
         if (name := spoken(name_or_file).replace(" ", "-")) in BUILTIN_NAMES:
             return _builtin(name)
@@ -187,8 +185,8 @@ def _builtin(name: str) -> Benchmark:
     return define_benchmark(read_packaged_yaml(f"datasets/benchmarks/{name}.yaml"), name)
 
 
-def _known(labels: Iterable[str], info: ValidationInfo) -> tuple[str, ...]:
-    """The classes that the labels spell, going by the fields validated so far."""
+def _spelled_classes(labels: Iterable[str], info: ValidationInfo) -> tuple[str, ...]:
+    """Return the classes that the labels spell, going by the fields validated so far."""
     owners = by_key(info.data.get("classes", ()))
     for name, others in info.data.get("spellings", {}).items():
         owners |= dict.fromkeys(map(label_key, others), name)
@@ -198,7 +196,7 @@ def _known(labels: Iterable[str], info: ValidationInfo) -> tuple[str, ...]:
     return tuple(dict.fromkeys(owners[label_key(label)] for label in labels))
 
 
-def _refuse_namesakes(names: Sequence[str]) -> None:
+def _refuse_duplicates(names: Sequence[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if (key := label_key(name)) in seen:

@@ -1,4 +1,4 @@
-"""Labels that come as pictures: a class, and perhaps an instance, for each pixel."""
+"""Labels stored as mask images: a class, and perhaps an instance id, for each pixel."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +18,7 @@ BACKGROUND, NO_DATA, _UNKNOWN = -1, -2, -3
 
 @dataclass(frozen=True, eq=False)
 class ClassMap:
-    """Each of `classes` is a position among the format's classes, `BACKGROUND` or `NO_DATA`."""
+    """`classes` holds an index into the format's classes, `BACKGROUND` or `NO_DATA`."""
 
     classes: NDArray[np.int8]
     instances: NDArray[np.uint32] | None = None
@@ -26,33 +26,33 @@ class ClassMap:
 
 @dataclass(frozen=True, kw_only=True)
 class MaskFormat:
-    """`read` gets an image's masks under their endings, and raises `ImageError`."""
+    """A data set's masks. `read` takes one image's files by ending, and raises `ImageError`."""
 
     classes: Sequence[str]
     read: Callable[[Mapping[str, Path]], ClassMap]
     usual_place: str
     endings: Sequence[str] = ("",)
-    """What a mask's stem adds to its image's. Where that is nothing, its folder tells it apart."""
+    """What a mask's stem adds to its image's stem. If nothing, masks are known by their folder."""
     land_cover: Sequence[str] = ()
-    """The classes whose connected parts are no objects."""
+    """The classes that are areas, and are not counted as objects."""
 
 
 def read_numbers(path: Path, *, through_palette: bool = False) -> NDArray[Any]:
-    """A mask with one number to a pixel, also if it was saved as grey in three bands."""
-    values = _read(path, through_palette)
+    """Read a mask with one number a pixel, also if it was saved as grey in three bands."""
+    values = _read_pixels(path, through_palette)
     if values.ndim == 2:
         return values
     if values.shape[2] >= 3:
         coloured = (values[..., 0] != values[..., 1]) | (values[..., 0] != values[..., 2])
         if coloured.any():
-            colour = tuple(values[first_of(coloured)][:3].tolist())
+            colour = tuple(values[first_pixel(coloured)][:3].tolist())
             raise ImageError(f"{path.name} has the unknown colour {colour}")
     return values[..., 0]
 
 
 def read_colours(path: Path) -> NDArray[np.uint32]:
-    """Each pixel as R + 256 G + 65536 B."""
-    values = _read(path, through_palette=True)
+    """Read a colour mask, with each pixel packed as R + 256 G + 65536 B."""
+    values = _read_pixels(path, through_palette=True)
     if values.ndim == 2 or values.shape[2] < 3:
         raise ImageError(f"{path.name} is grey, where colours are expected")
     colours = values[..., 2].astype(np.uint32)
@@ -62,26 +62,28 @@ def read_colours(path: Path) -> NDArray[np.uint32]:
     return colours
 
 
-def classified(
-    values: NDArray[Any], meanings: Mapping[int, int], path: Path, name: Callable[[Any], str]
+def classify_pixels(
+    values: NDArray[Any], meanings: Mapping[int, int], path: Path, describe: Callable[[Any], str]
 ) -> NDArray[np.int8]:
-    """`name` words a value that has no meaning."""
+    """Map pixel values to classes. `describe` words an unknown value for the error."""
     classes = np.full(values.shape, _UNKNOWN, np.int8)
     for value, meaning in meanings.items():
         classes[values == value] = meaning
     if classes.min() == _UNKNOWN:
-        y, x = first_of(classes == _UNKNOWN)
-        raise ImageError(f"{path.name} has the unknown {name(values[y, x].item())} at x={x}, y={y}")
+        y, x = first_pixel(classes == _UNKNOWN)
+        raise ImageError(
+            f"{path.name} has the unknown {describe(values[y, x].item())} at x={x}, y={y}"
+        )
     return classes
 
 
-def first_of(mask: NDArray[np.bool_]) -> tuple[int, int]:
-    """Its row and column."""
+def first_pixel(mask: NDArray[np.bool_]) -> tuple[int, int]:
+    """Return the row and column of the first true pixel."""
     return divmod(int(mask.argmax()), int(mask.shape[1]))
 
 
-def _read(path: Path, through_palette: bool) -> NDArray[Any]:
-    """Pillow gives a WhiteIsZero TIFF as it looks, where rasterio would swap white and black."""
+def _read_pixels(path: Path, through_palette: bool) -> NDArray[Any]:
+    """Read with Pillow, since rasterio would swap white and black in a WhiteIsZero TIFF."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:

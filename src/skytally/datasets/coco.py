@@ -25,17 +25,15 @@ from skytally.core.files import describe_invalid, read_json
 from skytally.core.instances import Instances
 from skytally.core.labels import by_key, label_key
 from skytally.core.rle import MAX_MASK_PIXELS, Segmentation, checked_masks
+from skytally.datasets.annotations import MAX_SIDE, enclosing_box, rotated_corners
 from skytally.datasets.crowds import CrowdRule, crowd_rows
 from skytally.datasets.labelled import LabelledImage, LabelledSet, merged_spellings
-from skytally.datasets.outlines import enclosing_box, rotated_corners
-
-MAX_SIDE = 1_000_000
 
 # Ids are numbers in most files and strings in some, at times both in one.
 Id = Annotated[int | str, AfterValidator(str)]
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 _Coordinate = Annotated[float, Field(ge=-10 * MAX_SIDE, le=10 * MAX_SIDE)]
-# Exporters write [], [[]] or null for the one that they don't have.
+# Exporters write [], [[]] or null for a box or mask that they don't have.
 _OrNone = BeforeValidator(lambda value: None if value in ([], [[]], {}, "") else value)
 
 T = TypeVar("T")
@@ -43,7 +41,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
-def _of_cvat(attributes: object) -> dict[str, object]:
+def _cvat_attributes(attributes: object) -> dict[str, object]:
     """Keep CVAT's own attributes. Other tools put anything under this key."""
     given = attributes if isinstance(attributes, dict) else {}
     kept = {"occluded": given["occluded"]} if "occluded" in given else {}
@@ -69,7 +67,7 @@ class Shape(TypedDict):
     segmentation: NotRequired[Annotated[Segmentation | None, _OrNone]]
     score: NotRequired[float | None]
     iscrowd: NotRequired[bool | None]
-    attributes: NotRequired[Annotated[_Attributes, BeforeValidator(_of_cvat)]]
+    attributes: NotRequired[Annotated[_Attributes, BeforeValidator(_cvat_attributes)]]
 
 
 class _Image(TypedDict):
@@ -108,7 +106,7 @@ _INDEX, _GEOMETRY = TypeAdapter(_Index), TypeAdapter(_Geometry)
 
 
 def read_coco(path: Path, crowds: CrowdRule | None = None) -> LabelledSet:
-    """Boxes are as written, also if outside the image. Judging them is for the caller."""
+    """Read a COCO file. Boxes are taken as written, also if they lie outside the image."""
     return parse_coco(read_json(path), path, crowds=crowds)
 
 
@@ -120,12 +118,12 @@ def parse_coco(
     crowds: CrowdRule | None = None,
     quiet: bool = False,
 ) -> LabelledSet:
-    """Scores are 1 unless `scored` asks for the file's own. `quiet` is for a second reading."""
-    classes, members = _indexed(content, path)
+    """Convert a COCO file's content. Scores are 1 unless `scored`; `quiet` omits a warning."""
+    classes, members = _read_index(content, path)
     geometry = _validated(_GEOMETRY, content, path)
     shapes, rule = geometry["annotations"], crowds or CrowdRule()
     by_row = {row: label for _, labels in members for row, label in labels.items()}
-    in_crowds = crowd_rows(shapes, by_row, rule, path, _is_ours(content))
+    in_crowds = crowd_rows(shapes, by_row, rule, path, _written_by_skytally(content))
     if in_crowds and not quiet:
         logger.warning(
             "%s: %d of %d annotations are crowds (iscrowd), which are neither counted nor scored; "
@@ -141,16 +139,18 @@ def parse_coco(
             shape: Shape = shapes[row] if scored else {**shapes[row], "score": None}
             kinds[row in in_crowds].append((label, shape))
         try:
-            objects, groups = (as_instances(kind, size_wh, oriented) for kind in kinds.values())
+            objects, crowd_regions = (
+                as_instances(kind, size_wh, oriented) for kind in kinds.values()
+            )
         except ValueError as error:
-            raise _not_coco(path, f"in {image['file_name']}, {error}") from error
+            raise _invalid_coco(path, f"in {image['file_name']}, {error}") from error
         images.append(
             LabelledImage(
                 id=str(image["id"]),
                 name=image["file_name"],
                 size_wh=size_wh,
                 objects=objects,
-                crowds=groups,
+                crowds=crowd_regions,
             )
         )
     return LabelledSet(classes=classes, images=tuple(images))
@@ -159,8 +159,8 @@ def parse_coco(
 def read_coco_labels(
     content: Mapping[str, Any], path: Path
 ) -> tuple[list[str], list[tuple[str, list[str]]]]:
-    """The category names, and for each image its file name and one label per annotation."""
-    classes, members = _indexed(content, path)
+    """Return the category names, and each image's file name with one label per annotation."""
+    classes, members = _read_index(content, path)
     labelled = [(image["file_name"], list(labels.values())) for image, labels in members]
     return list(dict.fromkeys(classes.values())), labelled
 
@@ -172,11 +172,11 @@ def is_rotated(shape: Shape) -> bool:
 def as_instances(
     labelled: Sequence[tuple[str, Shape]], size_wh: tuple[int, int], oriented: bool = False
 ) -> Instances:
-    """One image's objects, with masks if every one has a mask. Raises `ValueError`.
+    """Convert one image's shapes, with masks if all have one. Raises `ValueError`.
 
     A rotated box is its own mask. So is an upright one, if its file has `oriented` boxes.
     """
-    labelled = [(label, _outlined(shape, size_wh, oriented)) for label, shape in labelled]
+    labelled = [(label, _with_oriented_mask(shape, size_wh, oriented)) for label, shape in labelled]
     outlines = [shape.get("segmentation") for _, shape in labelled]
     masks = checked_masks([outline for outline in outlines if outline], size_wh)
     unused = iter(masks)
@@ -196,7 +196,8 @@ def as_instances(
     )
 
 
-def _outlined(shape: Shape, size_wh: tuple[int, int], oriented: bool) -> Shape:
+def _with_oriented_mask(shape: Shape, size_wh: tuple[int, int], oriented: bool) -> Shape:
+    """Give an oriented box its outline as a mask, and its upright extent as its box."""
     box, rotated = shape.get("bbox"), is_rotated(shape)
     if box is None or shape.get("segmentation") or not (rotated or oriented):
         return shape
@@ -209,41 +210,44 @@ def _outlined(shape: Shape, size_wh: tuple[int, int], oriented: bool) -> Shape:
     return {**shape, "bbox": (x, y, width, height), "segmentation": mask}
 
 
-def _indexed(
+def _read_index(
     content: object, path: Path
 ) -> tuple[dict[str, str], list[tuple[_Image, dict[int, str]]]]:
-    """The classes by id, and each image with the labels of its annotations by their row."""
+    """Return the classes by id, and each image with its annotations' labels by row."""
     data = _validated(_INDEX, content, path)
     spellings = by_key(category["name"].strip() for category in data["categories"])
-    classes = {str(one["id"]): spellings[label_key(one["name"])] for one in data["categories"]}
+    classes = {
+        str(entry["id"]): spellings[label_key(entry["name"])] for entry in data["categories"]
+    }
     labels: dict[Id, dict[int, str]] = {image["id"]: {} for image in data["images"]}
     if len(classes) < len(data["categories"]) or len(labels) < len(data["images"]):
-        raise _not_coco(path, "two images or two categories share an id")
+        raise _invalid_coco(path, "two images or two categories share an id")
     for row, annotation in enumerate(data["annotations"]):
         image, category = annotation["image_id"], str(annotation["category_id"])
         if image not in labels:
-            raise _not_coco(path, f"annotations.{row} has the unknown image_id {image:.60}")
+            raise _invalid_coco(path, f"annotations.{row} has the unknown image_id {image:.60}")
         if category not in classes:
-            raise _not_coco(path, f"annotations.{row} has the unknown category_id {category:.60}")
+            raise _invalid_coco(
+                path, f"annotations.{row} has the unknown category_id {category:.60}"
+            )
         labels[image][row] = classes[category]
     used = {str(annotation["category_id"]) for annotation in data["annotations"]}
     merged_spellings((c["name"].strip() for c in data["categories"] if c["id"] in used), path)
     return classes, [(image, labels[image["id"]]) for image in data["images"]]
 
 
-def _is_ours(content: Any) -> bool:
-    """In the files that SkyTally writes, `iscrowd` is only ever a crowd."""
+def _written_by_skytally(content: Any) -> bool:
     return isinstance(info := content.get("info"), dict) and "format_version" in info
 
 
 def _validated(adapter: TypeAdapter[T], content: object, path: Path) -> T:
     if not isinstance(content, dict):
-        raise _not_coco(path, "it should be an object with images, categories and annotations")
+        raise _invalid_coco(path, "it should be an object with images, categories and annotations")
     try:
         return adapter.validate_python(content)
     except ValidationError as error:
-        raise _not_coco(path, describe_invalid(error)) from error
+        raise _invalid_coco(path, describe_invalid(error)) from error
 
 
-def _not_coco(path: Path, cause: str) -> InputError:
+def _invalid_coco(path: Path, cause: str) -> InputError:
     return InputError(f"{path}: not a valid COCO data set ({cause}); correct the file")

@@ -19,7 +19,7 @@ _OBJECTS_IN_A_GROUP = 2
 
 @dataclass(frozen=True)
 class CrowdRule:
-    """`meaning` is the user's answer, if any, and `option` is what they type before it."""
+    """What the user says that `iscrowd` means, if anything, and the option that says it."""
 
     meaning: str | None = None
     option: str | None = None
@@ -38,9 +38,12 @@ def crowd_rows(
     labels: Mapping[int, str],
     rule: CrowdRule,
     path: Path,
-    is_ours: bool,
+    written_by_skytally: bool,
 ) -> set[int]:
-    """Return the rows that are real crowds, or stop where the file doesn't show which are."""
+    """Return the rows that are real crowds, or stop where the file doesn't show which are.
+
+    In the files that SkyTally writes, `iscrowd` is only ever a crowd.
+    """
     marked = {row for row, shape in enumerate(shapes) if shape.get("iscrowd")}
     if rule.meaning == "objects":
         return set()
@@ -48,16 +51,16 @@ def crowd_rows(
         return marked
     masks = {row for row in marked if isinstance(shapes[row].get("segmentation"), dict)}
     # CVAT writes `occluded` on every annotation.
-    of_cvat = {row for row in masks if "occluded" in shapes[row].get("attributes", {})}
-    unsure = masks - of_cvat
-    if unsure and not is_ours and not _are_groups(unsure, shapes, labels):
+    from_cvat = {row for row in masks if "occluded" in shapes[row].get("attributes", {})}
+    unsure = masks - from_cvat
+    if unsure and not written_by_skytally and not _are_groups(unsure, shapes, labels):
         crowds = f", or {rule.option}crowds to leave them out" if rule.option else ""
         raise InputError(
             f"{path}: {len(unsure)} of {len(shapes)} annotations are masks marked iscrowd that may "
             f"be single objects, as CVAT writes them; {rule.how_to_count} to count each as one"
             f"{crowds}"
         )
-    return marked - of_cvat
+    return marked - from_cvat
 
 
 def _are_groups(

@@ -19,8 +19,11 @@ from skytally.datasets.labelled import LabelledImage, LabelledSet
 
 IMAGES, LABELS, BENCHMARK = PARTS = ("images", "labels.json", "benchmark.yaml")
 
+FORMAT_VERSION = 1
 
-def refuse_to_destroy(data: Path, sources: Iterable[Path], replace: bool) -> None:
+
+def check_destination(data: Path, sources: Iterable[Path], replace: bool) -> None:
+    """Refuse to import over the source itself, or over earlier data unless `replace` is set."""
     parts = [data / name for name in PARTS if os.path.lexists(data / name)]
     if not parts:
         return
@@ -44,11 +47,8 @@ def data_output(data: Path, overwrite: bool) -> Output:
     return Output(data / BENCHMARK, "data import", [f"{IMAGES}/*", LABELS], overwrite)
 
 
-FORMAT_VERSION = 1
-
-
-def labels_in(labelled: LabelledSet) -> dict[str, str]:
-    """Each label that some object has, with the name of an image that shows it."""
+def used_labels(labelled: LabelledSet) -> dict[str, str]:
+    """Return each label that some object has, with the name of an image that shows it."""
     return {
         label: image.name
         for image in labelled.images
@@ -58,16 +58,16 @@ def labels_in(labelled: LabelledSet) -> dict[str, str]:
 
 def relabelled(image: LabelledImage, names: Mapping[str, str]) -> LabelledImage:
     objects, crowds = (
-        replace(one, labels=tuple(names[label] for label in one.labels))
-        for one in (image.objects, image.crowds)
+        replace(part, labels=tuple(names[label] for label in part.labels))
+        for part in (image.objects, image.crowds)
     )
     return replace(image, objects=objects, crowds=crowds)
 
 
 def with_classes_of(benchmark: Benchmark, labelled: LabelledSet, place: Path) -> LabelledSet:
-    """Exactly the benchmark's classes, in its order. A class keeps the id that it had."""
+    """Relabel with exactly the benchmark's classes, in its order. Classes keep their ids."""
     names = {}
-    for label, image in labels_in(labelled).items():
+    for label, image in used_labels(labelled).items():
         if (name := benchmark.class_of(label)) is None:
             raise InputError(
                 f"{place}: {image} has a {label!r}, which is not among the classes "
@@ -83,15 +83,15 @@ def with_classes_of(benchmark: Benchmark, labelled: LabelledSet, place: Path) ->
 
 
 def write_coco(labelled: LabelledSet, credit: str, path: Path) -> None:
-    """One record to a line, for the sake of editors and diffs."""
+    """Write a COCO file with one record a line, for the sake of editors and diffs."""
     images = sorted(labelled.images, key=lambda image: image.name)
-    ids = {name: _id(id) for id, name in labelled.classes.items()}
-    annotations = (one for image in images for one in _annotations(image, ids))
+    ids = {name: _json_id(id) for id, name in labelled.classes.items()}
+    annotations = (record for image in images for record in _annotation_records(image, ids))
     lists = {
         "categories": [{"id": id, "name": name} for name, id in ids.items()],
-        "images": [_image(image) for image in images],
+        "images": [_image_record(image) for image in images],
         # From 1, as pycocotools takes a match with the id 0 for no match.
-        "annotations": [{"id": id} | one for id, one in enumerate(annotations, 1)],
+        "annotations": [{"id": id} | record for id, record in enumerate(annotations, 1)],
     }
     parts = [f'"info": {json.dumps({"format_version": FORMAT_VERSION, "description": credit})}']
     for key, records in lists.items():
@@ -100,17 +100,19 @@ def write_coco(labelled: LabelledSet, credit: str, path: Path) -> None:
         partial.write_bytes(("{\n" + ",\n".join(parts) + "\n}\n").encode("ascii"))
 
 
-def _image(image: LabelledImage) -> dict[str, Any]:
+def _image_record(image: LabelledImage) -> dict[str, Any]:
     width, height = image.size_wh
-    return {"id": _id(image.id), "file_name": image.name, "width": width, "height": height}
+    return {"id": _json_id(image.id), "file_name": image.name, "width": width, "height": height}
 
 
-def _annotations(image: LabelledImage, ids: Mapping[str, int | str]) -> Iterator[dict[str, Any]]:
+def _annotation_records(
+    image: LabelledImage, ids: Mapping[str, int | str]
+) -> Iterator[dict[str, Any]]:
     for is_crowd, objects in enumerate((image.objects, image.crowds)):
         for index, box in enumerate(objects.boxes_xywh.tolist()):
             mask = objects.masks[index] if objects.masks else None
             yield {
-                "image_id": _id(image.id),
+                "image_id": _json_id(image.id),
                 "category_id": ids[objects.labels[index]],
                 "bbox": box,
                 "area": int(coco_mask.area(mask)) if mask else box[2] * box[3],
@@ -119,5 +121,5 @@ def _annotations(image: LabelledImage, ids: Mapping[str, int | str]) -> Iterator
             }
 
 
-def _id(text: str) -> int | str:
+def _json_id(text: str) -> int | str:
     return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,17}", text) else text

@@ -20,8 +20,8 @@ from skytally.datasets.data_folder import (
     BENCHMARK,
     IMAGES,
     LABELS,
+    check_destination,
     data_output,
-    refuse_to_destroy,
     with_classes_of,
     write_coco,
 )
@@ -29,9 +29,8 @@ from skytally.datasets.folders import (
     ImageFinder,
     files_under,
     find_split,
-    folded,
     is_image,
-    outside_results,
+    without_result_folders,
 )
 from skytally.datasets.label_sets import (
     FORMATS,
@@ -42,6 +41,7 @@ from skytally.datasets.label_sets import (
     read_labels,
 )
 from skytally.datasets.labelled import LabelledSet, LabelOptions
+from skytally.datasets.names import folded
 from skytally.datasets.vector_labels import has_class_field, read_vector_labels
 from skytally.imagery.files import PHOTO_SUFFIXES, is_left_out
 from skytally.imagery.raster import reading
@@ -57,7 +57,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Selection:
-    """What to take from `source`. With no `format`, the files tell it."""
+    """What to import from `source`. With no `format`, it is detected from the files."""
 
     source: Path
     format: str | None = None
@@ -76,16 +76,19 @@ def import_data(
     check: Callable[[Path], T],
     overwrite: bool = False,
 ) -> T:
-    """`check` sees the new folder before it takes its place, so bad data displaces nothing."""
+    """Copy images, labels and the benchmark into `to`, and return what `check` returns.
+
+    `check` gets the new folder before it takes its place, so bad data replaces nothing.
+    """
     replace, output = replace or overwrite, data_output(to, overwrite)
-    refuse_to_destroy(to, filter(None, (selection.source, selection.labels)), replace)
+    check_destination(to, filter(None, (selection.source, selection.labels)), replace)
     try:
-        root, images, labelled = _selected(selection)
+        root, images, labelled = _read_selection(selection)
     except MissingDataError as error:
         where = benchmark.where_to_get and f". To get {benchmark.name}: {benchmark.where_to_get}"
         raise InputError(f"{error}{where}") from error
     # An image may be a link into the folder that is about to be replaced.
-    refuse_to_destroy(to, images, replace)
+    check_destination(to, images, replace)
     if labelled is None and selection.format is None:
         _note_absent_labels(benchmark)
     names = _flat_names(images, root)
@@ -98,7 +101,7 @@ def import_data(
     with output.staged() as folder:
         (folder / IMAGES).mkdir()
         for path, name in names.items():
-            _copy(root / path, folder / IMAGES / name)
+            _copy_image(root / path, folder / IMAGES / name)
         if labelled is not None:
             write_coco(labelled, benchmark.credit, folder / LABELS)
         write_benchmark(benchmark, folder / BENCHMARK)
@@ -115,11 +118,11 @@ def _note_absent_labels(benchmark: Benchmark) -> None:
         logger.info("No %s", absent)
 
 
-def _selected(selection: Selection) -> tuple[Path, list[Path], LabelledSet | None]:
+def _read_selection(selection: Selection) -> tuple[Path, list[Path], LabelledSet | None]:
     """Return the folder that the images are named from, the images, and their labels."""
     source = selection.source
-    if source.is_file() and yolo.is_definition(source):
-        root, files = yolo.defined_files(source)
+    if source.is_file() and yolo.is_data_yaml(source):
+        root, files = yolo.data_yaml_files(source)
         selection = replace(selection, source=root, labels=selection.labels or source)
     elif source.is_dir():
         root, files = source, files_under(source)
@@ -134,8 +137,8 @@ def _selected(selection: Selection) -> tuple[Path, list[Path], LabelledSet | Non
         )
     split = find_split(selection.split, root, files)
     in_split = [image for image in images if split.holds(image.stem, image)]
-    own = outside_results(files, root)
-    format, options = _format(selection, own), selection.options
+    own = without_result_folders(files, root)
+    format, options = _choose_format(selection, own), selection.options
     if format != VECTOR and (options.layer or options.class_field):
         raise InputError("--layer and --class-field are for a vector layer; name it with --labels")
     if format in (NO_LABELS, VECTOR) and not in_split:
@@ -143,7 +146,7 @@ def _selected(selection: Selection) -> tuple[Path, list[Path], LabelledSet | Non
     if format == NO_LABELS:
         return root, in_split, None
     if format == VECTOR:
-        labelled = _placed_layer(selection, own, sorted(set(in_split) & set(own)))
+        labelled = _read_layer(selection, own, sorted(set(in_split) & set(own)))
     else:
         among = files if selection.labels else own
         labelled = read_labels(format, root, selection.labels, selection.split, among, options)
@@ -163,14 +166,12 @@ def _selected(selection: Selection) -> tuple[Path, list[Path], LabelledSet | Non
     return root, sorted(taken), labelled
 
 
-def _placed_layer(
-    selection: Selection, files: Sequence[Path], images: Sequence[Path]
-) -> LabelledSet:
+def _read_layer(selection: Selection, files: Sequence[Path], images: Sequence[Path]) -> LabelledSet:
     root, named = selection.source, selection.labels
     if named and is_vector(named):
         layers = [named]
     else:
-        found = _layers(files_under(named) if named else files)
+        found = _vector_files(files_under(named) if named else files)
         layers = [layer for layer in found if has_class_field(layer)] or found
     if len(layers) != 1:
         listed = f"several ({layers[0].name}, {layers[1].name})" if layers else "no"
@@ -185,14 +186,14 @@ def _placed_layer(
     return labelled
 
 
-def _layers(files: Sequence[Path]) -> list[Path]:
-    """The vector files, less those of `detect`, which are truth only if the user names them."""
+def _vector_files(files: Sequence[Path]) -> list[Path]:
+    """List the vector files, less those of `detect`, which are truth only if named."""
     results = {file.parent for file in files if file.name == SOURCE_LIST}
-    theirs = (file for file in files if file.stem != "objects" or file.parent not in results)
-    return [file for file in theirs if is_vector(file) and not is_image(file)]
+    others = (file for file in files if file.stem != "objects" or file.parent not in results)
+    return [file for file in others if is_vector(file) and not is_image(file)]
 
 
-def _format(selection: Selection, files: Sequence[Path]) -> str:
+def _choose_format(selection: Selection, files: Sequence[Path]) -> str:
     labels = selection.labels
     if labels and selection.format == NO_LABELS:
         raise InputError(f"--format {NO_LABELS} ignores all labels; leave out that or --labels")
@@ -200,13 +201,13 @@ def _format(selection: Selection, files: Sequence[Path]) -> str:
         raise MissingDataError(f"{labels}: no such file or folder; check the path")
     if selection.format:
         return selection.format
-    if labels and (is_vector(labels) or yolo.is_definition(labels)):
+    if labels and (is_vector(labels) or yolo.is_data_yaml(labels)):
         return VECTOR if is_vector(labels) else "yolo"
     if labels:
         files = files_under(labels) if labels.is_dir() else [labels]
     if format := detect_format(files, labels or selection.source):
         return format
-    layers, options = _layers(files), selection.options
+    layers, options = _vector_files(files), selection.options
     if any(labels or options.layer or options.class_field or has_class_field(f) for f in layers):
         return VECTOR
     if labels and labels.suffix.lower() == ".json":
@@ -219,7 +220,7 @@ def _format(selection: Selection, files: Sequence[Path]) -> str:
     images = ImageFinder(filter(is_image, files))
     suffixes = {format.suffix for format in FORMATS.values()}
     if suspects := [
-        one for one in files if one.suffix.lower() in suffixes and images.has(one.stem)
+        file for file in files if file.suffix.lower() in suffixes and images.has(file.stem)
     ]:
         raise InputError(
             f"{suspects[0]}: may hold labels, in a format that can't be told; give --format, "
@@ -231,15 +232,15 @@ def _format(selection: Selection, files: Sequence[Path]) -> str:
 
 
 def _flat_names(images: Sequence[Path], source: Path) -> dict[str, str]:
-    """Each image's name in one folder, by its path in the source. Namesakes keep their folders."""
+    """Map each image's path to a name in one folder, prefixing folders where names clash."""
     paths = [image.relative_to(source).as_posix() for image in images]
-    namesakes = Counter(folded(image.name) for image in images)
+    name_counts = Counter(folded(image.name) for image in images)
     # In one folder, a.jpg would take the a.prj or a.wld of another folder's a.png for its own.
     stems = Counter(stem for stem, _ in {(folded(image.stem), image.parent) for image in images})
-    placed = {folded(i.stem) for i in images if stems[folded(i.stem)] > 1 and sidecars_of(i)}
+    with_sidecars = {folded(i.stem) for i in images if stems[folded(i.stem)] > 1 and sidecars_of(i)}
     names = {
         path: path.replace("/", "_")
-        if namesakes[folded(image.name)] > 1 or folded(image.stem) in placed
+        if name_counts[folded(image.name)] > 1 or folded(image.stem) in with_sidecars
         else image.name
         for path, image in zip(paths, images, strict=True)
     }
@@ -255,16 +256,16 @@ def _renamed(labelled: LabelledSet, names: dict[str, str]) -> LabelledSet:
     return replace(labelled, images=images)
 
 
-def _copy(image: Path, target: Path) -> None:
+def _copy_image(image: Path, target: Path) -> None:
     if not image.is_file():
         raise InputError(f"{image}: a broken link, or not a plain file; restore or remove it")
     prefix = target.name.removesuffix(image.name)
-    for file in {image, *sidecars_of(image), *_parts_of(image)}:
+    for file in {image, *sidecars_of(image), *_companion_files(image)}:
         shutil.copyfile(file, target.with_name(prefix + file.name))
 
 
-def _parts_of(image: Path) -> list[Path]:
-    """What else GDAL reads with a raster, such as its header, its RPCs or MapInfo's .tab."""
+def _companion_files(image: Path) -> list[Path]:
+    """List what GDAL reads with a raster, such as its header, its RPCs or MapInfo's .tab."""
     if image.suffix.lower() in PHOTO_SUFFIXES:
         return []
     # The gate says what is wrong with one that doesn't open.

@@ -31,12 +31,12 @@ class LabelledSet:
     format: str = "coco"
     """Only COCO has ids that other files can refer to. For the rest they are made up."""
     has_points: bool = False
-    """Some objects have a place and no size, so they can only be counted."""
+    """Some objects are points with no size, so they can only be counted."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions:
-    """What the user says where a file of labels leaves it open."""
+    """The user's choices, for what a label file leaves open."""
 
     crowds: CrowdRule = field(default_factory=CrowdRule)
     classes: tuple[str, ...] = ()

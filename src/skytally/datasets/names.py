@@ -1,4 +1,4 @@
-"""Joining our images to the entries of someone else's file."""
+"""Matching image names to the entries of someone else's file."""
 
 import os
 import unicodedata
@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from skytally.core.errors import ImageError
 
 
-def _path(name: str) -> str:
+def folded(name: str) -> str:
+    """Normalise a name's case, Unicode form and path separators, for comparing."""
     return unicodedata.normalize("NFC", name.strip().replace("\\", "/")).casefold()
 
 
 def _file(name: str) -> str:
-    return _path(name).rpartition("/")[2]
+    return folded(name).rpartition("/")[2]
 
 
 def _stem(name: str) -> str:
@@ -21,12 +22,12 @@ def _stem(name: str) -> str:
 
 
 def _folder_and_stem(name: str) -> str:
-    return "/".join(os.path.splitext(_path(name))[0].split("/")[-2:])
+    return "/".join(os.path.splitext(folded(name))[0].split("/")[-2:])
 
 
 _FROM_STRICT_TO_LOOSE: tuple[Callable[[str], str], ...] = (
     str,
-    _path,
+    folded,
     _folder_and_stem,
     _file,
     _stem,
@@ -40,7 +41,7 @@ class NameIndex:
         listed = list(entries)
         self._place, self._length = place, len(listed)
         self._levels = [
-            (loosen, _grouped(listed, loosen), _grouped(images, loosen))
+            (loosen, _positions_by_key(listed, loosen), _positions_by_key(images, loosen))
             for loosen in _FROM_STRICT_TO_LOOSE
         ]
 
@@ -48,11 +49,13 @@ class NameIndex:
         return self._length
 
     def position(self, image: str) -> int:
+        """Return the index of an image's entry. Raises `ImageError` if it has none."""
         if (position := self.find(image)) is None:
             raise ImageError(f"{self._place} has no entry for this image; add one, or leave it out")
         return position
 
     def find(self, image: str) -> int | None:
+        """Return the index of an image's entry, or None. Raises `ImageError` if ambiguous."""
         for loosen, entries, images in self._levels:
             found = entries.get(loosen(image), [])
             if len(found) == 1 and len(images[loosen(image)]) == 1:
@@ -65,7 +68,7 @@ class NameIndex:
         return None
 
 
-def _grouped(names: Sequence[str], loosen: Callable[[str], str]) -> dict[str, list[int]]:
+def _positions_by_key(names: Sequence[str], loosen: Callable[[str], str]) -> dict[str, list[int]]:
     positions = defaultdict(list)
     for position, name in enumerate(names):
         positions[loosen(name)].append(position)

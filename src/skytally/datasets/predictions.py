@@ -13,13 +13,14 @@ from skytally.core.files import describe_invalid, read_json
 from skytally.core.results import ImageResult
 from skytally.datasets.coco import Id, Shape, as_instances, is_rotated, parse_coco
 from skytally.datasets.crowds import CrowdRule
-from skytally.datasets.folders import folded
 from skytally.datasets.labelled import LabelledImage, LabelledSet
-from skytally.datasets.names import NameIndex
+from skytally.datasets.names import NameIndex, folded
 from skytally.params.recognition import BaselineParams
 
 
 class StatedInstruction(BaseModel):
+    """What an `objects.json` says that its run was asked to find."""
+
     setting: str
     categories: tuple[str, ...] = ()
     text: str = ""
@@ -27,7 +28,7 @@ class StatedInstruction(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions:
-    """Labels are as the file spells them. The rest is known only of an `objects.json`."""
+    """Predicted objects, labelled as in the file. A results list has no instruction or baseline."""
 
     images: tuple[ImageResult, ...]
     unlabelled: tuple[str, ...] = ()
@@ -36,7 +37,7 @@ class Predictions:
     baseline: str | None = None
     """The run's `baseline.method`."""
     named: frozenset[str] = frozenset()
-    """The truth's images that the file speaks of. A results list omits those with no result."""
+    """The truth's images that the file mentions. A results list omits those with no result."""
 
     @property
     def needs_sweep(self) -> bool:
@@ -53,14 +54,14 @@ class _Result(Shape):
     label: NotRequired[str | int | None]
 
 
-class _Key(NamedTuple):
+class _ImageKey(NamedTuple):
     """How a result names its image. Either part may be empty."""
 
     id: str
     name: str
 
     @property
-    def is_of_ultralytics(self) -> bool:
+    def is_from_ultralytics(self) -> bool:
         return bool(self.name) and folded(self.id) == _as_id(_stem(self.name))
 
 
@@ -86,7 +87,7 @@ class _Image(BaseModel):
     output_tokens: NonNegativeInt | None = None
 
 
-class _Run(BaseModel):
+class _ObjectsJson(BaseModel):
     info: _Info | None = None
     images: list[_Image]
     failures: list[_Image] = []
@@ -103,41 +104,41 @@ def read_predictions(
     first_category: int | None = None,
     crowds: CrowdRule | None = None,
 ) -> Predictions:
-    """Given `truth`, the images come in its order and under its names, less any not in the file.
+    """Read predictions. With `truth`, images come in its order and under its names.
 
-    A results list needs `truth`, whose ids it uses. It covers every image, if only with nothing.
-    With `first_category`, its category ids count the truth's classes in order from that number.
+    A results list needs `truth`, whose ids it uses, and covers every image, if only with no object.
+    With `first_category`, its category ids number the truth's classes from there.
     """
     content = read_json(path)
     try:
         if not isinstance(content, list):
-            run = _of_run(content, path, crowds)
-            return run if truth is None else _joined(run, truth, path, skip_unlabelled)
+            run = _read_objects_json(content, path, crowds)
+            return run if truth is None else _join_to_truth(run, truth, path, skip_unlabelled)
         if truth is None:
             raise InputError(f"{path}: a results list has only ids; give the labels that it is for")
         results = _RESULTS.validate_python(content)
-        return _of_results(results, truth, path, skip_unlabelled, first_category)
+        return _read_results_list(results, truth, path, skip_unlabelled, first_category)
     except ValidationError as error:
         raise InputError(
             f"{path}: not valid predictions ({describe_invalid(error)}); correct the file"
         ) from error
 
 
-def _of_run(content: Any, path: Path, crowds: CrowdRule | None) -> Predictions:
+def _read_objects_json(content: Any, path: Path, crowds: CrowdRule | None) -> Predictions:
     found = parse_coco(content, path, scored=True, crowds=crowds)
-    run = _Run.model_validate(content)
+    run = _ObjectsJson.model_validate(content)
     done = [
-        replace(_reported(stated), size_wh=image.size_wh, objects=image.objects)
+        replace(_image_result(stated), size_wh=image.size_wh, objects=image.objects)
         for stated, image in zip(run.images, found.images, strict=True)
     ]
-    failed = [replace(_reported(stated), error=stated.error) for stated in run.failures]
+    failed = [replace(_image_result(stated), error=stated.error) for stated in run.failures]
     info = run.info or _Info()
     return Predictions(
         images=(*done, *failed), instruction=info.instruction, baseline=info.params.baseline.method
     )
 
 
-def _reported(image: _Image) -> ImageResult:
+def _image_result(image: _Image) -> ImageResult:
     return ImageResult(
         name=image.file_name,
         expected=image.expected_counts,
@@ -146,30 +147,33 @@ def _reported(image: _Image) -> ImageResult:
     )
 
 
-def _joined(run: Predictions, truth: LabelledSet, path: Path, skip: bool) -> Predictions:
+def _join_to_truth(run: Predictions, truth: LabelledSet, path: Path, skip: bool) -> Predictions:
     names = [image.name for image in run.images]
-    pairs = _paired(names, truth, path)
+    pairs = _match_names(names, truth, path)
     images = []
     for position, labelled in pairs.items():
         image = run.images[position]
         if image.size_wh and image.size_wh != labelled.size_wh:
-            sizes = ("{}x{}".format(*one.size_wh or ()) for one in (image, labelled))
+            sizes = ("{}x{}".format(*side.size_wh or ()) for side in (image, labelled))
             raise InputError(
                 "{}: {} has the size {} here and {} in the truth; ".format(path, image.name, *sizes)
                 + "predict on the images that were labelled"
             )
         images.append(replace(image, name=labelled.name))
     unlabelled = [name for position, name in enumerate(names) if position not in pairs]
-    skipped, named = _skipped(unlabelled, path, skip), frozenset(image.name for image in images)
+    skipped, named = (
+        _allow_unlabelled(unlabelled, path, skip),
+        frozenset(image.name for image in images),
+    )
     return replace(run, images=tuple(images), unlabelled=skipped, named=named)
 
 
-def _of_results(
+def _read_results_list(
     results: Sequence[_Result], truth: LabelledSet, path: Path, skip: bool, first: int | None
 ) -> Predictions:
-    rows: defaultdict[_Key, list[int]] = defaultdict(list)
+    rows: defaultdict[_ImageKey, list[int]] = defaultdict(list)
     for row, result in enumerate(results):
-        key = _Key(str(result.get("image_id", "")), result.get("file_name") or "")
+        key = _ImageKey(str(result.get("image_id", "")), result.get("file_name") or "")
         if not any(key):
             raise InputError(f"{path}: result {row} has no image_id; correct the file")
         rows[key].append(row)
@@ -177,10 +181,12 @@ def _of_results(
             result["segmentation"] = result["poly"]
 
     id_of = _image_ids(list(rows), truth, path)
-    unlabelled = _skipped([key.name or key.id for key in rows if key not in id_of], path, skip)
-    unnamed = [result for result in results if not _name(result)]
+    unlabelled = _allow_unlabelled(
+        [key.name or key.id for key in rows if key not in id_of], path, skip
+    )
+    unnamed = [result for result in results if not _stated_label(result)]
     used = {str(result["category_id"]) for result in unnamed if result.get("category_id")}
-    classes = _classes_by_id(used, truth, first, all(key.is_of_ultralytics for key in rows), path)
+    classes = _classes_by_id(used, truth, first, all(key.is_from_ultralytics for key in rows), path)
 
     labelled: defaultdict[str, list[tuple[str, Shape]]] = defaultdict(list)
     for key, image_id in id_of.items():
@@ -189,12 +195,12 @@ def _of_results(
         ]
     named = frozenset(image.name for image in truth.images if image.id in labelled)
     oriented = any(map(is_rotated, results))
-    images = tuple(_found(image, labelled[image.id], oriented, path) for image in truth.images)
+    images = tuple(_result_for(image, labelled[image.id], oriented, path) for image in truth.images)
     return Predictions(images=images, unlabelled=unlabelled, named=named)
 
 
-def _image_ids(keys: Sequence[_Key], truth: LabelledSet, path: Path) -> dict[_Key, str]:
-    """A file name goes before an id, which Ultralytics makes up from the name's digits."""
+def _image_ids(keys: Sequence[_ImageKey], truth: LabelledSet, path: Path) -> dict[_ImageKey, str]:
+    """Map each key to the truth's image id. A file name wins, as Ultralytics makes up its ids."""
     stems = {image.id: _stem(image.name) for image in truth.images if truth.format == "coco"}
     named = [key for key in keys if key.name]
     # Where id and name agree, the id also tells namesakes apart.
@@ -202,14 +208,20 @@ def _image_ids(keys: Sequence[_Key], truth: LabelledSet, path: Path) -> dict[_Ke
         by_name = {key: key.id for key in named}
     else:
         names = list(dict.fromkeys(key.name for key in named))
-        ids = {names[position]: image.id for position, image in _paired(names, truth, path).items()}
+        ids = {
+            names[position]: image.id
+            for position, image in _match_names(names, truth, path).items()
+        }
         by_name = {key: ids[key.name] for key in named if key.name in ids}
-    bare = _of_bare_ids([key.id for key in keys if not key.name], truth, path)
-    return by_name | {_Key(key, ""): image_id for key, image_id in bare.items()}
+    bare = _resolve_bare_ids([key.id for key in keys if not key.name], truth, path)
+    return by_name | {_ImageKey(key, ""): image_id for key, image_id in bare.items()}
 
 
-def _of_bare_ids(keys: Sequence[str], truth: LabelledSet, path: Path) -> dict[str, str]:
-    """Some programs write names or stems as ids. Beside "021", "121" is a stem too."""
+def _resolve_bare_ids(keys: Sequence[str], truth: LabelledSet, path: Path) -> dict[str, str]:
+    """Resolve ids that come with no file name. Some programs write names or stems as ids.
+
+    All are read one way: beside "021", "121" is a stem too.
+    """
     ids = {image.id for image in truth.images if truth.format == "coco"}
     if set(keys) <= ids:
         return {key: key for key in keys}
@@ -220,8 +232,10 @@ def _of_bare_ids(keys: Sequence[str], truth: LabelledSet, path: Path) -> dict[st
     by_stem = {key: owners[key][0] for key in keys if len(owners[key]) == 1}
     if len(by_stem) == len(keys):
         return by_stem
-    if not ids or _paired([k for k in keys if k not in ids and not _is_number(k)], truth, path):
-        pairs = _paired(keys, truth, path).items()
+    if not ids or _match_names(
+        [k for k in keys if k not in ids and not _is_number(k)], truth, path
+    ):
+        pairs = _match_names(keys, truth, path).items()
         return by_stem | {keys[position]: image.id for position, image in pairs}
     return {key: key for key in keys if key in ids}
 
@@ -239,7 +253,7 @@ def _is_number(text: str) -> bool:
 
 
 def _classes_by_id(
-    used: set[str], truth: LabelledSet, first: int | None, of_ultralytics: bool, path: Path
+    used: set[str], truth: LabelledSet, first: int | None, from_ultralytics: bool, path: Path
 ) -> Mapping[str, str]:
     """What a results list's category ids mean.
 
@@ -267,11 +281,11 @@ def _classes_by_id(
     if truth.format == "coco":
         # Roboflow's category 0 is a parent with no objects, so its ids are already Ultralytics'.
         has_0 = any(classes.get("0") in image.objects.labels for image in truth.images)
-        if not (of_ultralytics and has_0 and classes == from_0):
+        if not (from_ultralytics and has_0 and classes == from_0):
             return classes
     if "0" in used:
         return from_0
-    if not used <= from_0.keys() or (of_ultralytics and truth.format == "yolo"):
+    if not used <= from_0.keys() or (from_ultralytics and truth.format == "yolo"):
         return from_1
     example = min(used)
     raise InputError(
@@ -280,13 +294,13 @@ def _classes_by_id(
     )
 
 
-def _name(result: _Result) -> str:
+def _stated_label(result: _Result) -> str:
     return label.strip() if isinstance(label := result.get("label"), str) else ""
 
 
 def _label(result: _Result, row: int, classes: Mapping[str, str], path: Path) -> str:
-    """A name goes before an id, which may count from another start than the truth's."""
-    if name := _name(result):
+    """Return a result's class. A name wins over an id, which may count from another start."""
+    if name := _stated_label(result):
         return name
     if (category := result.get("category_id")) is None:
         raise InputError(f"{path}: result {row} has no category_id and no label; add one")
@@ -298,7 +312,7 @@ def _label(result: _Result, row: int, classes: Mapping[str, str], path: Path) ->
     return classes[str(category)]
 
 
-def _found(
+def _result_for(
     image: LabelledImage, labelled: Sequence[tuple[str, Shape]], oriented: bool, path: Path
 ) -> ImageResult:
     try:
@@ -308,8 +322,8 @@ def _found(
     return ImageResult(name=image.name, size_wh=image.size_wh, objects=objects)
 
 
-def _paired(names: Sequence[str], truth: LabelledSet, path: Path) -> dict[int, LabelledImage]:
-    """The truth's images, each under the position of the name that stands for it."""
+def _match_names(names: Sequence[str], truth: LabelledSet, path: Path) -> dict[int, LabelledImage]:
+    """Return the truth's images, each under the index of the name that stands for it."""
     if not names:
         return {}
     index = NameIndex(names, [image.name for image in truth.images], str(path))
@@ -323,7 +337,7 @@ def _paired(names: Sequence[str], truth: LabelledSet, path: Path) -> dict[int, L
     return pairs
 
 
-def _skipped(unlabelled: Sequence[str], path: Path, skip: bool) -> tuple[str, ...]:
+def _allow_unlabelled(unlabelled: Sequence[str], path: Path, skip: bool) -> tuple[str, ...]:
     if unlabelled and not skip:
         others = f" and {len(unlabelled) - 1} more" if unlabelled[1:] else ""
         raise InputError(

@@ -27,6 +27,8 @@ class _Entry(BaseModel):
 
 
 class GivenProposals:
+    """Looks up a file's proposals by image. `images` has the names of all images of the run."""
+
     def __init__(self, path: Path, images: Sequence[str]) -> None:
         content = read_json(path)
         if not isinstance(content, dict) or not all(isinstance(v, dict) for v in content.values()):
@@ -35,9 +37,10 @@ class GivenProposals:
         self.index = NameIndex(content, images, str(path))
 
     def of(self, image: str, size_wh: tuple[int, int]) -> Instances:
+        """Return an image's proposals. Raises `ImageError` if they are missing or invalid."""
         try:
             entry = _Entry.model_validate(self._entries[self.index.position(image)])
-            return _instances(entry, size_wh)
+            return _to_instances(entry, size_wh)
         except (ValueError, OverflowError) as error:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else error
             raise ImageError(
@@ -58,7 +61,7 @@ def write_proposals(proposals: Mapping[str, Instances], path: Path) -> None:
         partial.write_text(json.dumps(content) + "\n", encoding="ascii")
 
 
-def _instances(entry: _Entry, size_wh: tuple[int, int]) -> Instances:
+def _to_instances(entry: _Entry, size_wh: tuple[int, int]) -> Instances:
     if not len(entry.bboxes) == len(entry.scores) == len(entry.segmentations):
         raise ValueError("bboxes, scores and segmentations differ in length")
     masks = checked_masks(entry.segmentations, size_wh)

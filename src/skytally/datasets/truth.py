@@ -9,7 +9,7 @@ from pathlib import Path
 from skytally.core.errors import InputError
 from skytally.datasets import yolo
 from skytally.datasets.coco import read_coco
-from skytally.datasets.folders import files_under, is_image, outside_results, split_of
+from skytally.datasets.folders import files_under, is_image, split_of, without_result_folders
 from skytally.datasets.label_sets import FORMATS, detect_format, is_vector, read_labels
 from skytally.datasets.labelled import LabelledSet, LabelOptions
 from skytally.imagery.sources import Source, find_sources
@@ -37,9 +37,9 @@ def read_truth(
     places: Callable[[], dict[str, str]],
     scene: SceneParams,
 ) -> Truth:
-    """A layer is placed on `images`, or else on those at the `places` of the predictions."""
+    """Read the truth. A layer is placed on `images`, or else on the files that `places` lists."""
     is_layer = is_vector(path)
-    is_set = not is_layer and (path.is_dir() or yolo.is_definition(path))
+    is_set = not is_layer and (path.is_dir() or yolo.is_data_yaml(path))
     if not is_layer and (options.layer or options.class_field):
         raise InputError(f"{path}: not a vector layer; leave out --layer and --class-field")
     if split is not None and not is_set:
@@ -49,19 +49,19 @@ def read_truth(
     if is_layer:
         from skytally.datasets.vector_labels import read_vector_labels  # GDAL is slow to import
 
-        sources = _sources(path, images, places, scene)
+        sources = _layer_images(path, images, places, scene)
         return Truth(read_vector_labels(path, sources, options), _shared_folder(sources))
     if not is_set:
         return Truth(read_coco(path, options.crowds))
     if path.is_dir():
-        root, files, labels = path, outside_results(files_under(path), path), None
+        root, files, labels = path, without_result_folders(files_under(path), path), None
         format = detect_format(files, path, remedy="name a folder that has only one kind")
         if not any(map(is_image, files)):
             if images is None:
                 raise InputError(f"{path}: has no images; name their folder with --images")
             root, files, labels = images, files_under(images), path
     else:
-        (root, files), labels, format = yolo.defined_files(path), path, "yolo"
+        (root, files), labels, format = yolo.data_yaml_files(path), path, "yolo"
     if format is None:
         raise InputError(
             f"{path}: no labels here as {', '.join(FORMATS)}; name their file, "
@@ -74,7 +74,7 @@ def read_truth(
 
 
 def held_out_split(labelled: LabelledSet, predicted: Collection[str]) -> LabelledSet:
-    """Only the validation or the test images, if nothing else was predicted, as after training."""
+    """Keep only the validation or test images, if nothing else was predicted."""
     splits = {image.name: split_of(Path(image.name), Path()) for image in labelled.images}
     for split in ("val", "test"):
         kept = tuple(image for image in labelled.images if splits[image.name] == split)
@@ -88,7 +88,7 @@ def held_out_split(labelled: LabelledSet, predicted: Collection[str]) -> Labelle
     return labelled
 
 
-def _sources(
+def _layer_images(
     layer: Path, images: Path | None, places: Callable[[], dict[str, str]], scene: SceneParams
 ) -> list[Source]:
     if images is not None:

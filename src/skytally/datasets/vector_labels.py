@@ -14,9 +14,14 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.labels import is_label, label_key
-from skytally.datasets.drawings import Drawing, Figure, drawn_objects
+from skytally.datasets.annotations import (
+    DECIMALS,
+    Annotation,
+    ImageAnnotations,
+    joined_rings,
+    to_instances,
+)
 from skytally.datasets.labelled import LabelledImage, LabelledSet, LabelOptions, merged_spellings
-from skytally.datasets.outlines import DECIMALS, joined_rings
 from skytally.imagery.areas import Areas
 from skytally.imagery.silhouettes import hold_centres, valid_polygons
 from skytally.imagery.sources import Source
@@ -24,14 +29,14 @@ from skytally.imagery.vectors import Layer, list_features, name_key, read_layer
 
 _CLASS_FIELDS = ("label", "class", "class_name", "classname", "category", "category_name")
 _KIND_FIELDS = ("type", "kind")
-_LEAST_SHARE = 0.1
+_MIN_VISIBLE_SHARE = 0.1
 """A smaller part of an object, at an image's edge, can't be recognised."""
 
 logger = logging.getLogger(__name__)
 
 
 def has_class_field(path: Path) -> bool:
-    """Tells labels from the zones and areas that also lie beside images."""
+    """Return whether a layer has a field such as `class`, which zones and areas lack."""
     with suppress(DataSourceError, DataLayerError):
         layers = (pyogrio.read_info(path, layer=name) for name, _ in pyogrio.list_layers(path))
         return any(name_key(field) in _CLASS_FIELDS for info in layers for field in info["fields"])
@@ -39,22 +44,26 @@ def has_class_field(path: Path) -> bool:
 
 
 def read_vector_labels(path: Path, sources: Sequence[Source], options: LabelOptions) -> LabelledSet:
-    """Every georeferenced image counts as labelled in full. A point gets a box with no size."""
-    layer = read_layer(path, options.layer or _own_layer(path), option="--layer")
+    """Place a layer on each georeferenced image. A point becomes a box with no size."""
+    layer = read_layer(path, options.layer or _result_layer(path), option="--layer")
     if not layer.shapes:
         raise InputError(f"{path}: has no features; draw the objects, or name another --layer")
     written = _labels(layer, options, path)
     spelled = merged_spellings(written, path)
     rows, areas, points = _as_areas(layer, path)
-    shown = _placed(areas, points, sources)
-    homes = _homes(layer, {source.name: {rows[i] for i in parts} for source, parts in shown})
+    shown = _visible_parts(areas, points, sources)
+    owners = _owning_images(
+        layer, {source.name: {rows[i] for i in parts} for source, parts in shown}
+    )
     images, placed = list[LabelledImage](), set()
     for source, parts in shown:
-        own = {i: part for i, part in parts.items() if homes[rows[i]] in (None, source.name)}
+        own = {i: part for i, part in parts.items() if owners[rows[i]] in (None, source.name)}
         placed |= {rows[index] for index in own}
-        drawing = Drawing(tuple(Figure(written[rows[i]], _xy(part)) for i, part in own.items()))
+        annotations = ImageAnnotations(
+            tuple(Annotation(written[rows[i]], _outline(part)) for i, part in own.items())
+        )
         size_wh = source.raster.size_wh
-        objects = drawn_objects(drawing, size_wh, spelled)
+        objects = to_instances(annotations, size_wh, spelled)
         images.append(
             LabelledImage(
                 id=str(len(images) + 1), name=source.name, size_wh=size_wh, objects=objects
@@ -70,12 +79,11 @@ def read_vector_labels(path: Path, sources: Sequence[Source], options: LabelOpti
     )
 
 
-def _own_layer(path: Path) -> str | None:
+def _result_layer(path: Path) -> str | None:
+    """Return the layer of objects, if the file is a GeoPackage that `detect` wrote."""
     with suppress(DataSourceError):  # `read_layer` says why
-        if path.is_file() and {name for name, kind in pyogrio.list_layers(path) if kind} == {
-            "objects",
-            "coverage",
-        }:
+        layers = pyogrio.list_layers(path) if path.is_file() else ()
+        if {name for name, kind in layers if kind} == {"objects", "coverage"}:
             return "objects"
     return None
 
@@ -94,7 +102,7 @@ def _labels(layer: Layer, options: LabelOptions, path: Path) -> list[str]:
 
 
 def _class_field(layer: Layer, options: LabelOptions, path: Path) -> str | None:
-    """None if every feature is of the only class that the user named."""
+    """Return the field that holds the class, or None if all are of the user's one class."""
     listed = ", ".join(layer.fields) or "none"
     if options.class_field is not None:
         for field in layer.fields:
@@ -105,9 +113,9 @@ def _class_field(layer: Layer, options: LabelOptions, path: Path) -> str | None:
     for usual in (_CLASS_FIELDS, _KIND_FIELDS):
         found = [field for field in layer.fields if name_key(field) in usual]
         found = [field for field in found if field in texts] or found
-        if rivals := [field for field in found if layer.fields[field] != layer.fields[found[0]]]:
+        if differing := [field for field in found if layer.fields[field] != layer.fields[found[0]]]:
             raise InputError(
-                f"{path}: {found[0]!r} or {rivals[0]!r} could hold the class; "
+                f"{path}: {found[0]!r} or {differing[0]!r} could hold the class; "
                 "name one with --class-field"
             )
         if found:
@@ -152,11 +160,11 @@ def _as_areas(layer: Layer, path: Path) -> tuple[list[int], Areas, set[int]]:
     return rows, Areas(path, layer.crs, [""] * len(rows), shapes, numbers), points
 
 
-def _homes(layer: Layer, rows_on: Mapping[str, set[int]]) -> list[str | None]:
-    """The one image that each feature belongs to, if the layer is a result for these images.
+def _owning_images(layer: Layer, rows_on: Mapping[str, set[int]]) -> list[str | None]:
+    """Return the one image that each feature belongs to, if the layer is these images' result.
 
-    Where images overlap, such a layer has a feature for each image that shows the object. One
-    that was copied or moved off its image is as if newly drawn.
+    Where images overlap, such a layer has a feature for each image that shows the object. A feature
+    that was copied or moved off its image belongs to none, like a newly drawn one.
     """
     names = {name.rpartition("/")[2]: name for name in rows_on} | {name: name for name in rows_on}
     stated: list[Any] = [names.get(value, value) or None for value in layer.fields.get("image", [])]
@@ -168,10 +176,10 @@ def _homes(layer: Layer, rows_on: Mapping[str, set[int]]) -> list[str | None]:
     ]
 
 
-def _placed(
+def _visible_parts(
     areas: Areas, points: set[int], sources: Sequence[Source]
 ) -> list[tuple[Source, dict[int, BaseGeometry]]]:
-    """Each georeferenced image, with the parts of the objects that it shows, in its pixels."""
+    """Return each georeferenced image, with the parts of objects that it shows, in pixels."""
     placed, unplaced = [], []
     for source in sources:
         try:
@@ -190,7 +198,7 @@ def _placed(
                 parts[index] = shape
             elif (part := valid_polygons(shape & frame)).area:
                 share = areas.part_of(index, part, georeference).area / areas.shapes[index].area
-                if max(share, part.area / frame.area) >= _LEAST_SHARE:
+                if max(share, part.area / frame.area) >= _MIN_VISIBLE_SHARE:
                     parts[index] = part
         placed.append((source, parts))
     if not placed:
@@ -206,7 +214,7 @@ def _placed(
     return placed
 
 
-def _xy(part: BaseGeometry) -> tuple[float, ...]:
+def _outline(part: BaseGeometry) -> tuple[float, ...]:
     if isinstance(part, shapely.Point):
         return (part.x, part.y) * 2
     rings = shapely.get_rings(shapely.get_parts(shapely.simplify(part, 10**-DECIMALS)))

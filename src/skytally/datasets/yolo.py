@@ -12,9 +12,16 @@ import numpy as np
 from skytally.core.errors import InputError
 from skytally.core.files import read_yaml
 from skytally.core.labels import is_label
-from skytally.datasets.drawings import Drawing, Figure, coordinates, read_lines, read_text
-from skytally.datasets.folders import files_under, folded, split_of
-from skytally.datasets.outlines import DECIMALS
+from skytally.datasets.annotations import (
+    DECIMALS,
+    Annotation,
+    ImageAnnotations,
+    parse_numbers,
+    read_annotation_lines,
+    read_text,
+)
+from skytally.datasets.folders import files_under, split_of
+from skytally.datasets.names import folded
 
 _NAME_LISTS = ("classes.txt", "_darknet.labels")
 _SPLIT_KEYS = ("train", "val", "test")
@@ -30,20 +37,22 @@ class ClassNames:
     """Then the numbers after a box are a pose, which would pass for an outline."""
 
 
-def is_definition(path: Path) -> bool:
+def is_data_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def read_yolo(path: Path, names: ClassNames, size_wh: tuple[int, int]) -> Drawing:
-    """A line has a class, and a box's centre and size or else the corners of an outline."""
-    drawing = read_lines(path, partial(_figure, names, size_wh), "0 0.5 0.4 0.2 0.1")
-    return Drawing(drawing.figures, size_wh)
+def read_yolo(path: Path, names: ClassNames, size_wh: tuple[int, int]) -> ImageAnnotations:
+    """Read lines of a class number and a box's centre and size, or an outline's corners."""
+    annotations = read_annotation_lines(
+        path, partial(_parse_line, names, size_wh), "0 0.5 0.4 0.2 0.1"
+    )
+    return ImageAnnotations(annotations.objects, size_wh)
 
 
 def find_class_names(
     folders: Iterable[Path], files: Sequence[Path], given: Sequence[str]
 ) -> dict[Path, ClassNames]:
-    """For each folder of labels, the nearest list of classes among `files`, or else `given`."""
+    """Return each label folder's nearest list of classes among `files`, or else `given`."""
     lists = {file: names for file in files if (names := _read_names(file))}
     found = {}
     for folder in folders:
@@ -56,19 +65,19 @@ def find_class_names(
         nearest = [
             file for file in ranked if _distance(folder, file) == _distance(folder, ranked[0])
         ]
-        if rivals := [file for file in nearest if lists[file] != lists[nearest[0]]]:
+        if others := [file for file in nearest if lists[file] != lists[nearest[0]]]:
             raise InputError(
-                f"{folder}: {nearest[0]} and {rivals[0]} name its classes differently; remove one"
+                f"{folder}: {nearest[0]} and {others[0]} name its classes differently; remove one"
             )
         found[folder] = lists[nearest[0]] if nearest else ClassNames(dict(enumerate(given)))
     return found
 
 
-def defined_files(definition: Path) -> tuple[Path, list[Path]]:
-    """The root and the files of the set that a `data.yaml` describes."""
-    content, home = read_yaml(definition), definition.parent
-    if not _read_names(definition):
-        raise InputError(f"{definition}: has no `names`, so it is no YOLO data.yaml; add them")
+def data_yaml_files(data_yaml: Path) -> tuple[Path, list[Path]]:
+    """Return the root and the files of the data set that a `data.yaml` describes."""
+    content, home = read_yaml(data_yaml), data_yaml.parent
+    if not _read_names(data_yaml):
+        raise InputError(f"{data_yaml}: has no `names`, so it is no YOLO data.yaml; add them")
     listed = (content.get(key) or [] for key in _SPLIT_KEYS)
     entries = [
         str(entry) for part in listed for entry in (part if isinstance(part, list) else [part])
@@ -92,7 +101,7 @@ def defined_files(definition: Path) -> tuple[Path, list[Path]]:
 def background_images(
     images: Iterable[Path], labelled: Iterable[Path], root: Path, whole_set: bool
 ) -> list[Path]:
-    """The images that have no label file because they show no object, as YOLO's trainers have it.
+    """List the images that lack a label file because they show no object, as YOLO has it.
 
     Test images may have none because their labels are withheld, and other folders hold previews.
     """
@@ -110,10 +119,10 @@ def background_images(
     ]
 
 
-def _figure(names: ClassNames, size_wh: tuple[int, int], line: str) -> Figure:
+def _parse_line(names: ClassNames, size_wh: tuple[int, int], line: str) -> Annotation:
     # Between spaces, a comma inside a field is a decimal comma, which is refused.
     fields = line.split() if len(line.split()) > 1 else re.findall("[^,;]+", line)
-    number, *values = coordinates(field.strip(",;") for field in fields)
+    number, *values = parse_numbers(field.strip(",;") for field in fields)
     if names.has_keypoints:
         values = values[:_BOX_NUMBERS]
     if len(values) < _BOX_NUMBERS or len(values) % 2:
@@ -132,13 +141,13 @@ def _figure(names: ClassNames, size_wh: tuple[int, int], line: str) -> Figure:
         centre, size = points
         points = np.array([centre - size / 2, centre + size / 2]).clip(0, 1)
     xy = (points * size_wh).round(DECIMALS).ravel().tolist()
-    return Figure(names.by_number[int(number)], tuple(xy))
+    return Annotation(names.by_number[int(number)], tuple(xy))
 
 
 def _read_names(path: Path) -> ClassNames | None:
-    """None for a file that is no list of classes."""
+    """Read a list of class names, or return None if the file is none."""
     content: object = None
-    if is_definition(path) and re.search(r"\bnames\W?\s*:", read_text(path)):
+    if is_data_yaml(path) and re.search(r"\bnames\W?\s*:", read_text(path)):
         content = read_yaml(path)
     elif folded(path.name) in _NAME_LISTS or path.suffix.lower() == ".names":
         content = {"names": read_text(path).splitlines()}
@@ -158,7 +167,7 @@ def _read_names(path: Path) -> ClassNames | None:
 
 
 def _distance(folder: Path, file: Path) -> tuple[int, int]:
-    """Steps up and then down. A list in a folder above the labels beats one in a side branch."""
+    """Count the steps down and up to a file, so that a folder above beats a side branch."""
     steps = Path(os.path.relpath(file.parent, folder)).parts
     up = steps.count("..")
     return len(steps) - up, up

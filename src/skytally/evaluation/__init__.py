@@ -1,1 +1,1 @@
-"""EarthInstruct: its metrics, and the baselines that the method is compared with."""
+"""Scoring a run against ground truth with EarthInstruct's metrics, and comparing two runs."""

@@ -13,14 +13,13 @@ from skytally.datasets.crowds import CrowdRule
 from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.predictions import Predictions, read_predictions
 from skytally.datasets.truth import held_out_split, read_truth
-from skytally.evaluation import checks
-from skytally.evaluation import inputs as answers
-from skytally.evaluation.images import build_scenes
+from skytally.evaluation import inputs
+from skytally.evaluation.comparison import RECORD_FILE, compare_records, read_record
 from skytally.evaluation.mapping import GivenMapping, TextSimilarity, given_links, link_labels
-from skytally.evaluation.record import NAME, compare_records, read_record
+from skytally.evaluation.pairing import pair_images
 from skytally.evaluation.result import Comparison, Evaluation
 from skytally.evaluation.scope import choose_scope
-from skytally.evaluation.scores import score_scenes
+from skytally.evaluation.scores import score_images
 from skytally.models.backends import Backends
 from skytally.outputs.source_list import listed_places
 from skytally.params import Params
@@ -81,7 +80,7 @@ def evaluate(
             or test images if only they were predicted, and otherwise all.
         layer: The truth's layer, in a file that has several.
         class_field: The layer's field that holds the class. By default, one such as `label`.
-        iscrowd: What a COCO file marks with it: `objects` or `crowds`. By default, as it shows.
+        iscrowd: What a COCO file marks with it: `objects` or `crowds`. By default, inferred.
         first_category: A results list numbers the truth's classes in order, from this number.
 
     The objects of an image that failed, or that has no result, count as missed.
@@ -105,7 +104,7 @@ def evaluate(
         scene=params.scene,
     )
     labelled = given_truth.labelled
-    checks.check_truth(labelled, str(truth))
+    inputs.check_truth(labelled, str(truth))
     predicted, objects = Predictions(images=()), None
     if predictions is not None:
         predicted = read_predictions(
@@ -121,12 +120,12 @@ def evaluate(
             predicted = replace(
                 predicted, images=tuple(i for i in predicted.images if i.name in kept)
             )
-        objects = answers.predicted_objects(predicted, Path(predictions))
-    run = answers.Run(
+        objects = inputs.predicted_objects(predicted, Path(predictions))
+    run = inputs.Inputs(
         objects=objects,
-        counts=None if counts is None else answers.read_counts(counts, labelled),
-        proposals=None if proposals is None else answers.read_proposals(Path(proposals), labelled),
-        expected=answers.expected_counts(predicted),
+        counts=None if counts is None else inputs.read_counts(counts, labelled),
+        proposals=None if proposals is None else inputs.read_proposals(Path(proposals), labelled),
+        expected=inputs.expected_counts(predicted),
     )
     scope = choose_scope(
         list(dict.fromkeys(labelled.classes.values())),
@@ -140,29 +139,32 @@ def evaluate(
     if at_best_threshold is None:
         at_best_threshold = predicted.needs_sweep
     if labelled.has_points:
-        run = answers.as_counts(run, str(truth), at_best_threshold)
-    checks.check_scope(scope, labelled, str(truth))
-    checks.check_run(run, labelled, at_best_threshold)
+        run = inputs.as_counts(run, str(truth), at_best_threshold)
+    inputs.check_scope(scope, labelled, str(truth))
+    inputs.check_inputs(run, labelled, at_best_threshold)
     given = given_links(params.evaluate.mapping, "evaluate.mapping", scope)
     if mapping is not None:
         given |= given_links(mapping, "mapping", scope)
-    read = (truth, predictions, counts, proposals, benchmark)
-    output = None if out is None else Output(Path(out, NAME), "evaluate", _FILES, overwrite, read)
-    if output:
+    read_paths = (truth, predictions, counts, proposals, benchmark)
+    output = None
+    if out is not None:
+        output = Output(Path(out, RECORD_FILE), "evaluate", _FILES, overwrite, read_paths)
         output.check()
 
     totals = run.label_totals()
     nearest = TextSimilarity(params, lambda: Backends(params).embedder).nearest
     links = link_labels(totals, scope, given, nearest)
     if scope.strict:
-        checks.check_links(links, run)
-    answers.report_gaps(run, [image.name for image in labelled.images], skip_unlabelled)
+        inputs.check_links(links, run)
+    inputs.check_coverage(run, [image.name for image in labelled.images], skip_unlabelled)
     if predicted.instruction and (asked := predicted.instruction.categories):
-        checks.warn_of_unasked(link_labels(asked, scope, given, nearest).values(), scope, labelled)
+        inputs.warn_of_unasked_classes(
+            link_labels(asked, scope, given, nearest).values(), scope, labelled
+        )
 
     names = {label: link.name for label, link in links.items()}
-    scenes = build_scenes(labelled, run, scope.scored, names)
-    scores = score_scenes(scenes, scope.groups, params.evaluate, at_best_threshold)
+    paired = pair_images(labelled, run, scope.scored, names)
+    scores = score_images(paired, scope.groups, params.evaluate, at_best_threshold)
     evaluation = Evaluation(
         metrics=scores.means["all"],
         per_class=scores.per_class,
@@ -170,7 +172,7 @@ def evaluate(
         intervals=scores.intervals,
         errors=scores.errors,
         threshold=scores.threshold,
-        coverage={name: one.coverage(len(scenes)) for name, one in run.inputs.items()},
+        coverage={name: part.coverage(len(paired)) for name, part in run.inputs.items()},
         tokens=total_tokens(predicted.images),
         mapping=names,
         left_out={label: totals[label] for label in names if names[label] not in scope.scored},
@@ -190,7 +192,7 @@ def evaluate(
 
 
 def compare(a: StrPath, b: StrPath) -> Comparison:
-    """How run `b` differs from run `a`, by a bootstrap that draws the same images for both.
+    """Return how run `b` differs from run `a`, by a paired bootstrap over the images.
 
     Each is an `out` folder of `evaluate`, and both must have been scored against the same truth.
     """

@@ -13,8 +13,7 @@ from skytally.core.instances import Instances
 from skytally.core.picture import Picture
 from skytally.core.rendering import render
 from skytally.datasets.names import NameIndex
-from skytally.evaluation.images import Scene
-from skytally.evaluation.pairing import ERRORS, box_outcomes, proposed
+from skytally.evaluation.pairing import EvalImage, box_outcomes, recalled_by_proposals
 from skytally.imagery.files import is_image_file
 from skytally.imagery.sources import find_sources
 from skytally.outputs.overlay import draw_overlay, largest_first
@@ -49,22 +48,24 @@ class _Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class _Entry:
-    scene: Scene
+    image: EvalImage
     errors: Counter[str]
     panels: list[_Panel]
-    answered: Counter[str]
-    """By class: how many were found, counted or proposed."""
+    reported: Counter[str]
+    """The number of objects of each class that were predicted, counted or proposed."""
 
 
 def write_gallery(
-    scenes: Sequence[Scene], params: EvaluateParams, images: Path | None, path: Path
+    images: Sequence[EvalImage], params: EvaluateParams, folder: Path | None, path: Path
 ) -> None:
-    """Without `images`, the boxes are drawn on grey."""
-    entries = [entry for scene in scenes if (entry := _judged(scene, params.iou)).errors]
+    """Write the page and its overlays. With no `folder` of images, boxes are drawn on grey."""
+    entries = [entry for image in images if (entry := _entry(image, params.iou)).errors]
     worst = sorted(entries, key=lambda entry: -entry.errors.total())[: params.gallery]
-    pictures = _Pictures(images, [scene.truth.name for scene in scenes]) if images else None
+    pictures = _Pictures(folder, [image.truth.name for image in images]) if folder else None
     overlays = [
-        _write_overlays(entry, pictures.of(entry.scene) if pictures else None, number, path.parent)
+        _write_overlays(
+            entry, pictures.read(entry.image) if pictures else None, number, path.parent
+        )
         for number, entry in enumerate(worst, 1)
     ]
     used = {outcome for entry in worst for panel in entry.panels for outcome in panel.outcomes}
@@ -73,7 +74,7 @@ def write_gallery(
         entries=worst,
         overlays=overlays,
         faulty=len(entries),
-        scenes=scenes,
+        images=images,
         outcomes={name: outcome for name, outcome in OUTCOMES.items() if name in used},
         largest_first=largest_first,
     )
@@ -81,50 +82,51 @@ def write_gallery(
         partial.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _judged(scene: Scene, least: float) -> _Entry:
-    """By its boxes if there are any, or else by its counts, or else by its proposals."""
-    truth = scene.truth.objects
-    if scene.found is not None:
-        outcomes = box_outcomes(scene.found, scene.truth, least)
-        kinds = Counter(outcomes.found + [one for one in outcomes.truth if one == "Miss"])
+def _entry(image: EvalImage, min_iou: float) -> _Entry:
+    """Find an image's errors: of its boxes if given, or else of its counts or its proposals."""
+    truth = image.truth.objects
+    if image.predicted is not None:
+        outcomes = box_outcomes(image.predicted, image.truth, min_iou)
         panels = [
             _Panel("Truth", truth, outcomes.truth),
-            _Panel("Predictions", scene.found, outcomes.found),
+            _Panel("Predictions", image.predicted, outcomes.predicted),
         ]
-        errors = +Counter({kind: kinds[kind] for kind in ERRORS})
-        return _Entry(scene, errors, panels, Counter(scene.found.labels))
-    if scene.counted is not None:
-        true, counted = Counter(truth.labels), +Counter(scene.counted)
+        return _Entry(image, outcomes.errors, panels, Counter(image.predicted.labels))
+    if image.counted is not None:
+        true, counted = Counter(truth.labels), +Counter(image.counted)
         gaps = {"too many": (counted - true).total(), "too few": (true - counted).total()}
         return _Entry(
-            scene, +Counter(gaps), [_Panel("Truth", truth, ["true"] * len(truth))], counted
+            image, +Counter(gaps), [_Panel("Truth", truth, ["true"] * len(truth))], counted
         )
-    hits = set(proposed(scene.proposals or Instances.empty(), truth, least))
+    hits = set(recalled_by_proposals(image.proposals or Instances.empty(), truth, min_iou))
     states = ["right" if row in hits else "Miss" for row in range(len(truth))]
     errors = +Counter(Miss=len(truth) - len(hits))
-    answered = Counter(truth.labels[row] for row in hits)
-    return _Entry(scene, errors, [_Panel("Truth", truth, states)], answered)
+    recalled = Counter(truth.labels[row] for row in hits)
+    return _Entry(image, errors, [_Panel("Truth", truth, states)], recalled)
 
 
 class _Pictures:
+    """Reads the pixels of the truth's images from a folder."""
+
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         files = sorted(filter(is_image_file, folder.rglob("*")))
         named = {path.relative_to(folder).as_posix(): path for path in files}
         self._sources = find_sources(named) if named else []
         self._index = NameIndex((source.name for source in self._sources), names, str(folder))
 
-    def of(self, scene: Scene) -> Picture | None:
+    def read(self, image: EvalImage) -> Picture | None:
         try:
-            picture = self._sources[self._index.position(scene.truth.name)].read()
-            if picture.size_wh != scene.truth.size_wh:
+            picture = self._sources[self._index.position(image.truth.name)].read()
+            if picture.size_wh != image.truth.size_wh:
                 raise ImageError("its size is not the one that the truth states")
         except ImageError as error:
-            logger.warning("the gallery has no picture of %s: %s", scene.truth.name, error)
+            logger.warning("the gallery has no picture of %s: %s", image.truth.name, error)
             return None
         return picture
 
 
 def _write_overlays(entry: _Entry, picture: Picture | None, number: int, out: Path) -> list[str]:
+    """Draw each panel's masks on the picture, and return the files' paths within `out`."""
     if picture is None:
         return []
     colours = {name: outcome.colour for name, outcome in OUTCOMES.items()}

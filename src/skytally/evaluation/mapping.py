@@ -1,4 +1,4 @@
-"""From the labels that a model chose to the truth's classes, and the file that records it."""
+"""Mapping the labels that a model chose to the truth's classes, and writing `mapping.yaml`."""
 
 import json
 import logging
@@ -25,8 +25,19 @@ logger = logging.getLogger(__name__)
 
 GivenMapping = str | os.PathLike[str] | Mapping[str, str | None]
 
-_FILE = TypeAdapter(dict[str, str | None], config=ConfigDict(coerce_numbers_to_str=True))
+_MAPPING = TypeAdapter(dict[str, str | None], config=ConfigDict(coerce_numbers_to_str=True))
 _HEADING = "# Each label's class, or null to leave it out. Edit a copy, and give it as --mapping."
+
+TEMPLATE = "a satellite image of a {}"
+_PAPER_THRESHOLD = 0.95
+# By a part of the model's or the checkpoint's name. RS5M is in GeoRSCLIP's file names.
+# benchmarks/label_similarity.py measures a threshold.
+_THRESHOLDS = {
+    "georsclip": _PAPER_THRESHOLD,
+    "rs5m": _PAPER_THRESHOLD,
+    "siglip-base-patch16-224": 0.94,
+    "siglip2-base-patch16-224": 0.95,
+}
 
 
 class Link(NamedTuple):
@@ -42,12 +53,12 @@ Nearest = Callable[[str, Sequence[str]], Link]
 
 
 def given_links(given: GivenMapping, place: str, scope: Scope) -> dict[str, Link]:
-    """By each label's key. `place` names a mapping that is not a file."""
+    """Validate the user's mapping, and key it by `label_key`. `place` names one that is no file."""
     content: object = given
     if not isinstance(given, Mapping):
         place, content = str(given), read_yaml(Path(given)) or {}
     try:
-        pairs = _FILE.validate_python(content)
+        pairs = _MAPPING.validate_python(content)
     except ValidationError as error:
         raise InputError(
             f"{place}: not a label mapping ({describe_invalid(error)}); "
@@ -69,11 +80,11 @@ def given_links(given: GivenMapping, place: str, scope: Scope) -> dict[str, Link
 def link_labels(
     labels: Iterable[str], scope: Scope, given: Mapping[str, Link], nearest: Nearest
 ) -> dict[str, Link]:
-    """What the user says goes first, and text similarity is the last resort."""
-    # The vocabulary tells its own things apart better than an embedder does.
-    things = [*known_objects("overhead"), *known_objects("everyday")]
-    familiar = set(map(label_key, things))
-    unfamiliar = [name for name in scope.known if rivals_of([name], things) == things]
+    """Give each label a class: by `given`, by name, by the vocabulary, or else by `nearest`."""
+    # The vocabulary tells its own entries apart better than an embedder does.
+    vocabulary = [*known_objects("overhead"), *known_objects("everyday")]
+    familiar = set(map(label_key, vocabulary))
+    unfamiliar = [name for name in scope.known if rivals_of([name], vocabulary) == vocabulary]
 
     def link(label: str) -> Link:
         if label_key(label) in given:
@@ -82,10 +93,10 @@ def link_labels(
             return Link(name, "same name")
         if scope.setting == "open-vocabulary":
             return UNKNOWN
-        wider = [name for name in scope.known if not rivals_of([name], [label])]
-        if len(wider) == 1:
-            return Link(wider[0], "a kind of it, or a look-alike")
-        candidates = wider or (unfamiliar if label_key(label) in familiar else scope.known)
+        broader = [name for name in scope.known if not rivals_of([name], [label])]
+        if len(broader) == 1:
+            return Link(broader[0], "a kind of it, or a look-alike")
+        candidates = broader or (unfamiliar if label_key(label) in familiar else scope.known)
         return nearest(label, candidates) if candidates else Link(None, "another thing")
 
     listed = sorted(labels)
@@ -103,26 +114,13 @@ def write_mapping(links: Mapping[str, Link], path: Path) -> None:
 
 
 def _quoted(text: str | None) -> str:
-    """A JSON string is a YAML scalar that no label can turn into a number, a list or a comment."""
+    """Quote as JSON, so that no label can turn into a YAML number, list or comment."""
     written = json.dumps(text, ensure_ascii=False)
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in written)
 
 
-TEMPLATE = "a satellite image of a {}"
-
-_PAPERS = 0.95
-# By a part of the model's or the checkpoint's name. RS5M is in GeoRSCLIP's file names.
-# benchmarks/label_similarity.py measures a threshold.
-_THRESHOLDS = {
-    "georsclip": _PAPERS,
-    "rs5m": _PAPERS,
-    "siglip-base-patch16-224": 0.94,
-    "siglip2-base-patch16-224": 0.95,
-}
-
-
 class TextSimilarity:
-    """Asks for its embedder only when the first label comes."""
+    """Finds the class with the nearest text embedding. The embedder is loaded on first use."""
 
     def __init__(self, params: Params, embedder: Callable[[], Embedder]) -> None:
         self._params, self._embedder = params, embedder
@@ -150,10 +148,9 @@ class TextSimilarity:
         logger.warning(
             "%s has no known threshold for label similarity, so GeoRSCLIP's %s is used; "
             "check the mapping, and set evaluate.label_similarity",
-            name,
-            _PAPERS,
+            *(name, _PAPER_THRESHOLD),
         )
-        return _PAPERS
+        return _PAPER_THRESHOLD
 
     @cached_property
     def _embeddings(self) -> LabelEmbeddings:

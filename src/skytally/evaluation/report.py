@@ -1,9 +1,8 @@
-"""The files that an evaluation leaves. The same inputs give the same bytes."""
+"""The tables and plots of `evaluate --out`. The same inputs give the same bytes."""
 
-import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +10,21 @@ from matplotlib.axes import Axes
 
 from skytally.core.figures import drawing
 from skytally.core.files import replacing
-from skytally.core.tables import as_text
+from skytally.core.tables import as_text, write_table
+from skytally.evaluation.comparison import write_record
 from skytally.evaluation.gallery import OUTCOMES, write_gallery
 from skytally.evaluation.mapping import Link, write_mapping
 from skytally.evaluation.metrics import METRICS, TASKS, class_mean, rounded
-from skytally.evaluation.record import write_record
 from skytally.evaluation.result import Evaluation
 from skytally.evaluation.scores import THRESHOLDS, Scores
 from skytally.evaluation.text import HEADINGS
 from skytally.params.recognition import EvaluateParams
 
 _COLUMNS = ("truth", *METRICS, *(f"{task}_{sum_}" for task in TASKS for sum_ in ("tp", "fp", "fn")))
+
+_MAX_BARS, _MAX_CURVES = 30, 10
+_LEGEND_ANCHOR = (1.01, 1)
+_Draw = Callable[[Axes, Evaluation, Scores], None]
 
 
 def write_evaluation(
@@ -33,23 +36,25 @@ def write_evaluation(
     folder: Path,
 ) -> None:
     with replacing(folder / "metrics.json") as partial:
-        partial.write_text(json.dumps(_metrics(evaluation), indent=2) + "\n", encoding="ascii")
+        partial.write_text(
+            json.dumps(_tracked_metrics(evaluation), indent=2) + "\n", encoding="ascii"
+        )
     records = evaluation.per_class
     columns = [name for name in _COLUMNS if any(name in record for record in records.values())]
     rows = ([as_text(name), *map(record.get, columns)] for name, record in records.items())
-    _write_table(["class", *columns], rows, folder / "per_class.csv")
-    _write_table(["error", "count"], evaluation.errors.items(), folder / "errors.csv")
+    write_table(["class", *columns], rows, folder / "per_class.csv")
+    write_table(["error", "count"], evaluation.errors.items(), folder / "errors.csv")
     curve = () if scores.swept is None else map(rounded, class_mean(scores.swept))
     points = zip(THRESHOLDS.tolist(), curve, strict=False)
-    _write_table(["threshold", "box_f1"], points, folder / "thresholds.csv")
+    write_table(["threshold", "box_f1"], points, folder / "thresholds.csv")
     write_mapping(links, folder / "mapping.yaml")
     write_record(evaluation, scores, params.iou, folder)
     write_plots(evaluation, scores, folder / "plots")
-    write_gallery(scores.scenes, params, images, folder / "gallery.html")
+    write_gallery(scores.images, params, images, folder / "gallery.html")
 
 
-def _metrics(evaluation: Evaluation) -> dict[str, object]:
-    """Numbers only, under names that MLflow accepts and that no model chose."""
+def _tracked_metrics(evaluation: Evaluation) -> dict[str, object]:
+    """Build `metrics.json`: numbers only, under keys that MLflow accepts and no model chose."""
     content: dict[str, object] = dict(evaluation.metrics)
     for name, (low, high) in evaluation.intervals.get("all", {}).items():
         if name.endswith("_f1"):
@@ -70,23 +75,12 @@ def _metrics(evaluation: Evaluation) -> dict[str, object]:
     return content
 
 
-def _write_table(header: Sequence[str], rows: Iterable[Iterable[object]], path: Path) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([header, *rows])
-
-
-_MOST_BARS, _MOST_CURVES = 30, 10
-_BESIDE = (1.01, 1)
-
-_Draw = Callable[[Axes, Evaluation, Scores], None]
-
-
 def write_plots(evaluation: Evaluation, scores: Scores, folder: Path) -> None:
-    bars = len(_commonest(evaluation, _MOST_BARS))
+    bars = len(_commonest(evaluation, _MAX_BARS))
     plots: dict[str, tuple[_Draw, float, bool]] = {
-        "per_class.png": (_per_class, 1.6 + 0.45 * bars, True),
-        "errors.png": (_errors, 3, bool(evaluation.errors)),
-        "thresholds.png": (_thresholds, 4.5, scores.swept is not None),
+        "per_class.png": (_plot_per_class, 1.6 + 0.45 * bars, True),
+        "errors.png": (_plot_errors, 3, bool(evaluation.errors)),
+        "thresholds.png": (_plot_thresholds, 4.5, scores.swept is not None),
     }
     for name, (draw, inches_high, applies) in plots.items():
         if applies:
@@ -94,23 +88,23 @@ def write_plots(evaluation: Evaluation, scores: Scores, folder: Path) -> None:
                 draw(figure.subplots(), evaluation, scores)
 
 
-def _per_class(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
-    records, names = evaluation.per_class, _commonest(evaluation, _MOST_BARS)
+def _plot_per_class(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
+    records, names = evaluation.per_class, _commonest(evaluation, _MAX_BARS)
     shown = ("count_f1", "box_f1", "mask_f1", "proposal_recall")
     metrics = [metric for metric in shown if metric in evaluation.metrics]
     rows, thickness = np.arange(len(names)), 0.8 / len(metrics)
     for index, metric in enumerate(metrics):
         places = rows - 0.4 + (index + 0.5) * thickness
-        figures = [records[name][metric] for name in names]
-        bars = axes.barh(places, figures, thickness, label=HEADINGS[metric])
+        values = [records[name][metric] for name in names]
+        bars = axes.barh(places, values, thickness, label=HEADINGS[metric])
         axes.bar_label(bars, fmt="%.0f", padding=2, fontsize=6)
-    axes.set_yticks(rows, [f"{_short(name)} ({records[name]['truth']})" for name in names])
+    axes.set_yticks(rows, [f"{_shortened(name)} ({records[name]['truth']})" for name in names])
     axes.set(xlim=(0, 105), ylim=(len(names) - 0.5, -0.5), xlabel="Percent")
     axes.set_title("The commonest classes, with their numbers of true objects")
-    axes.legend(loc="upper left", bbox_to_anchor=_BESIDE, frameon=False)
+    axes.legend(loc="upper left", bbox_to_anchor=_LEGEND_ANCHOR, frameon=False)
 
 
-def _errors(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
+def _plot_errors(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
     errors, total = evaluation.errors, sum(evaluation.errors.values())
     names = [f"{kind}: {OUTCOMES[kind].meaning}" for kind in errors]
     colours = [OUTCOMES[kind].colour for kind in errors]
@@ -121,9 +115,9 @@ def _errors(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
     axes.invert_yaxis()
 
 
-def _thresholds(axes: Axes, evaluation: Evaluation, scores: Scores) -> None:
+def _plot_thresholds(axes: Axes, evaluation: Evaluation, scores: Scores) -> None:
     assert scores.swept is not None
-    names, mean = _commonest(evaluation, _MOST_CURVES), class_mean(scores.swept)
+    names, mean = _commonest(evaluation, _MAX_CURVES), class_mean(scores.swept)
     curves = scores.swept[:, [scores.tallies.classes.index(name) for name in names]]
     lines = axes.plot(THRESHOLDS, mean, color="black", linewidth=2.5, zorder=3)
     lines += axes.plot(THRESHOLDS, curves, linewidth=1)
@@ -131,15 +125,16 @@ def _thresholds(axes: Axes, evaluation: Evaluation, scores: Scores) -> None:
     axes.axvline(THRESHOLDS[best], color="black", linestyle="--", linewidth=1)
     axes.set(xlim=(-0.01, 1), ylim=(0, 102), xlabel="Lowest score kept", ylabel="Box F1, percent")
     axes.set_title(f"The mean is highest at {THRESHOLDS[best]:.2f}, with {mean[best]:.1f}")
-    labels = ["mean of all classes", *map(_short, names)]
-    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=_BESIDE, frameon=False)
+    labels = ["mean of all classes", *map(_shortened, names)]
+    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=_LEGEND_ANCHOR, frameon=False)
 
 
-def _commonest(evaluation: Evaluation, most: int) -> list[str]:
-    true = {name: one["truth"] for name, one in evaluation.per_class.items() if one["truth"]}
-    return sorted(true, key=lambda name: -true[name])[:most]
+def _commonest(evaluation: Evaluation, limit: int) -> list[str]:
+    """Return the classes with the most true objects."""
+    true = {name: row["truth"] for name, row in evaluation.per_class.items() if row["truth"]}
+    return sorted(true, key=lambda name: -true[name])[:limit]
 
 
-def _short(name: str) -> str:
+def _shortened(name: str) -> str:
     line = " ".join(name.split())
     return line if len(line) <= 28 else f"{line[:27]}…"

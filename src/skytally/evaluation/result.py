@@ -9,7 +9,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """Figures are in percent. One that the inputs can't give is absent, and never zero."""
+    """A run's scores, in percent. A metric that the inputs can't give is absent, never zero."""
 
     metrics: Mapping[str, float]
     """The means over all scored classes that have truth."""

@@ -1,4 +1,4 @@
-"""What an evaluation is about: its setting, its classes, and their groups."""
+"""The scope of an evaluation: its setting, the classes that it scores, and their groups."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -28,34 +28,35 @@ class Scope:
     """Whether a label that names no class is an error."""
 
     def class_of(self, label: str) -> str | None:
-        """The class of which a label is another spelling, or a synonym."""
+        """Return the class of which a label is a spelling or a synonym, if any."""
         if name := by_key(self.known).get(label_key(label)):
             return name
         if self.benchmark and (defined := self.benchmark.class_of(label)):
-            return self._spelled([defined])[0]
+            return self._in_truth_spelling([defined])[0]
         named, _ = counts_of_classes({label: 1}, self.known)
         return next(iter(named), None)
 
     @property
     def groups(self) -> Mapping[str, tuple[str, ...]]:
-        """`all` first. A parent's other groups would be means over parts of one answer."""
+        """The classes of each mean, `all` first. Open-subclass has no other group."""
         defined = self.benchmark.groups if self.benchmark else {}
         if self.setting == "open-subclass":
             defined = {}
         return {"all": self.scored} | {
-            group: tuple(name for name in self._spelled(members) if name in self.scored)
+            group: tuple(name for name in self._in_truth_spelling(members) if name in self.scored)
             for group, members in defined.items()
         }
 
-    def kinds_of(self, parent: str) -> list[str]:
+    def subclasses_of(self, parent: str) -> list[str]:
+        """Return the classes under a parent, as the benchmark or else the vocabulary has them."""
         if self.benchmark:
             named, _ = counts_of_classes({parent: 1}, list(self.benchmark.parents))
             if named:
-                return self._spelled(self.benchmark.parents[next(iter(named))])
+                return self._in_truth_spelling(self.benchmark.parents[next(iter(named))])
         others = rivals_of([parent], self.known)
         return [name for name in self.known if name not in others]
 
-    def _spelled(self, defined: Sequence[str]) -> list[str]:
+    def _in_truth_spelling(self, defined: Sequence[str]) -> list[str]:
         benchmark = self.benchmark
         return [name for name in self.known if benchmark and benchmark.class_of(name) in defined]
 
@@ -69,9 +70,11 @@ def choose_scope(
     subclass: str | None,
     classes: str | Sequence[str] | None,
 ) -> Scope:
-    """`labelled` is the truth's classes. The arguments go before what the predictions state."""
+    """Decide what to score. `labelled` has the truth's classes; options override `stated`."""
     setting = _setting(setting, subclass, stated)
-    defined = _recognised(labelled) if benchmark is None else _loaded(benchmark, labelled)
+    defined = (
+        _matching_builtin(labelled) if benchmark is None else _given_benchmark(benchmark, labelled)
+    )
     known = list(labelled)
     if defined:
         spelled = set(map(defined.class_of, labelled))
@@ -83,13 +86,13 @@ def choose_scope(
         scored=tuple(known),
         strict=setting == "open-vocabulary" and classes is None,
     )
-    chosen = set(known) if classes is None else _named(classes, scope)
+    chosen = set(known) if classes is None else _named_classes(classes, scope)
     if setting == "open-subclass":
         parent = subclass or (stated.text if stated and stated.setting == setting else "")
-        kinds = scope.kinds_of(parent) if parent else []
-        if not kinds and classes is None:
-            raise _no_kinds(parent)
-        chosen &= set(kinds or known)
+        subclasses = scope.subclasses_of(parent) if parent else []
+        if not subclasses and classes is None:
+            raise _no_subclasses_error(parent)
+        chosen &= set(subclasses or known)
     return replace(scope, scored=tuple(name for name in known if name in chosen))
 
 
@@ -109,21 +112,21 @@ def _setting(given: str | None, subclass: str | None, stated: StatedInstruction 
     return setting
 
 
-def _recognised(labelled: Sequence[str]) -> Benchmark | None:
+def _matching_builtin(labelled: Sequence[str]) -> Benchmark | None:
     for benchmark in _builtins().values():
         if set(map(benchmark.class_of, labelled)) == set(benchmark.classes):
             return benchmark
     return None
 
 
-def _loaded(name: str | os.PathLike[str], labelled: Sequence[str]) -> Benchmark:
+def _given_benchmark(name: str | os.PathLike[str], labelled: Sequence[str]) -> Benchmark:
     benchmark = load_benchmark(name).or_classes(labelled, name)
     if not any(map(benchmark.class_of, labelled)):
         raise InputError(f"{name}: it has none of the truth's classes; name another benchmark")
     return benchmark
 
 
-def _named(classes: str | Sequence[str], scope: Scope) -> set[str]:
+def _named_classes(classes: str | Sequence[str], scope: Scope) -> set[str]:
     chosen = set()
     for label in Instruction.of(classes=classes).categories:
         if (name := scope.class_of(label)) is None:
@@ -134,7 +137,7 @@ def _named(classes: str | Sequence[str], scope: Scope) -> set[str]:
     return chosen
 
 
-def _no_kinds(parent: str) -> InputError:
+def _no_subclasses_error(parent: str) -> InputError:
     if not parent:
         return InputError('open-subclass needs the parent class; add --subclass "sports field"')
     return InputError(

@@ -1,8 +1,9 @@
 """An evaluation or a comparison as lines for the terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from skytally.evaluation.inputs import some_of
+from skytally.core.tables import NO_FIGURE, aligned
+from skytally.evaluation.inputs import first_few
 from skytally.evaluation.result import Comparison, Evaluation
 
 HEADINGS = {
@@ -16,7 +17,6 @@ HEADINGS = {
     "miou": "IoU",
     "proposal_recall": "Proposed",
 }
-_NONE = "-"
 
 
 def evaluation_lines(evaluation: Evaluation) -> Iterator[str]:
@@ -24,19 +24,21 @@ def evaluation_lines(evaluation: Evaluation) -> Iterator[str]:
     if "box_f1" in metrics:
         metrics = [name for name in metrics if name not in ("count_precision", "count_recall")]
 
-    def cells(figures: Mapping[str, float]) -> list[str]:
-        return [f"{figures[name]:.1f}" if name in figures else _NONE for name in metrics]
+    def cells(values: Mapping[str, float]) -> list[str]:
+        return [f"{values[name]:.1f}" if name in values else NO_FIGURE for name in metrics]
 
     rows = [["Class", "Objects", *(HEADINGS[name] for name in metrics)]]
-    rows += [[name, str(one["truth"]), *cells(one)] for name, one in evaluation.per_class.items()]
+    rows += [[name, str(row["truth"]), *cells(row)] for name, row in evaluation.per_class.items()]
     rows += [[], ["Mean", "", *cells(evaluation.metrics)]]
     if intervals := evaluation.intervals.get("all"):
-        ends = (intervals.get(name) for name in metrics)
-        spans = ["{:.0f}-{:.0f}".format(*one) if one else _NONE for one in ends]
+        spans = [
+            "{:.0f}-{:.0f}".format(*ends) if ends else NO_FIGURE
+            for ends in map(intervals.get, metrics)
+        ]
         rows.append(["  95% interval", "", *spans])
-    rows += [[f"Mean, {group}", "", *cells(one)] for group, one in evaluation.groups.items()]
+    rows += [[f"Mean, {group}", "", *cells(row)] for group, row in evaluation.groups.items()]
     on = f" on {evaluation.benchmark}" if evaluation.benchmark else ""
-    yield from (f"{evaluation.setting.capitalize()}{on}, in percent", "", *_aligned(rows), "")
+    yield from (f"{evaluation.setting.capitalize()}{on}, in percent", "", *aligned(rows), "")
     yield from _notes(evaluation)
 
 
@@ -44,17 +46,19 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     rows = [["Metric", "A", "B", "B - A", "95% interval", "p"]]
     for group, differences in comparison.differences.items():
         for name, heading in HEADINGS.items():
-            if (one := differences.get(name)) and (group == "all" or name.endswith("_f1")):
+            if (change := differences.get(name)) and (group == "all" or name.endswith("_f1")):
                 rows.append(
                     [
                         heading if group == "all" else f"{heading}, {group}",
-                        *(f"{one.a:.1f}", f"{one.b:.1f}", f"{one.difference:+.1f}"),
-                        "{:+.1f} to {:+.1f}".format(*one.interval) if one.interval else _NONE,
-                        _NONE if one.p_value is None else f"{one.p_value:.3f}",
+                        *(f"{change.a:.1f}", f"{change.b:.1f}", f"{change.difference:+.1f}"),
+                        "{:+.1f} to {:+.1f}".format(*change.interval)
+                        if change.interval
+                        else NO_FIGURE,
+                        NO_FIGURE if change.p_value is None else f"{change.p_value:.3f}",
                     ]
                 )
         rows.append([])
-    yield from _aligned(rows)
+    yield from aligned(rows)
     yield (
         f"Images: {comparison.images}. "
         "Where the interval includes 0, other images could reverse the difference."
@@ -72,22 +76,13 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
         if name != label and label not in evaluation.left_out
     ]
     if mapped:
-        yield f"Scored: {some_of(mapped, 12)}"
+        yield f"Scored: {first_few(mapped, 12)}"
     if left_out := sorted(evaluation.left_out.items(), key=lambda pair: -pair[1]):
         listed = (f"{label} ({count})" for label, count in left_out)
-        yield f"Left out, being no scored class: {some_of(listed, 12)}"
+        yield f"Left out, being no scored class: {first_few(listed, 12)}"
     for name, coverage in evaluation.coverage.items():
         gaps = (state for state in ("failed", "missing", "unlabelled") if coverage[state])
         done = f"{name.capitalize()}: {coverage['done']} of {coverage['images']} images"
         yield ", ".join([done, *(f"{coverage[state]} {state}" for state in gaps)])
     if evaluation.tokens:
         yield "Tokens: {input} in, {output} out".format_map(evaluation.tokens)
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first column to the left, and the others to the right. An empty row is a blank line."""
-    widths = [max(map(len, column)) for column in zip(*filter(None, rows), strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) if row else ""
-        for row in rows
-    ]

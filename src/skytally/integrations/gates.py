@@ -1,4 +1,4 @@
-"""Great Expectations: tables and their checks in, and Data Docs and the failing rows out."""
+"""Great Expectations: run checks on tables, report the failing rows, and write Data Docs."""
 
 import html
 import logging
@@ -29,14 +29,42 @@ from jinja2 import ChoiceLoader, PackageLoader
 from skytally.core.errors import InputError
 from skytally.core.writing import Output
 
+__all__ = ["ROW", "Check", "Table", "check_docs", "frame", "gxe", "run_gate"]
+
 logger = logging.getLogger(__name__)
 
-_ROWS_IN_A_LINE = 3
+ROW = "row"
+_ROWS_IN_A_LINE, _ROWS_IN_THE_DOCS = 3, 200
+_PAGE, _WRITER = "index.html", "a check"
+
+
+@dataclass(frozen=True)
+class Check:
+    """An expectation, with the words for its failure.
+
+    `fault` describes a failing row, and may quote any `{column}` of it. For an expectation of a
+    whole column, it describes the table, and may quote `{observed}`.
+    """
+
+    expectation: Expectation
+    fault: str
+    remedy: str
+    warn_only: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows to check. Their column `ROW` names each in messages, and `place` is their file."""
+
+    name: str
+    place: object
+    rows: pd.DataFrame
+    checks: Sequence[Check]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """`rows` has the name and the fault of the first few of the `count` rows that failed."""
+    """A failed check. `rows` has the name and fault of the first few of its `count` rows."""
 
     place: str
     rows: Sequence[tuple[str, str]]
@@ -54,64 +82,41 @@ class Finding:
         return f"{self.place}: {name} {fault}{likewise}; {self.remedy}"
 
 
-__all__ = ["ROW", "Check", "Table", "check_docs", "frame", "gxe", "run_gate"]
-
-ROW = "row"
-_ROWS_IN_THE_DOCS = 200
-
-
-@dataclass(frozen=True)
-class Check:
-    """`fault` is said of a failing row, and may quote any `{column}` of it.
-
-    Where the expectation is of a whole column, it is said of the table, and may quote `{observed}`.
-    """
-
-    expectation: Expectation
-    fault: str
-    remedy: str
-    warn_only: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    """The column `ROW` of `rows` says what to call each row. `place` is the file or folder."""
-
-    name: str
-    place: object
-    rows: pd.DataFrame
-    checks: Sequence[Check]
-
-
 def frame(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> pd.DataFrame:
+    """Build a table with the column `ROW` and these columns. A missing key becomes null."""
     cells = {
-        name: [_cell(row.get(name)) for row in rows] for name in dict.fromkeys([ROW, *columns])
+        name: [_encodable(row.get(name)) for row in rows] for name in dict.fromkeys([ROW, *columns])
     }
     return pd.DataFrame(cells)
 
 
-def _cell(value: object) -> object:
-    """JSON and file names can hold half of an emoji, and pandas can't."""
+def _encodable(value: object) -> object:
+    """Escape lone surrogates, which JSON and file names can hold and pandas can't."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def run_gate(tables: Sequence[Table], docs: Path) -> None:
-    """Raises for the first check that fails, so put causes before their effects."""
+    """Run all checks and write Data Docs. Raises for the first failure, so list causes first."""
     with warnings.catch_warnings(action="ignore"):
         source = _context().data_sources.add_pandas("skytally")
-        results = [_validated(table, source) for table in tables]
+        results = [_validate(table, source) for table in tables]
         findings = [
             _finding(table, outcome)
             for table, result in zip(tables, results, strict=True)
-            for outcome in sorted(result.results, key=_position)
+            for outcome in sorted(result.results, key=_check_index)
             if not outcome.success
         ]
-        page = write_data_docs(findings, results, docs)
+        page = _write_data_docs(findings, results, docs)
     if failures := [finding for finding in findings if not finding.warn_only]:
         count = f"{len(failures)} checks failed" if len(failures) > 1 else "1 check failed"
         raise InputError(f"{failures[0].line}. {count}: see {page}")
     for finding in findings:
         logger.warning("%s", finding.line)
+
+
+def check_docs(docs: Path, overwrite: bool) -> None:
+    """Refuse, before a command starts its work, to replace a page that the user has changed."""
+    Output(docs / _PAGE, _WRITER, overwrite=overwrite).check()
 
 
 def _context() -> EphemeralDataContext:
@@ -123,7 +128,7 @@ def _context() -> EphemeralDataContext:
     return gx.get_context(project_config=config, mode="ephemeral")
 
 
-def _validated(table: Table, source: PandasDatasource) -> ExpectationSuiteValidationResult:
+def _validate(table: Table, source: PandasDatasource) -> ExpectationSuiteValidationResult:
     whole = source.add_dataframe_asset(table.name).add_batch_definition_whole_dataframe(table.name)
     expectations = [
         check.expectation.copy(update={"meta": {"position": position}})
@@ -135,14 +140,14 @@ def _validated(table: Table, source: PandasDatasource) -> ExpectationSuiteValida
     )
 
 
-def _position(outcome: ExpectationValidationResult) -> int:
-    """Results come back grouped by column."""
+def _check_index(outcome: ExpectationValidationResult) -> int:
+    """Return the index of an outcome's check. Outcomes come back grouped by column."""
     assert outcome.expectation_config is not None
     return int(outcome.expectation_config.meta["position"])
 
 
 def _finding(table: Table, outcome: ExpectationValidationResult) -> Finding:
-    check, result = table.checks[_position(outcome)], outcome.result
+    check, result = table.checks[_check_index(outcome)], outcome.result
     if not result:
         raise RuntimeError(f"{check.expectation!r} could not be run: {outcome.exception_info}")
     rows = table.rows.iloc[result.get("partial_unexpected_index_list", [])].to_dict("records")
@@ -156,27 +161,19 @@ def _finding(table: Table, outcome: ExpectationValidationResult) -> Finding:
     )
 
 
-_PAGE, _WRITER = "index.html", "a check"
-
-
-def check_docs(docs: Path, overwrite: bool) -> None:
-    """A command asks this before its work. In a stage, the page is the pipeline's to replace."""
-    Output(docs / _PAGE, _WRITER, overwrite=overwrite).check()
-
-
-def write_data_docs(
+def _write_data_docs(
     findings: Sequence[Finding], results: Sequence[ExpectationSuiteValidationResult], docs: Path
 ) -> Path:
-    """The page takes the place of the last one."""
+    """Write the page over the previous one, and return its path."""
     suites = [(result, _sections(result)) for result in results]
-    page = _view().env.get_template("data_docs.j2").render(findings=findings, suites=suites)
+    page = _page_view().env.get_template("data_docs.j2").render(findings=findings, suites=suites)
     with Output(docs / _PAGE, _WRITER, overwrite=True).staged() as staging:
         (staging / _PAGE).write_text(page, encoding="utf-8", errors="backslashreplace")
     return docs / _PAGE
 
 
 @cache
-def _view() -> DefaultJinjaPageView:
+def _page_view() -> DefaultJinjaPageView:
     view = DefaultJinjaPageView()
     # The library's own page loads scripts from the web, and its tables don't escape their cells.
     loaders = [PackageLoader("skytally.integrations"), view.env.loader]
@@ -186,7 +183,7 @@ def _view() -> DefaultJinjaPageView:
 
 
 def _sections(result: ExpectationSuiteValidationResult) -> list[Any]:
-    """A section for each column. The overview only links to pages that we don't write."""
+    """Render a section for each column. The overview only links to pages that we don't write."""
     for outcome in result.results:
         # The renderer fails on NumPy's numbers.
         if isinstance(observed := outcome.result.get("observed_value"), np.generic):

@@ -1,4 +1,4 @@
-"""Runs that wait to be logged. Each goes here first, so that none is lost when MLflow is away."""
+"""Runs that wait to be logged. Each is stored here first, so none is lost while MLflow is down."""
 
 import shutil
 import time
@@ -33,7 +33,7 @@ class Outbox:
 
     @contextmanager
     def adding(self, run: Run) -> Iterator[Path]:
-        """A folder to fill with the run's artifacts. The run shows only once that is done."""
+        """Yield a folder for the run's artifacts, and queue the run once it is filled."""
         partial = self.folder / f".{run.id}.partial"
         try:
             (partial / "artifacts").mkdir(parents=True)
@@ -52,7 +52,7 @@ class Outbox:
             shutil.rmtree(partial, ignore_errors=True)
 
     def waiting(self) -> list[Path]:
-        """The runs' folders, oldest first."""
+        """Return the folders of the queued runs, oldest first."""
         return sorted(path.parent for path in self.folder.glob("[0-9]*/run.json"))
 
 

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 _ID_TAG = "skytally_id"
 _SQLITE = "sqlite:///"
-_DEFAULTS = {
+_ENVIRONMENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -32,9 +32,21 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
 
+_LOCAL_UI = "http://127.0.0.1:5000"
+_UNREACHABLE = ("MLflow can't be read", "run again when it is back")
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    name: str
+    url: str
+    model: str | None
+    """The candidate, where the run is of a question-answer benchmark."""
+    metrics: dict[str, float]
+
 
 def tracking_uri(runs: Path) -> str:
-    """A relative SQLite file is in the project, not in the temporary copy of an experiment."""
+    """Return MLflow's URI. A relative SQLite path is in the project, not DVC's temporary copy."""
     uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() or f"{_SQLITE}{runs / 'mlflow.db'}"
     return f"{_SQLITE}{runs.parent / uri.removeprefix(_SQLITE)}" if uri.startswith(_SQLITE) else uri
 
@@ -44,14 +56,15 @@ def experiment_name() -> str:
 
 
 def prepare_mlflow() -> None:
+    """Check that MLflow is installed, and set its environment before it is imported."""
     if find_spec("mlflow") is None:
         raise InputError('MLflow is not installed; add it with `pip install ".[pipeline]"`')
-    for name, value in _DEFAULTS.items():
+    for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
 
 
 def send_all(runs: Path) -> int:
-    """Log the runs that wait, and say how many. One leaves the outbox only when it is whole."""
+    """Log the queued runs and return their number. Each stays queued until it is logged whole."""
     outbox, uri = Outbox(runs), tracking_uri(runs)
     if not outbox.waiting():
         return 0
@@ -84,7 +97,7 @@ def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
     # A server's artifact proxy is looked up through the global URI, whatever the client's is.
     mlflow.set_tracking_uri(uri)
     client = mlflow.MlflowClient(uri)
-    experiment = _experiment(client, runs / "artifacts" if uri.startswith(_SQLITE) else None)
+    experiment = _experiment_id(client, runs / "artifacts" if uri.startswith(_SQLITE) else None)
     # An earlier try may have broken off halfway.
     begun = client.search_runs([experiment], f"tags.{_ID_TAG} = '{run.id}'")
     tags = run.tags | {_ID_TAG: run.id}
@@ -98,7 +111,7 @@ def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
     client.set_terminated(logged.info.run_id, end_time=run.time_ms)
 
 
-def _experiment(client: "MlflowClient", artifacts: Path | None) -> str:
+def _experiment_id(client: "MlflowClient", artifacts: Path | None) -> str:
     name = experiment_name()
     if existing := client.get_experiment_by_name(name):
         if existing.lifecycle_stage == "deleted":  # MLflow keeps its name, and takes no run in it
@@ -109,36 +122,24 @@ def _experiment(client: "MlflowClient", artifacts: Path | None) -> str:
     return client.create_experiment(name, artifacts.as_uri() if artifacts else None, kind)
 
 
-_OWN_UI = "http://127.0.0.1:5000"
-_AWAY = ("MLflow can't be read", "run again when it is back")
-
-
-@dataclass(frozen=True)
-class LoggedRun:
-    name: str
-    url: str
-    model: str | None
-    """The candidate, where the run is of a question-answer benchmark."""
-    metrics: dict[str, float]
-
-
 def runs_tagged(runs: Path, tag: str, value: str) -> list[LoggedRun]:
-    with storage_errors(uri := tracking_uri(runs), *_AWAY):
+    """Return the finished runs that have this tag, sorted by name."""
+    with storage_errors(uri := tracking_uri(runs), *_UNREACHABLE):
         client = _client(uri)
         if (experiment := client.get_experiment_by_name(experiment_name())) is None:
             return []
         query = f"tags.`{tag}` = '{value}' and attributes.status = 'FINISHED'"
         found = client.search_runs([experiment.experiment_id], query)
-    return sorted((_logged(one, uri) for one in found), key=lambda one: one.name)
+    return sorted((_logged_run(run, uri) for run in found), key=lambda run: run.name)
 
 
 def run_with_id(runs: Path, run_id: str) -> LoggedRun:
-    with storage_errors(uri := tracking_uri(runs), *_AWAY):
+    with storage_errors(uri := tracking_uri(runs), *_UNREACHABLE):
         client = _client(uri)
         from mlflow.exceptions import MlflowException
 
         try:
-            return _logged(client.get_run(run_id.strip().lower()), uri)
+            return _logged_run(client.get_run(run_id.strip().lower()), uri)
         except MlflowException as error:
             if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise
@@ -154,14 +155,14 @@ def _client(uri: str) -> "MlflowClient":
     return MlflowClient(uri)
 
 
-def _logged(run: Any, uri: str) -> LoggedRun:
-    ui = without_passwords(uri).rstrip("/") if uri.startswith("http") else _OWN_UI
+def _logged_run(run: Any, uri: str) -> LoggedRun:
+    ui = without_passwords(uri).rstrip("/") if uri.startswith("http") else _LOCAL_UI
     url = f"{ui}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
     return LoggedRun(run.info.run_name, url, run.data.params.get("model"), run.data.metrics)
 
 
 def serve_ui(runs: Path, port: int) -> None:
-    """Become the server, unless the runs are on one already."""
+    """Replace this process with MLflow's server, or log the URL if the runs are on a server."""
     uri = tracking_uri(runs)
     if uri.startswith(("http://", "https://")):
         logger.info("Open %s", uri)
@@ -174,7 +175,7 @@ def serve_ui(runs: Path, port: int) -> None:
 
 
 def server_command(runs: Path, port: int) -> tuple[list[str], dict[str, str]]:
-    """With its environment, where a database's password does not show in a list of processes."""
+    """Return the server's command and environment. The URI is in the latter, hidden from `ps`."""
     prepare_mlflow()
     store = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(runs),

@@ -1,4 +1,4 @@
-"""The gate before the benchmark. It writes the only copy of `data/` that the stages read."""
+"""The data gate: checks `data/`, and writes the checked labels and lists that later stages read."""
 
 import json
 import os
@@ -18,12 +18,13 @@ from skytally.imagery.sidecars import sidecars_of
 from skytally.imagery.sources import source_in
 from skytally.integrations.gates import Check, Table, gxe, run_gate
 from skytally.params.recognition import SceneParams
-from skytally.pipeline import data_gate as checks
-from skytally.pipeline import data_tables as tables
-from skytally.pipeline.data_tables import NOTHING
+from skytally.pipeline import data_tables
 
 FORMAT_VERSION = 1
 IMAGE_LIST = "images.json"
+
+# Sets that count pixels from 1, as DOTA does, reach one past the edge.
+MAX_PIXELS_OUTSIDE = 1
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class CheckedData:
 
 
 def check_data(data: Path, out: Path, docs: Path, scene: SceneParams | None = None) -> None:
-    """Writes `out` only if all is well, and Data Docs in any case."""
+    """Run the gate as a stage. Writes `out` only if the checks pass, and Data Docs in any case."""
     checked = checked_data(data, docs, scene=scene)
     listing = {"format_version": FORMAT_VERSION, "images": checked.images}
     with replacing(out / IMAGE_LIST) as partial:
@@ -48,30 +49,30 @@ def check_data(data: Path, out: Path, docs: Path, scene: SceneParams | None = No
 def checked_data(
     data: Path, docs: Path, origin: Path | None = None, scene: SceneParams | None = None
 ) -> CheckedData:
-    """Messages point to `origin`, if `data` was just made from it and won't be kept."""
+    """Run the gate, and return the data. Messages name `origin`, if `data` is a copy of it."""
     finish_cut_off_writes(data)
     place = origin or data / LABELS
-    sections = tables.read_sections(data / LABELS)
-    categories = tables.category_table(sections["categories"])
+    sections = data_tables.read_sections(data / LABELS)
+    categories = data_tables.category_table(sections["categories"])
     names = filter(is_label, categories["name"].dropna())
-    benchmark = _definition(data / BENCHMARK).or_classes(names, place)
-    files = tables.file_table(data / IMAGES, scene)
-    images = tables.image_table(sections["images"], files)
-    annotations = tables.annotation_table(sections, benchmark)
-    of_annotations = checks.annotation_checks(
+    benchmark = _read_benchmark(data / BENCHMARK).or_classes(names, place)
+    files = data_tables.file_table(data / IMAGES, scene)
+    images = data_tables.image_table(sections["images"], files)
+    annotations = data_tables.annotation_table(sections, benchmark)
+    annotation_checks = _annotation_checks(
         categories["id"].dropna().tolist(), benchmark.classes, bool(annotations["has_mask"].any())
     )
-    every_table = [
-        Table("files", origin or data / IMAGES, files, checks.file_checks()),
-        Table("images", place, images, checks.image_checks()),
-        Table("categories", place, categories, checks.category_checks()),
-        Table("annotations", place, annotations, of_annotations),
+    tables = [
+        Table("files", origin or data / IMAGES, files, _file_checks()),
+        Table("images", place, images, _image_checks()),
+        Table("categories", place, categories, _category_checks()),
+        Table("annotations", place, annotations, annotation_checks),
     ]
-    run_gate([table for table in every_table if len(table.rows)], docs)
+    run_gate([table for table in tables if len(table.rows)], docs)
 
     labelled = parse_coco(sections, place, quiet=origin is not None)
     joined = zip(labelled.images, images["file"], strict=True)
-    labelled = replace(labelled, images=tuple(replace(one, name=file) for one, file in joined))
+    labelled = replace(labelled, images=tuple(replace(entry, name=file) for entry, file in joined))
     listing = files.sort_values("name")[["name", "sha256", "width", "height"]].to_dict("records")
     for image in listing:
         source = source_in(data / IMAGES, image["name"], SceneParams())
@@ -81,20 +82,16 @@ def checked_data(
     return CheckedData(benchmark, listing, with_classes_of(benchmark, labelled, place))
 
 
-def _definition(path: Path) -> Benchmark:
+def _read_benchmark(path: Path) -> Benchmark:
     return load_benchmark(path) if os.path.lexists(path) else Benchmark(name="custom")
 
 
-# Sets that count pixels from 1, as DOTA does, reach one past the edge.
-MAX_PIXELS_OUTSIDE = 1
-
-
-def file_checks() -> list[Check]:
+def _file_checks() -> list[Check]:
     opens = gxe.ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
     return [Check(opens, "fails to open ({read_error})", "replace or remove it")]
 
 
-def image_checks() -> list[Check]:
+def _image_checks() -> list[Check]:
     exists = gxe.ExpectColumnValuesToNotBeNull(
         column="file", description="Every labelled image has a file."
     )
@@ -117,12 +114,12 @@ def image_checks() -> list[Check]:
     ]
 
 
-def category_checks() -> list[Check]:
+def _category_checks() -> list[Check]:
     named = gxe.ExpectColumnValuesToNotBeNull(column="name", description="Each has a name.")
     return [*_id_checks("category"), Check(named, "has no name", "give it one")]
 
 
-def annotation_checks(
+def _annotation_checks(
     category_ids: Sequence[str], classes: Sequence[str], has_masks: bool
 ) -> list[Check]:
     image = gxe.ExpectColumnPairValuesToBeEqual(
@@ -132,7 +129,7 @@ def annotation_checks(
     )
     category = gxe.ExpectColumnValuesToBeInSet(
         column="category_id",
-        value_set=[id for id in category_ids if id != NOTHING],
+        value_set=[id for id in category_ids if id != data_tables.NOTHING],
         description="Each belongs to a category that the labels list.",
     )
     known = gxe.ExpectColumnValuesToBeInSet(

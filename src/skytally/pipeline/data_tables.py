@@ -1,4 +1,4 @@
-"""`data/` as tables. Whatever is wrong with a record becomes a value in its row, not an error."""
+"""`data/` as tables for the gate. A record's fault becomes a value in its row, not an error."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -27,6 +27,7 @@ _SHAPE, _SIZE = TypeAdapter(Shape), TypeAdapter(tuple[Side, Side])
 
 
 def read_sections(path: Path) -> dict[str, Any]:
+    """Read a COCO file's lists without validating their records. A missing file has none."""
     content = read_json(path) if os.path.lexists(path) else dict.fromkeys(SECTIONS, ())
     for key in SECTIONS:
         records = content.get(key) if isinstance(content, dict) else None
@@ -38,7 +39,7 @@ def read_sections(path: Path) -> dict[str, Any]:
 
 
 def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:
-    """A row for each image file, which is decoded in full unless it will be cut into tiles."""
+    """Build a row for each image file, decoding it in full unless it will be tiled."""
     if not os.path.isdir(folder):
         raise InputError(f"{folder}: no such folder; fill it with `skytally data import`")
     rows = []
@@ -56,7 +57,7 @@ def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:
 
 
 def image_table(images: Sequence[Record], files: pd.DataFrame) -> pd.DataFrame:
-    """A row for each of the labels' images, joined to its file."""
+    """Build a row for each image that the labels list, joined to its file."""
     names = [_text(image.get("file_name")) for image in images]
     known = files.to_dict("records")
     index = NameIndex(files["name"], sorted(set(names)), "")
@@ -82,11 +83,11 @@ def image_table(images: Sequence[Record], files: pd.DataFrame) -> pd.DataFrame:
 def category_table(categories: Sequence[Record]) -> pd.DataFrame:
     rows = [
         {
-            ROW: f"category {_text(one.get('id'))} ({_text(one.get('name'))})",
-            "id": _id(one.get("id")),
-            "name": _id(one.get("name")),
+            ROW: f"category {_text(category.get('id'))} ({_text(category.get('name'))})",
+            "id": _id(category.get("id")),
+            "name": _id(category.get("name")),
         }
-        for one in categories
+        for category in categories
     ]
     return _frame(rows, ["id", "name"])
 
@@ -95,7 +96,9 @@ def annotation_table(
     sections: Mapping[str, Sequence[Record]], benchmark: Benchmark
 ) -> pd.DataFrame:
     images = {_id(image.get("id")): image for image in sections["images"]}
-    labels = {_id(one.get("id")): _id(one.get("name")) for one in sections["categories"]}
+    labels = {
+        _id(category.get("id")): _id(category.get("name")) for category in sections["categories"]
+    }
     classes = {label: benchmark.class_of(label) or label for label in labels.values() if label}
     rows = []
     for record in sections["annotations"]:
@@ -122,20 +125,20 @@ def _geometry(label: str, record: Record, size_wh: tuple[int, int] | None) -> di
     if size_wh is None:
         return {}
     try:
-        one = as_instances([(label, _SHAPE.validate_python(record))], size_wh)
+        parsed = as_instances([(label, _SHAPE.validate_python(record))], size_wh)
     except ValidationError as error:
         return {"shape_error": describe_invalid(error)}
     except ValueError as error:
         return {"shape_error": str(error)}
-    x, y, width, height = one.boxes_xywh[0].tolist()
+    x, y, width, height = parsed.boxes_xywh[0].tolist()
     outside = max(0, -x, -y, x + width - size_wh[0], y + height - size_wh[1])
     return {
         "box": f"[{x:g}, {y:g}, {width:g}, {height:g}]",
         "pixels_outside": round(outside, 2),
         "shorter_side": min(width, height),
         "is_fractions": max(x, y, width, height) <= 1 and bool(width % 1 and height % 1),
-        "mask_area": int(coco_mask.area(one.masks[0])) if one.masks else None,
-        "has_mask": bool(one.masks),
+        "mask_area": int(coco_mask.area(parsed.masks[0])) if parsed.masks else None,
+        "has_mask": bool(parsed.masks),
     }
 
 
@@ -147,7 +150,7 @@ def _size_wh(image: Record) -> tuple[int, int] | None:
 
 
 def _id(value: object) -> str | None:
-    """As the COCO reader has it, where 7, 7.0 and "7" are one id."""
+    """Return an id as text, as the COCO reader does: 7, 7.0 and "7" are one id."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value) if isinstance(value, int | str) and str(value).strip() else None

@@ -56,7 +56,7 @@ def test_the_files_repeat_to_the_byte_and_labels_stay_text(score, tmp_path):
     page = (out / "gallery.html").read_text(encoding="utf-8")
     assert re.findall("<h2>(.*)</h2>", page) == ["1.png", "2.png"]
     assert "<b>" not in page
-    truth_picture, _ = (Image.open(out / one) for one in re.findall('<image href="(.*?)"', page))
+    truth_picture, _ = (Image.open(out / href) for href in re.findall('<image href="(.*?)"', page))
     assert truth_picture.getpixel((40, 40))[0] > 50  # the red of a miss, on green
 
     score(truth, counts={"0.png": {"ship": 1}}, out=out)

@@ -18,7 +18,10 @@ DEFINITION = "name: mine\nclasses: [car, ship]\nspellings: {ship: [boat]}\n"
 def check(tmp_path, labels, files=()):
     default = {"images/a.png": None, "images/b.jpg": None, "benchmark.yaml": DEFINITION}
     given = default | ({"labels.json": labels} if labels else {}) | dict(files)
-    write(tmp_path / "data", {name: one for name, one in given.items() if one is not False})
+    write(
+        tmp_path / "data",
+        {name: content for name, content in given.items() if content is not False},
+    )
     check_data(tmp_path / "data", tmp_path / "out", tmp_path / "docs")
     return tmp_path / "out"
 

@@ -1,4 +1,4 @@
-"""`evaluation.json`: the figures, and the sums for each image that a comparison resamples."""
+"""Comparing two evaluations, from the tallies that each stores in its `evaluation.json`."""
 
 import json
 from collections.abc import Sequence
@@ -13,17 +13,20 @@ from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, read_json, replacing
 from skytally.evaluation.bootstrap import interval, resampled_means
-from skytally.evaluation.images import Scene
-from skytally.evaluation.metrics import METRICS, Tallies, class_figures, rounded
+from skytally.evaluation.metrics import METRICS, Tallies, class_metrics, rounded
+from skytally.evaluation.pairing import EvalImage
 from skytally.evaluation.result import FORMAT_VERSION, Comparison, Difference, Evaluation
 from skytally.evaluation.scores import Scores
 
-NAME = "evaluation.json"
+RECORD_FILE = "evaluation.json"
+
+RESAMPLES, SEED = 2000, 0
+
 
 _MEANS = TypeAdapter(dict[str, dict[str, float]], config=ConfigDict(allow_inf_nan=False))
 
 
-class Stored(BaseModel):
+class StoredTallies(BaseModel):
     iou: float
     truth_digest: str
     images: tuple[str, ...]
@@ -39,35 +42,44 @@ class Stored(BaseModel):
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
         try:
-            class_figures(self.tallies.totals())
+            class_metrics(self.tallies.totals())
         except (KeyError, IndexError, ValueError) as error:
             raise ValueError("the rows don't fit the images, classes and columns") from error
         return self
 
 
 class Record(NamedTuple):
+    """What a comparison needs of an `evaluation.json`. `means` is by group and metric."""
+
     means: dict[str, dict[str, float]]
-    stored: Stored
+    stored: StoredTallies
 
 
 def write_record(evaluation: Evaluation, scores: Scores, iou: float, folder: Path) -> None:
     tallies = scores.tallies
     stored = {
         "iou": iou,
-        "truth_digest": _truth_digest(scores.scenes),
+        "truth_digest": _truth_digest(scores.images),
         "images": tallies.images,
         "classes": tallies.classes,
         "groups": scores.groups,
         "columns": tallies.columns,
         "rows": [[*map(int, row)] for row in tallies.rows.tolist()],
     }
-    with replacing(folder / NAME) as partial:
+    with replacing(folder / RECORD_FILE) as partial:
         partial.write_text(json.dumps(evaluation.as_dict() | {"tallies": stored}) + "\n", "ascii")
 
 
+def _truth_digest(images: Sequence[EvalImage]) -> str:
+    truths = (image.truth.objects for image in images)
+    return digest(
+        [sorted(zip(true.labels, true.boxes_xywh.tolist(), strict=True)) for true in truths]
+    )
+
+
 def read_record(path: Path) -> Record:
-    """`path` is the file, or the folder that has it."""
-    path = path / NAME if path.is_dir() else path
+    """Read an `evaluation.json`, given the file or its folder."""
+    path = path / RECORD_FILE if path.is_dir() else path
     content: Any = read_json(path)
     remedy = "write it with `skytally evaluate --out DIR`"
     if not isinstance(content, dict) or not {"tallies", "groups"} <= content.keys():
@@ -77,30 +89,21 @@ def read_record(path: Path) -> Record:
     try:
         means = {"all": {name: content[name] for name in METRICS if name in content}}
         means = _MEANS.validate_python(means) | _MEANS.validate_python(content["groups"])
-        return Record(means, Stored.model_validate(content["tallies"]))
+        return Record(means, StoredTallies.model_validate(content["tallies"]))
     except ValidationError as error:
         raise InputError(f"{path}: damaged ({describe_invalid(error)}); {remedy}") from error
 
 
-def _truth_digest(scenes: Sequence[Scene]) -> str:
-    objects = (scene.truth.objects for scene in scenes)
-    return digest(
-        [sorted(zip(one.labels, one.boxes_xywh.tolist(), strict=True)) for one in objects]
-    )
-
-
-RESAMPLES, SEED = 2000, 0
-
-
 def compare_records(a: Record, b: Record, place: str) -> Comparison:
-    _check_alike(a.stored, b.stored, place)
+    """Run a paired bootstrap on the metrics that both have. `place` names both, for errors."""
+    _check_comparable(a.stored, b.stored, place)
     groups = {
         group: members
         for group, members in a.stored.groups.items()
         if group == "all" or set(members) == set(b.stored.groups.get(group, ()))
     }
     draws_a, draws_b = (
-        resampled_means(one.tallies, one.groups, RESAMPLES, SEED) for one in (a.stored, b.stored)
+        resampled_means(run.tallies, run.groups, RESAMPLES, SEED) for run in (a.stored, b.stored)
     )
     differences = {}
     for group in groups:
@@ -117,7 +120,7 @@ def compare_records(a: Record, b: Record, place: str) -> Comparison:
     return Comparison(images=len(a.stored.images), differences=differences)
 
 
-def _check_alike(a: Stored, b: Stored, place: str) -> None:
+def _check_comparable(a: StoredTallies, b: StoredTallies, place: str) -> None:
     if a.images != b.images:
         raise InputError(f"{place} are of different images; evaluate both with one --truth")
     if a.truth_digest != b.truth_digest:

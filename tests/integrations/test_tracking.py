@@ -30,7 +30,7 @@ def the_only_run(uri):
     client = MlflowClient(uri)
     (run,) = client.search_runs([client.get_experiment_by_name("skytally").experiment_id])
     assert (run.info.status, run.data.metrics) == ("FINISHED", {"box_f1": 46.5})
-    assert [one.path for one in client.list_artifacts(run.info.run_id)] == ["per_class.csv"]
+    assert [file.path for file in client.list_artifacts(run.info.run_id)] == ["per_class.csv"]
     return run
 
 
