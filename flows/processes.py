@@ -42,7 +42,7 @@ class Processes:
                 start_new_session=True,
             )
         running = self.running() | {name: process}
-        noted = {name: (one.pid, _start_of(one)) for name, one in running.items()}
+        noted = {name: (process.pid, _start_of(process)) for name, process in running.items()}
         with replacing(self._record) as partial:
             partial.write_text(json.dumps({"format_version": 1, "processes": noted}))
 

@@ -63,7 +63,7 @@ def test_a_new_instruction_reruns_neither_image_model(models, images):
 def test_another_model_or_crop_is_not_served_from_the_cache(models):
     pixels = scene("red")
     skytally.detect(pixels, classes="red")
-    wider = skytally.load_params(overrides={"embed.min_crop": 20})
+    wider = skytally.load_params(overrides={"embed.context": 20})
     skytally.detect(pixels, classes="red", params=wider)
     assert (models.proposer.calls, models.embedder.image_calls) == (1, 2)
     models.proposer.fingerprint = models.embedder.fingerprint = "other"

@@ -29,6 +29,7 @@ def space(first, tmp_path):
 def test_the_first_run_gives_what_detect_gives(first, models, tmp_path):
     assert first.first_trace == [
         "check",
+        "precision",
         "count",
         "propose proposer proposer",
         "embed embedder embedder",

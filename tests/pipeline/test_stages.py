@@ -10,8 +10,11 @@ import skytally
 from skytally.cli.main import main
 from skytally.cli.pipeline import STAGES
 from skytally.core.errors import ImageError
+from tests.chat_server import completion, failure
 from tests.pipeline.project import load
 from tests.recognition.test_examples import write_examples
+from tests.recognition.test_not_finite import spoil_once
+from tests.stand_ins import stand_ins
 
 WITH_A_MODEL = ("count.counter=openai", "count.model=some")
 
@@ -127,6 +130,39 @@ def test_the_run_stops_before_sam2_if_no_image_could_be_counted(project, models)
     models.counter.replies = [ImageError("HTTP 500")] * 2
     assert run(*WITH_A_MODEL) == 2
     assert models.proposer.calls == 0
+
+
+def test_an_outage_stops_the_stage_and_it_resumes_where_it_was(
+    project, models, server, monkeypatch
+):
+    monkeypatch.setenv("SKYTALLY_RETRIES", "0")
+    monkeypatch.setenv("SKYTALLY_CONCURRENCY", "1")
+    monkeypatch.setattr("skytally.models.backends.Backends", stand_ins)
+    replies = [completion('{"car": 2}'), failure(500), completion('{"car": 0}')]
+    server.answer = lambda body: replies.pop(0)
+    assert run(*WITH_A_MODEL, until="count") == 2
+    assert not Path("results/count/counts.json").exists()
+    assert (main(["stage", "count"]), replies) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("role", "method"), [("proposer", "propose"), ("embedder", "embed_regions")]
+)
+def test_a_value_that_is_not_finite_fails_its_image_alone(project, models, role, method):
+    spoil_once(getattr(models, role), method, float("nan"))
+    assert run() == 0
+    [failed] = load("results/match/objects.json")["failures"]
+    assert (failed["file_name"], "not finite" in failed["error"]) == ("a.png", True)
+
+
+def test_precision_is_resolved_once_for_all_later_stages(project, models, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "skytally.models.backends.Backends", lambda params: asked.append(params.precision) or models
+    )
+    models.precision = "bf16"
+    assert run(until="match") == 0
+    assert asked == ["auto", "bf16", "bf16", "bf16", "bf16"]
 
 
 def test_a_baseline_that_needs_no_masks_pays_for_none(project, models):

@@ -11,6 +11,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from tests.pipeline.project import ROOT, fill_project
+from tests.pipeline.team import IMPORT_PATH
 
 
 @dataclass
@@ -67,7 +68,7 @@ def new_workspace(home):
         shutil.copy(ROOT / ".dvc" / name, space.root / ".dvc")
     command = space.home / "bin/skytally"
     command.parent.mkdir()
-    python = f"PYTHONPATH={shlex.quote(os.pathsep.join([str(ROOT), str(ROOT / 'src')]))} exec {shlex.quote(sys.executable)}"
+    python = f"PYTHONPATH={shlex.quote(IMPORT_PATH)} exec {shlex.quote(sys.executable)}"
     command.write_text(f'#!/bin/sh\n{python} -m tests.pipeline.faked_command "$@"\n')
     command.chmod(0o755)
 

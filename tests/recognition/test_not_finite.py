@@ -5,7 +5,6 @@ import pytest
 
 import skytally
 from skytally.core.errors import InputError, ModelError
-from skytally.recognition.regions import Regions
 from tests.fakes import scene
 from tests.recognition.test_examples import FIRST, write_examples
 
@@ -28,8 +27,8 @@ def spoil_once(model, method, value):
     ("role", "method", "baseline", "named"),
     [
         ("proposer", "propose", None, "mask proposer"),
-        ("embedder", "embed_images", None, "image embedder"),
-        ("embedder", "embed_images", "threshold", "image embedder"),
+        ("embedder", "embed_regions", None, "image embedder"),
+        ("embedder", "embed_regions", "threshold", "image embedder"),
         ("detector", "detect", "detector", "detector"),
     ],
 )
@@ -47,7 +46,7 @@ def test_it_fails_its_image_alone_and_is_not_stored(
 
 
 def test_it_fails_its_tile_alone(models):
-    spoil_once(models.embedder, "embed_images", np.nan)
+    spoil_once(models.embedder, "embed_regions", np.nan)
     pixels = np.hstack([scene("red"), scene(), scene("blue", "red")])
     params = skytally.load_params(overrides={"scene.tile_size": 256})
     (image,) = skytally.detect(pixels, classes="car", params=params).images
@@ -64,7 +63,7 @@ def test_in_a_text_vector_it_stops_the_run(models, images, value):
 
 
 def test_in_an_example_it_stops_the_run(models, images):
-    spoil_once(models.embedder, "embed_images", np.nan)
+    spoil_once(models.embedder, "embed_regions", np.nan)
     examples = write_examples(images / "examples.json", [("a.png", "car", FIRST)])
     with pytest.raises(InputError, match=r"example at 35, 30 in .*a\.png: .* not finite"):
         skytally.detect(images, classes="car", examples=examples)
@@ -78,8 +77,3 @@ def test_one_that_is_in_the_cache_is_computed_again(models, images, tmp_path, fo
     for file in files:
         np.save(file, np.load(file) * np.nan)
     assert skytally.detect(images, classes="ship").totals == {"ship": 2}
-
-
-def test_stored_vectors_that_bypass_the_cache_are_checked(models, images, monkeypatch):
-    monkeypatch.setattr(Regions, "crops", lambda *_: np.full((3, 4), np.nan, np.float32))
-    assert len(skytally.detect(images, classes="ship").failures) == 2

@@ -1,5 +1,6 @@
 import json
 import logging
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from skytally.core.errors import ImageError
 from skytally.core.picture import Window
 from skytally.imagery.files import open_raster
 from skytally.imagery.tiling import View, plan_views
+from skytally.models.protocols import Reply
 from skytally.params.recognition import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
 from skytally.recognition.merging import Deduplicator
@@ -92,9 +94,7 @@ def test_a_model_counts_each_tile_and_is_told_its_resolution(models, tmp_path):
     def generate(request):
         models.counter.requests.append(request)
         count = len(models.proposer.propose(request.picture.pixels, lambda share: None))
-        return skytally.models.protocols.Reply(
-            json.dumps({"red": count, "blue": 0}), input_tokens=9
-        )
+        return Reply(json.dumps({"red": count, "blue": 0}), input_tokens=9)
 
     models.counter.generate = generate
     scene = write_scene(tmp_path / "a.tif", painted((280, 200), BOXES), **UTM)
@@ -228,3 +228,47 @@ def test_no_coarse_pass_reads_far_around_a_small_area(models, tmp_path):
     assert image.counts == {"red": 1}
     assert {tile.scale for tile in image.tiles} == {1, 4, 16}
     assert {tile.scale for tile in image.tiles if tile.status != "outside"} == {1, 4}
+
+
+def test_a_counters_counts_are_kept_for_a_scene_with_no_object_twice(models):
+    def generate(request):
+        count = len(models.proposer.propose(request.picture.pixels, lambda share: None))
+        is_first = not models.counter.requests
+        models.counter.requests.append(request)
+        return Reply(json.dumps({"red": count + 2 * is_first, "blue": 0}))
+
+    models.counter.generate = generate
+    boxes = [(*box[:3], 12, 5 + number % 7) for number, box in enumerate(BOXES)]  # no tiles alike
+    image = detect(painted((280, 200), boxes), **{"count.counter": "openai"})
+    assert (image.counts["red"], image.expected) == (30, {"red": 32, "blue": 0})
+
+
+def test_a_scenes_tiles_are_counted_several_at_once(models):
+    together = threading.Barrier(2, timeout=30)
+
+    def generate(request):
+        models.counter.requests.append(request)
+        if len(models.counter.requests) <= 2:
+            together.wait()
+        return Reply('{"red": 0, "blue": 0}')
+
+    models.counter.generate, models.counter.concurrency = generate, 2
+    assert detect(painted((280, 200), BOXES), **{"count.counter": "openai"}).error is None
+
+
+@pytest.mark.parametrize("method", ["threshold", "detector"])
+def test_a_baseline_searches_the_same_tiles(models, method):
+    image = detect(painted((280, 200), BOXES), **{"baseline.method": method})
+    assert (found(image), len(image.tiles)) == (BOXES, 13)
+    assert bool(image.objects.masks) == (method == "threshold")
+
+
+def test_proposals_are_made_and_used_tile_by_tile(models, tmp_path):
+    pixels, params = painted((280, 200), BOXES), skytally.load_params(overrides=SETTINGS)
+    [masks] = skytally.propose(pixels, params=params, out=tmp_path / "masks.json").images
+    assert (len(masks.objects), len(masks.tiles)) == (30, 13)
+    models.proposer = None
+    result = skytally.detect(
+        pixels, classes="red", params=params, proposals=tmp_path / "masks.json"
+    )
+    assert (found(result.images[0]), len(result.images[0].tiles)) == (BOXES, 13)

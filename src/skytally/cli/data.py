@@ -45,9 +45,13 @@ def register(commands: Commands) -> None:
 def _add_import_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", type=Path, metavar="SOURCE", help="a folder, with the images anywhere under it")
-    one = parser.add_mutually_exclusive_group().add_argument
-    one("--benchmark", metavar="NAME|FILE", help="a name from `data list`, or a definition file")
-    one("--classes", action="append", metavar='"A,B"', help="the classes (default: the labels')")
+    add_one_of = parser.add_mutually_exclusive_group().add_argument
+    add_one_of(
+        "--benchmark", metavar="NAME|FILE", help="a name from `data list`, or a definition file"
+    )
+    add_one_of(
+        "--classes", action="append", metavar='"A,B"', help="the classes (default: the labels')"
+    )
     add("--format", type=str.lower, choices=_FORMATS, help="of the labels (default: as found)")
     add("--labels", type=Path, metavar="PATH", help="their file or folder (default: as found)")
     add("--split", metavar="NAME|FILE", help="only the images in this list or subfolder")

@@ -70,8 +70,8 @@ def _add_inputs(parser: argparse.ArgumentParser, out: str, out_help: str) -> Non
 
 
 def _add_instruction(parser: argparse.ArgumentParser) -> None:
-    one = parser.add_argument_group("what to look for (one of these)")
-    add = one.add_mutually_exclusive_group(required=True).add_argument
+    group = parser.add_argument_group("what to look for (one of these)")
+    add = group.add_mutually_exclusive_group(required=True).add_argument
     add("--classes", action="append", metavar='"A,B"', help="these classes")
     add("--subclass", metavar="PARENT", help='every kind of a parent class, such as "vehicle"')
     add("--everything", action="store_true", help="all objects")
@@ -219,8 +219,9 @@ def _print_params(args: argparse.Namespace) -> int:
         YAML().dump(params.model_dump(mode="json"), sys.stdout)
         return 0
     in_place = args.params and os.path.realpath(args.params) == os.path.realpath(args.out)
-    with Output(args.out, "params", overwrite=args.overwrite or in_place).staged() as staging:
-        save_params(params, staging / args.out.name)
+    out = args.out.resolve() if in_place else args.out  # so that a link to it stays a link
+    with Output(out, "params", overwrite=args.overwrite or in_place).staged() as staging:
+        save_params(params, staging / out.name)
     return 0
 
 

@@ -20,12 +20,12 @@ class Progress:
         self._describe()
 
     def part(self, start: float, end: float) -> OnProgress:
-        """For a step that takes the current image from one share of its work to another."""
+        """Return a callback that moves the bar from `start` to `end` of the current item."""
         base, length = self._finished + self._start, self._length
         return lambda share: self._move_to(base + length * (start + share * (end - start)))
 
     def step(self, number: int, steps: int) -> "Progress":
-        """For one of an image's tiles."""
+        """Return the progress of one of the current scene's views."""
         step = copy(self)
         step._start, step._length = number / steps, 1 / steps
         return step

@@ -1,5 +1,7 @@
 """A scene's views: overlapping tiles in ever coarser passes, so that any object is whole in one."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import ceil
@@ -14,6 +16,8 @@ from skytally.imagery.raster import Raster
 MAX_TILES = 1_000_000
 _COARSER = 4
 _USUAL_SIZE = 1024
+
+_Span = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +68,8 @@ def plan_views(scene: str, raster: Raster) -> list[View]:
     if (size := tile_size(raster)) is None:
         return [View(scene, raster.extent)]
     overlap, margin = round(size * raster.params.overlap), ceil(size / 128)
-    if (many := np.prod(np.divide(raster.size_wh, size - overlap))) > MAX_TILES:
+    with_data = np.array(raster.data_windows)
+    if (many := np.prod(with_data[:, 2:] / (size - overlap), axis=1).sum()) > MAX_TILES:
         raise ImageError(f"would take {many:,.0f} tiles, over {MAX_TILES:,}; raise --tile-size")
     longest, resolution = raster.params.max_size, raster.resolution
     # Twice, since the resolution is that of the centre.
@@ -72,7 +77,8 @@ def plan_views(scene: str, raster: Raster) -> list[View]:
     tiles, scale, least = list[View](), 1, 0
     while True:
         across, down = (_spans(side, size, overlap, margin, scale) for side in raster.size_wh)
-        for (top, bottom, upper, lower), (left, right, first, last) in product(down, across):
+        for row, column in _cells_reached(with_data, across, down):
+            (top, bottom, upper, lower), (left, right, first, last) = down[row], across[column]
             window = Window(left, top, right - left, bottom - top)
             tiles.append(
                 View(scene, window, scale, Window(first, upper, last - first, lower - upper), least)
@@ -85,9 +91,22 @@ def plan_views(scene: str, raster: Raster) -> list[View]:
         least = max(0, sure - 2 * scale)
 
 
-def _spans(
-    side: int, size: int, overlap: int, margin: int, scale: int
-) -> list[tuple[int, int, int, int]]:
+def _cells_reached(
+    windows: NDArray[np.int64], across: Sequence[_Span], down: Sequence[_Span]
+) -> list[tuple[int, int]]:
+    """The row and column of each tile that meets a window. A mosaic's gaps get no tiles."""
+
+    def reached(spans: Sequence[_Span], start: int, length: int) -> range:
+        first = bisect_right(spans, start, key=lambda span: span[1])
+        return range(first, bisect_left(spans, start + length, key=lambda span: span[0]))
+
+    cells = set[tuple[int, int]]()
+    for left, top, width, height in windows.tolist():
+        cells.update(product(reached(down, top, height), reached(across, left, width)))
+    return sorted(cells)
+
+
+def _spans(side: int, size: int, overlap: int, margin: int, scale: int) -> list[_Span]:
     """Along one axis: where each tile starts and ends, and then where its inner part does."""
     room = max(0, ceil(side / scale) - size)
     starts = np.linspace(0, room, 1 + ceil(room / (size - overlap))).round().astype(int).tolist()

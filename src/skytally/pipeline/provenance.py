@@ -28,12 +28,12 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def data_hash() -> str:
-    """DVC's own, by which `dvc checkout` finds that version of the data."""
+    """DVC's hash of `data/`, by which `dvc checkout` finds that version of it."""
     return str(read_yaml(Path("data.dvc"))["outs"][0]["md5"])
 
 
 def run_tags() -> dict[str, str]:
-    """The commit, and those of the flow that runs this stage."""
+    """MLflow tags for the git commit, and for the flow that runs this stage."""
     return _git_tags() | dict(json.loads(os.environ.get(FLOW_TAGS, "{}")))
 
 

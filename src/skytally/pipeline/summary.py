@@ -43,7 +43,7 @@ def _parts(run: FlowRun, error: str | None) -> Iterator[str]:
         yield "### Stages"
         yield _table(
             ("Stage", "Result", "Seconds", "Model calls", "Tokens"),
-            (_row(stage.name, stage.is_gate, one) for stage, one in run.outcomes.items()),
+            (_row(stage.name, stage.is_gate, outcome) for stage, outcome in run.outcomes.items()),
         )
     for stage, outcome in run.outcomes.items():
         yield from (f"Warning of {stage.name}: {_text(line)}" for line in outcome.warnings)

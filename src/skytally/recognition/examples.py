@@ -26,11 +26,11 @@ from skytally.recognition.vocabulary import class_named
 _SURE, _LEAST = 4.0, 1.0
 """In log-odds: where an example should stand, and the least that it is moved by."""
 _ALIKE, _SAME = (0.72, 0.85), (0.85, 0.95)
-"""The cosines between which an example goes from no effect to its whole one. A correction takes
+"""The cosines between which an example goes from no effect to its whole effect. A correction takes
 more, since what was corrected is often a part, a double or a near relation of a true object."""
 _LIKE_LENGTH, _PER_LOG_LENGTH, _MOST_FOR_LENGTH = 0.3, 4.0, 3.0
 """Capped, so that a clear match survives an example of another resolution."""
-_LARGEST_VIEW = 1024
+_LARGEST_SIDE = 1024
 
 logger = logging.getLogger(__name__)
 
@@ -94,17 +94,26 @@ class Examples:
 def embed_examples(
     file: ExampleFile, params: Params, models: UsedModels, cache: ItemCache
 ) -> Examples:
-    vectors, seen = zip(*(_embed(one, params, models, cache) for one in file.examples), strict=True)
-    labels, refuted = [one.label for one in file.examples], [one.refutes for one in file.examples]
-    sizes = [np.nan if one.is_correction else Hulls(one.shape).lengths[0] for one in file.examples]
+    embedded = (_embed(example, params, models, cache) for example in file.examples)
+    vectors, seen = zip(*embedded, strict=True)
+    labels = [example.label for example in file.examples]
+    refuted = [example.refutes for example in file.examples]
+    sizes = [
+        np.nan if example.is_correction else Hulls(example.shape).lengths[0]
+        for example in file.examples
+    ]
     models.fingerprints["examples"] = digest(seen, labels, refuted, [*map(str, sizes)])
     return Examples(np.vstack(vectors), labels, refuted, np.array(sizes))
 
 
 def check_use(file: ExampleFile, instruction: Instruction, counting: Counting) -> None:
     asked = instruction.categories or counting.candidates
-    labels = asked or list({k for one in counting.images.values() for k in one.counts or ()})
-    named = list(dict.fromkeys(k for one in file.examples for k in (one.label, one.refutes) if k))
+    labels = asked or list(
+        {k for counted in counting.images.values() for k in counted.counts or ()}
+    )
+    named = list(
+        dict.fromkeys(k for example in file.examples for k in (example.label, example.refutes) if k)
+    )
     unused = [label for label in named if labels and class_named(label, labels) is None]
     listed = f"{', '.join(map(repr, unused)):.200}"
     if asked and unused == named:
@@ -124,17 +133,19 @@ def _most(values: Scores) -> Scores:
     return most
 
 
-def _embed(one: Example, params: Params, models: Models, cache: ItemCache) -> tuple[Vectors, str]:
-    """Its vector, and a digest of what was seen. Of a scene, only its surroundings are read."""
-    raster, shape = one.source.raster, Silhouette.of(one.shape, 0)
+def _embed(
+    example: Example, params: Params, models: Models, cache: ItemCache
+) -> tuple[Vectors, str]:
+    """Return the example's embedding and a digest of its pixels. Only its surroundings are read."""
+    raster, shape = example.source.raster, Silhouette.of(example.shape, 0)
     context = max(params.embed.context, params.embed.min_crop)
     window = region_window(shape, context, raster.size_wh)
-    scale = -(-max(window.width, window.height) // _LARGEST_VIEW)
+    scale = -(-max(window.width, window.height) // _LARGEST_SIDE)
     mask = Instances.from_masks([encode_mask(shape.dense(window, scale))], [1])
     try:
         picture = raster.read(window, scale)
         vector = embed_masks(picture, mask, params.embed, models.embedder, cache, lambda _: None)
     except ImageError as error:  # every image depends on the examples
-        place = f"the example at {shape.box.left}, {shape.box.top} in {one.source.place}"
+        place = f"the example at {shape.box.left}, {shape.box.top} in {example.source.place}"
         raise InputError(f"{place}: {error}") from error
     return vector, digest(picture.digest, mask.masks[0])

@@ -53,7 +53,7 @@ class Instruction:
         prompt_file: Path | None = None,
         rules: str | Sequence[str] = (),
     ) -> Self:
-        if everything + sum(one is not None for one in (classes, subclass, text, prompt_file)) != 1:
+        if everything + sum(ask is not None for ask in (classes, subclass, text, prompt_file)) != 1:
             raise InputError(
                 "give exactly one of classes, subclass, everything, instruction and prompt_file"
             )
@@ -72,7 +72,7 @@ class Instruction:
 
     @property
     def summary(self) -> str:
-        """For a heading."""
+        """The instruction in a few words, for a heading."""
         return {
             "open-vocabulary": ", ".join(self.categories),
             "open-ended": "every object",
@@ -82,7 +82,7 @@ class Instruction:
         }[self.setting] + "".join(f" ({rule})" for rule in self.rules)
 
     def also(self, rule: str) -> Self:
-        """With one more rule, unless it is a prompt file, which is sent as it is."""
+        """Add a rule, unless it is a prompt file, which is sent as it is."""
         return self if self.setting == "prompt-file" else replace(self, rules=(*self.rules, rule))
 
     def at_resolution(self, metres: float | None) -> Self:

@@ -58,7 +58,7 @@ def read_label(written: object, categories: Sequence[str]) -> str:
 def why_unusable(
     reply: Reply, cause: ValueError, seed: int, remedy: str = "reword the instruction"
 ) -> str:
-    """The end of a message, after the words that say whose reply it is."""
+    """Say why a reply can't be used, in words that follow "the model's"."""
     return (
         f"reply {reply.text[:60]!r} can't be used: {cause}; ask again with "
         f"--set count.seed={seed + 1}, or {'raise count.max_tokens' if reply.truncated else remedy}"
@@ -72,7 +72,7 @@ def only_answer(
     bare_lists: bool = False,
     max_length: int = _MAX_OBJECT_LENGTH,
 ) -> T:
-    """What `read` makes of the reply's JSON, whose objects it gets as `Pairs`.
+    """Find the JSON in a reply, and return what `read` makes of it. Objects come as `Pairs`.
 
     With `bare_lists`, a list of objects is an answer too, and not one answer for each.
     """

@@ -41,7 +41,8 @@ def candidate_labels(instruction: Instruction, vocabulary: str) -> list[str]:
 def vote(odds: Scores, hulls: Hulls, threshold: float) -> Assignment:
     """Each mask takes its likeliest label, if that is likely enough.
 
-    Of two masks that are much the same, or are nested and have one label, the likelier stays.
+    Duplicates are suppressed: of two masks that overlap, or are nested with one label, the higher
+    score stays.
     """
     best, labels, masks = odds.max(axis=1), odds.argmax(axis=1), hulls.masks.masks
     order = np.argsort(-best, kind="stable")

@@ -57,6 +57,6 @@ def test_the_files_are_those_that_the_method_reads(settings, files):
 
 
 def test_choosing_a_baseline_imports_nothing_slow():
-    code = "import sys, skytally.evaluation.baselines; print(*sys.modules)"
+    code = "import sys, skytally.recognition.baselines; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert not {"torch", "transformers", "rasterio"} & set(done.stdout.split())

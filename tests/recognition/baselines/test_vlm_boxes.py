@@ -15,6 +15,8 @@ SETTINGS = [
     ({"everything": True}, "whatever its kind"),
 ]
 
+AS_ONE_VIEW = WITH_MODEL | {"scene.tile_size": 8000}
+
 
 def reply(*objects):
     return json.dumps({"objects": [{"label": label, "bbox_2d": box} for label, *box in objects]})
@@ -28,7 +30,7 @@ def test_pixels_are_those_of_the_image_as_sent(models, size_wh, sent_wh):
     (width, height), (across, down) = size_wh, sent_wh
     models.counter.replies = [reply(("ship", across // 4, down // 2, across, down))]
     pixels = np.zeros((height, width, 3), np.uint8)
-    (image,) = detect("vlm-boxes", pixels, WITH_MODEL, classes="Ship").images
+    (image,) = detect("vlm-boxes", pixels, AS_ONE_VIEW, classes="Ship").images
 
     (request,) = models.counter.requests
     assert request.picture.size_wh == sent_wh
@@ -42,7 +44,7 @@ def test_qwens_processor_leaves_the_image_as_sent(models, size_wh):
     from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
     models.counter.replies = ["[]"]
-    detect("vlm-boxes", np.zeros(size_wh[::-1], np.uint8), WITH_MODEL, everything=True)
+    detect("vlm-boxes", np.zeros(size_wh[::-1], np.uint8), AS_ONE_VIEW, everything=True)
     sent_hw = models.counter.requests[0].picture.size_wh[::-1]
     assert smart_resize(*sent_hw, max_pixels=2048**2) == sent_hw
 

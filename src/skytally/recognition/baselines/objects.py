@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 def likeliest_from(objects: Instances, threshold: float) -> Instances:
-    """Those that reach the threshold with the score that is written, likeliest first."""
+    """Keep the objects whose rounded score reaches the threshold, likeliest first."""
     scores = objects.scores.round(6)
     order = np.argsort(-scores, kind="stable")
     return replace(objects, scores=scores).select(order[scores[order] >= threshold])
