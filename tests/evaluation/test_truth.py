@@ -18,6 +18,7 @@ from tests.rasters import UTM, painted, write_polygons, write_scene
 
 SHIP = [("ship", slot(0))]
 BOXES = [("red", 30, 20, 20, 10), ("red", 90, 70, 20, 10), ("blue", 150, 40, 12, 30)]
+DETECT = ["detect", "in", "--classes", "car,ship"]
 
 
 @pytest.fixture(autouse=True)
@@ -90,13 +91,13 @@ def test_a_yolo_set_is_scored_on_the_split_that_was_predicted(tmp_path):
 
 @pytest.fixture
 def run(tmp_path, models):
-    """Two overlapping scenes, which share the second car and the ship."""
+    """Two overlapping rasters, searched apart, which share the second car and the ship."""
     (tmp_path / "in").mkdir()
     pixels = painted((260, 120), BOXES)
     write_scene(tmp_path / "in/a.tif", pixels[:, :200], **UTM)
     east = UTM | {"transform": from_origin(500_030, 5_000_000, 0.5, 0.5)}
     write_scene(tmp_path / "in/b.tif", pixels[:, 60:], **east)
-    assert main(["detect", "in", "--classes", "car,ship", "--out", "run"]) == 0
+    assert main([*DETECT, "--sheets", "separate", "--out", "run"]) == 0
     return tmp_path / "run/objects.json"
 
 
@@ -127,6 +128,27 @@ def test_a_layer_in_any_crs_is_placed_on_the_runs_images(run, tmp_path, caplog):
     with pytest.raises(InputError, match=r"a\.tif is gone; .* --images"):
         skytally.evaluate(truths[0], predictions=run)
     assert skytally.evaluate(truths[0], predictions=run, images="moved").metrics["box_f1"] == 100
+
+
+def test_a_layer_is_divided_among_merged_sheets_as_the_run_is(run, tmp_path, caplog):
+    # The third car crosses the edge of a.tif, and b.tif holds all of it.
+    boxes = [*BOXES, ("red", 192, 95, 20, 10)]
+    pixels, east = painted((260, 120), boxes), from_origin(500_030, 5_000_000, 0.5, 0.5)
+    write_scene(tmp_path / "in/a.tif", pixels[:, :200], **UTM)
+    write_scene(tmp_path / "in/b.tif", pixels[:, 60:], **UTM | {"transform": east})
+    assert main([*DETECT, "--out", "merged"]) == 0
+    merged, labels = tmp_path / "merged/objects.json", ["car", "car", "ship", "car"]
+    polygons = layer(tmp_path / "truth.gpkg", boxes=boxes, label=labels)
+    for truth in (polygons, merged.with_name("objects.gpkg")):
+        scores = skytally.evaluate(truth, predictions=merged)
+        assert (scores.metrics["box_f1"], scores.metrics["mask_f1"]) == (100, 100)
+        assert (scores.per_class["car"]["truth"], scores.per_class["ship"]["truth"]) == (3, 1)
+    points = layer(tmp_path / "dots.gpkg", boxes=boxes, change=shapely.centroid, label=labels)
+    assert skytally.evaluate(points, predictions=merged).metrics["count_f1"] == 100
+    assert "--sheets separate" not in caplog.text
+
+    skytally.evaluate(run, predictions=merged)
+    assert "a.tif, b.tif were searched as sheets of a scene" in caplog.text
 
 
 def test_a_layers_class_is_never_guessed_among_fields(run, tmp_path, capfd):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
@@ -81,6 +82,7 @@ class _Info(BaseModel):
 
 class _Image(BaseModel):
     file_name: str
+    scene: str | None = None
     error: str = "failed"
     expected_counts: dict[str, Annotated[int, Field(ge=0, le=10**18)]] | None = None
     input_tokens: NonNegativeInt | None = None
@@ -124,6 +126,21 @@ def read_predictions(
         ) from error
 
 
+def read_scene_names(path: Path, images: Sequence[str]) -> dict[str, str]:
+    """Return the scene of each of `images` that the run searched as one of several sheets."""
+    try:
+        run = _ObjectsJson.model_validate(read_json(path))
+    except ValidationError:  # a results list, or a fault that `read_predictions` reports
+        return {}
+    entries, scenes = [*run.images, *run.failures], {}
+    index = NameIndex((entry.file_name for entry in entries), images, str(path))
+    for image in images:
+        with suppress(ImageError):
+            if scene := entries[index.position(image)].scene:
+                scenes[image] = scene
+    return scenes
+
+
 def _read_objects_json(content: Any, path: Path, crowds: CrowdRule | None) -> Predictions:
     found = parse_coco(content, path, scored=True, crowds=crowds)
     run = _ObjectsJson.model_validate(content)
@@ -141,6 +158,7 @@ def _read_objects_json(content: Any, path: Path, crowds: CrowdRule | None) -> Pr
 def _image_result(image: _Image) -> ImageResult:
     return ImageResult(
         name=image.file_name,
+        scene=image.scene,
         expected=image.expected_counts,
         input_tokens=image.input_tokens,
         output_tokens=image.output_tokens,

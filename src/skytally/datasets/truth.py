@@ -12,6 +12,7 @@ from skytally.datasets.coco import read_coco
 from skytally.datasets.folders import files_under, is_image, split_of, without_result_folders
 from skytally.datasets.label_sets import FORMATS, detect_format, is_vector, read_labels
 from skytally.datasets.labelled import LabelledSet, LabelOptions
+from skytally.datasets.predictions import read_scene_names
 from skytally.imagery.sources import Source, find_sources
 from skytally.params.recognition import SceneParams
 
@@ -34,10 +35,14 @@ def read_truth(
     *,
     split: str | None,
     images: Path | None,
+    predictions: Path | None,
     places: Callable[[], dict[str, str]],
     scene: SceneParams,
 ) -> Truth:
-    """Read the truth. A layer is placed on `images`, or else on the files that `places` lists."""
+    """Read the truth. A layer is placed on `images`, or else on the files that `places` lists.
+
+    It is divided among sheets as the objects in `predictions` are.
+    """
     is_layer = is_vector(path)
     is_set = not is_layer and (path.is_dir() or yolo.is_data_yaml(path))
     if not is_layer and (options.layer or options.class_field):
@@ -50,7 +55,9 @@ def read_truth(
         from skytally.datasets.vector_labels import read_vector_labels  # GDAL is slow to import
 
         sources = _layer_images(path, images, places, scene)
-        return Truth(read_vector_labels(path, sources, options), _shared_folder(sources))
+        names = [source.name for source in sources]
+        scenes = read_scene_names(predictions, names) if predictions else {}
+        return Truth(read_vector_labels(path, sources, options, scenes), _shared_folder(sources))
     if not is_set:
         return Truth(read_coco(path, options.crowds))
     if path.is_dir():

@@ -1,6 +1,7 @@
 """A vector layer as labels, placed on georeferenced images."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,9 @@ from skytally.datasets.annotations import (
 )
 from skytally.datasets.labelled import LabelledImage, LabelledSet, LabelOptions, merged_spellings
 from skytally.imagery.areas import Areas
-from skytally.imagery.silhouettes import hold_centres, valid_polygons
+from skytally.imagery.mosaic import Mosaic
+from skytally.imagery.scenes import _owner
+from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
 from skytally.imagery.sources import Source
 from skytally.imagery.vectors import Layer, list_features, name_key, read_layer
 
@@ -43,8 +46,16 @@ def has_class_field(path: Path) -> bool:
     return False
 
 
-def read_vector_labels(path: Path, sources: Sequence[Source], options: LabelOptions) -> LabelledSet:
-    """Place a layer on each georeferenced image. A point becomes a box with no size."""
+def read_vector_labels(
+    path: Path,
+    sources: Sequence[Source],
+    options: LabelOptions,
+    scenes: Mapping[str, str] | None = None,
+) -> LabelledSet:
+    """Place a layer on each georeferenced image. A point becomes a box with no size.
+
+    `scenes` has the scene of each image that is a sheet. An object goes to only one of its sheets.
+    """
     layer = read_layer(path, options.layer or _result_layer(path), option="--layer")
     if not layer.shapes:
         raise InputError(f"{path}: has no features; draw the objects, or name another --layer")
@@ -55,9 +66,18 @@ def read_vector_labels(path: Path, sources: Sequence[Source], options: LabelOpti
     owners = _owning_images(
         layer, {source.name: {rows[i] for i in parts} for source, parts in shown}
     )
+    parts_on = {
+        source: {i: part for i, part in parts.items() if owners[rows[i]] in (None, source.name)}
+        for source, parts in shown
+    }
+    sheets = defaultdict(list)
+    for source in parts_on:
+        if scenes and source.name in scenes:
+            sheets[scenes[source.name]].append(source)
+    for members in sheets.values():
+        _keep_in_one_sheet(areas, {sheet: parts_on[sheet] for sheet in members})
     images, placed = list[LabelledImage](), set()
-    for source, parts in shown:
-        own = {i: part for i, part in parts.items() if owners[rows[i]] in (None, source.name)}
+    for source, own in parts_on.items():
         placed |= {rows[index] for index in own}
         annotations = ImageAnnotations(
             tuple(Annotation(written[rows[i]], _outline(part)) for i, part in own.items())
@@ -212,6 +232,24 @@ def _visible_parts(
             *(areas.path, len(unplaced), unplaced[0]),
         )
     return placed
+
+
+def _keep_in_one_sheet(areas: Areas, parts_on: Mapping[Source, dict[int, BaseGeometry]]) -> None:
+    """Delete each object from all of a scene's sheets but the one that `detect` would choose."""
+    holders = defaultdict(list)
+    for sheet, parts in parts_on.items():
+        for index in parts:
+            holders[index].append(sheet)
+    if not (repeated := [index for index, sheets in holders.items() if len(sheets) > 1]):
+        return
+    mosaic = Mosaic({sheet.name: sheet.raster for sheet in parts_on}, next(iter(parts_on)).params)
+    assert mosaic.georeference is not None
+    shapes, frame = areas.by_index_on(mosaic.georeference), shapely.box(*mosaic.extent.xyxy)
+    for index in repeated:
+        name, _ = _owner(Silhouette.of_polygon(valid_polygons(shapes[index] & frame)), mosaic)
+        _, *others = sorted(holders[index], key=lambda sheet: sheet.name != name)
+        for sheet in others:
+            del parts_on[sheet][index]
 
 
 def _outline(part: BaseGeometry) -> tuple[float, ...]:

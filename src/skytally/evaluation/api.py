@@ -100,6 +100,7 @@ def evaluate(
         options,
         split=split,
         images=None if images is None else Path(images),
+        predictions=None if predictions is None else Path(predictions),
         places=lambda: listed_places(Path(predictions).parent) if predictions else {},
         scene=params.scene,
     )
@@ -120,6 +121,7 @@ def evaluate(
             predicted = replace(
                 predicted, images=tuple(i for i in predicted.images if i.name in kept)
             )
+        inputs.warn_of_merged_sheets(predicted, labelled, str(predictions))
         objects = inputs.predicted_objects(predicted, Path(predictions))
     run = inputs.Inputs(
         objects=objects,

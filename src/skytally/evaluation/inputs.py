@@ -238,6 +238,17 @@ def warn_of_unasked_classes(asked: Iterable[Link], scope: Scope, truth: Labelled
         )
 
 
+def warn_of_merged_sheets(predictions: Predictions, truth: LabelledSet, place: str) -> None:
+    """Warn if labels drawn image by image may hold twice what the run reports once."""
+    sheets = [image.name for image in predictions.images if image.scene]
+    if sheets and truth.format != "vector":
+        logger.warning(
+            "%s: %s were searched as sheets of a scene, so an object that is labelled in two of "
+            "them is missed in one; detect with --sheets separate, or give a vector layer as truth",
+            *(place, first_few(sheets)),
+        )
+
+
 def _classes_with_objects(truth: LabelledSet) -> set[str]:
     return {label for image in truth.images for label in image.objects.labels}
 
