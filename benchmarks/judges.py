@@ -17,9 +17,9 @@ from skytally.cli.arguments import add_settings, settings
 from skytally.models.backends import Backends
 from skytally.params import Params
 from skytally.qa.judge import judge_answers
-from skytally.qa.judge.judged import is_caption
-from skytally.qa.judge.replies import read_verdict
+from skytally.qa.judge.llm import read_verdict
 from skytally.qa.judge.rules import has_rules
+from skytally.qa.judge.rulings import is_caption
 from skytally.qa.records import Verdict
 from skytally.qa.rows import read_rows
 

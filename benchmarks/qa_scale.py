@@ -86,7 +86,7 @@ def main() -> None:
         for size, folder in ((pairs // 10, small), (pairs, large)):
             folder.mkdir()
             generate(size, folder)
-            costs.append({title: run(one, cache) for title, one in _commands(folder).items()})
+            costs.append({title: run(argv, cache) for title, argv in _commands(folder).items()})
         peer = run([sys.executable, "-c", PARSE, large / "answers.jsonl"], cache)
 
     tenth, whole = costs

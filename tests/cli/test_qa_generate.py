@@ -30,8 +30,8 @@ def generated(source, format, out, *options):
         main(["qa", "generate", str(source), "--format", format, "--out", str(out), *options]) == 0
     )
     records = [json.loads(line) for line in (out / "qa.jsonl").read_text().splitlines()]
-    assert all((out / one["image"]).is_file() and one["vqa_pairs"] for one in records)
-    return {one["id"]: +Counter(one["counts"]) for one in records}
+    assert all((out / row["image"]).is_file() and row["vqa_pairs"] for row in records)
+    return {row["id"]: +Counter(row["counts"]) for row in records}
 
 
 @pytest.mark.parametrize(("folder", "format"), RIGHT_VALUES)
@@ -42,7 +42,7 @@ def test_published_samples_give_their_counts(test_data, tmp_path, folder, format
 
 def test_loveda_has_the_classes_of_its_masks(test_data, tmp_path):
     counts = generated(test_data / "labels/loveda", "loveda", tmp_path / "out")
-    assert {id: set(one) for id, one in counts.items()} == {
+    assert {id: set(row) for id, row in counts.items()} == {
         "0": {"building", "road", "water", "agriculture"},
         "1": {"building", "road", "water", "forest", "agriculture"},
         "2": {"water", "forest", "agriculture"},

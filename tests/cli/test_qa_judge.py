@@ -17,7 +17,7 @@ def test_a_typed_file_gets_a_verdict_on_every_row_in_order(tmp_path, capsys):
     assert judge(source, out) == 0
     verdicts = load(out)
     expected = ["correct", "wrong", "correct", "unscored", "unscored", "correct"]
-    assert [one["verdict"] for one in verdicts] == expected
+    assert [row["verdict"] for row in verdicts] == expected
     assert verdicts[-1] == row("3") | {
         "format_version": 1,
         "verdict": "correct",
@@ -43,7 +43,7 @@ def test_the_published_layout_gives_a_row_for_each_pair_and_model(tmp_path):
     ]
     out = tmp_path / "verdicts.jsonl"
     assert judge(save(tmp_path / "published.jsonl", lines), out) == 0
-    assert [(one["id"], one["model"], one["verdict"]) for one in load(out)] == [
+    assert [(row["id"], row["model"], row["verdict"]) for row in load(out)] == [
         ("0", "qwen_vl", "correct"),
         ("0", "internvl3", "wrong"),
         ("1", "qwen_vl", "unscored"),

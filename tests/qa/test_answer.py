@@ -228,10 +228,10 @@ def test_the_stage_writes_a_file_for_each_candidate(server, images, tmp_path, mo
     monkeypatch.setattr(stage, "FOLDER", folder := QAFolder(tmp_path))
     monkeypatch.setattr(stage, "ANSWERS", tmp_path / "answers")
     params = load_params(None, overrides={"answer.candidates": ["blind:openai:a", "openai:a"]})
-    folder.dataset.write_text("\n".join(json.dumps(record(one, COUNT)) for one in ("a", "gone")))
-    stage.run(params)
+    folder.dataset.write_text("\n".join(json.dumps(record(name, COUNT)) for name in ("a", "gone")))
+    stage.qa_answer(params)
     assert len(list((tmp_path / "answers").glob("*.jsonl"))) == 2
     assert "qa-answer failed on 1 questions to openai:a" in caplog.text
     folder.dataset.write_text(json.dumps(record("gone", COUNT)))
     with pytest.raises(InputError, match="qa-answer failed on all 1 questions to openai:a"):
-        stage.run(params)
+        stage.qa_answer(params)

@@ -15,11 +15,9 @@ from skytally.qa.ask import ask_from_labels, pairs_about
 from skytally.qa.folder import QAFolder
 from skytally.qa.judge.rules import decide
 from skytally.qa.questions import category_of, subjects
-from skytally.qa.records import TIE, ImageRecord, ListedImage
+from skytally.qa.records import TIE, ImageFacts, ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows
-from skytally.qa.source.facts import ImageFacts
-from skytally.qa.source.measuring import MaskLabels
-from skytally.qa.source.tiles import Tile
+from skytally.qa.source.measuring import MaskLabels, Tile
 from tests.fakes import FakeModels, ScriptedChat
 
 LOVEDA = MASK_FORMATS["loveda"]
@@ -43,7 +41,7 @@ def from_geometry(boxes, ground=BACKGROUND, seeds=12, **settings):
     """`boxes` has the left, top, right and bottom of LoveDA's classes, in percent."""
     classes, whole = np.full((100, 100), ground, np.int8), {"a": Tile(0, 0, 100, 100)}
     for label, box in boxes.items():
-        Tile(*box).of(classes)[:] = LOVEDA.classes.index(label)
+        Tile(*box).crop(classes)[:] = LOVEDA.classes.index(label)
     [found] = MaskLabels(LOVEDA, ClassMap(classes)).facts(whole, SourceParams())
     pairs = (p for n in range(seeds) for p in pairs_about(found, AskParams(seed=n, **settings)))
     return classes, [pair for pair in pairs if pair.source == "geometry"]
@@ -69,8 +67,8 @@ def test_the_rules_read_every_template_as_its_value(counts, seed, per_type):
             assert pair.value == sum(numbers)
             right, wrong = str(pair.value), str(pair.value + 1)
         verdicts = [
-            decide(kind, pair.question, pair.answer, one).verdict
-            for one in (pair.answer, right, wrong)
+            decide(kind, pair.question, pair.answer, answer).verdict
+            for answer in (pair.answer, right, wrong)
         ]
         assert verdicts == ["correct", "correct", "wrong"], pair
 
@@ -114,7 +112,7 @@ def test_answers_are_grammatical(counts, kind, answer):
 
 
 @pytest.mark.parametrize(
-    ("label", "one", "many"),
+    ("label", "singular", "plural"),
     [
         ("Storage_Tanks", "storage tank", "storage tanks"),
         ("golffield", "golf field", "golf fields"),
@@ -125,8 +123,8 @@ def test_answers_are_grammatical(counts, kind, answer):
         ("pile of logs", "pile of logs", "piles of logs"),
     ],
 )
-def test_nouns(label, one, many):
-    assert (nouns.singular(label), nouns.plural(label)) == (one, many)
+def test_nouns(label, singular, plural):
+    assert (nouns.singular(label), nouns.plural(label)) == (singular, plural)
 
 
 def test_nothing_is_asked_about_an_unsure_class_or_the_background():
@@ -173,7 +171,7 @@ def written(tmp_path, rows, chat=None, **settings):
     write_rows(folder.labels, rows)
     write_rows(folder.image_list, [ListedImage(id=id, image=id, sha256="") for id in "abc"])
     ask_from_labels(folder, AskParams(**settings), FakeModels(chats={"m": chat}), ItemCache())
-    return {one.id: one.vqa_pairs for one in read_rows(folder.label_pairs, ImageRecord)}
+    return {row.id: row.vqa_pairs for row in read_rows(folder.label_pairs, ImageRecord)}
 
 
 def test_an_image_keeps_its_pairs_whatever_else_is_in_the_set(tmp_path):

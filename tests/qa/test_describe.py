@@ -10,7 +10,7 @@ from skytally.models.backends import Backends
 from skytally.params import load_params
 from skytally.pipeline import qa_stages as stage
 from skytally.qa.describe import describe_images
-from skytally.qa.describe.replies import read_caption, read_questions, read_structure
+from skytally.qa.describe.steps import read_caption, read_questions, read_structure
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows
@@ -56,7 +56,7 @@ def listing(folder, *names):
 
 def settings(**changes):
     changes = {"model": "openai:seer"} | changes
-    return load_params(None, overrides={f"describe.{key}": one for key, one in changes.items()})
+    return load_params(None, overrides={f"describe.{key}": value for key, value in changes.items()})
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_troubles_lose_nothing_and_nothing_is_paid_for_twice(describe, server, t
     busy = failure(429)
     server.answer = answering(overview=[busy, CUT_OFF], tags=[REFUSAL, busy], spatial=[CUT_OFF])
     records = describe("a", "b")
-    assert [(one.error, len(one.vqa_pairs)) for one in records] == [(None, 4), (None, 4)]
+    assert [(row.error, len(row.vqa_pairs)) for row in records] == [(None, 4), (None, 4)]
     # The two captions are the same, so the later steps are asked for once.
     assert Counter(map(step_of, server.requests)) == {"overview": 4, "tags": 3, "spatial": 2}
     assert [body["max_tokens"] for body in server.requests[-2:]] == [1024, 2048]
@@ -144,11 +144,11 @@ def test_the_stage_stops_only_if_every_image_failed(server, images, tmp_path, mo
     monkeypatch.setattr(stage, "FOLDER", folder := QAFolder(tmp_path))
     server.answer = answering()
     listing(folder, "a", "gone")
-    stage.run(settings())
+    stage.qa_describe(settings())
     assert "qa-describe failed on 1 images" in caplog.text
     listing(folder, "gone")
     with pytest.raises(InputError, match="qa-describe failed on all 1 images"):
-        stage.run(settings())
+        stage.qa_describe(settings())
 
 
 @pytest.mark.parametrize(

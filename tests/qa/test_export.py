@@ -1,4 +1,5 @@
 import json
+import sys
 
 import datasets
 import numpy as np
@@ -67,8 +68,8 @@ def test_an_image_is_stored_once_as_it_is(export, images, tmp_path):
 
 
 def test_large_sets_are_cut_into_shards_and_stale_ones_go(export, load, tmp_path, monkeypatch):
-    monkeypatch.setattr("skytally.qa.export.parquet.GROUP_BYTES", 1)
-    monkeypatch.setattr("skytally.qa.export.parquet.SHARD_BYTES", 1)
+    monkeypatch.setattr("skytally.qa.export.GROUP_BYTES", 1)
+    monkeypatch.setattr("skytally.qa.export.SHARD_BYTES", 1)
     assert export({}, {}, {}, {"split": " "}) == 0
     assert export({}, {}, {}) == 0
     shards = sorted(path.name for path in (tmp_path / "out/data").iterdir())
@@ -130,3 +131,12 @@ def test_an_edited_card_is_not_replaced(export, tmp_path):
     card = tmp_path / "out/README.md"
     card.write_text(edited := card.read_text().replace("license: other", "license: cc0-1.0"))
     assert (export({}), card.read_text()) == (2, edited)
+
+
+def test_a_missing_pyarrow_is_one_line(export, monkeypatch, capsys):
+    monkeypatch.delitem(sys.modules, "skytally.qa.export", raising=False)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert export({}) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "needs pyarrow" in line
+    assert "[qa]" in line

@@ -9,9 +9,8 @@ from skytally.cli.main import main
 from skytally.core.errors import InputError
 from skytally.params.qa import ScoreParams
 from skytally.qa.score import score_verdicts
-from skytally.qa.score.captions import MAX_WORDS, CaptionScorer
+from skytally.qa.score.captions import MAX_WORDS, CaptionScorer, load_wordnet
 from skytally.qa.score.result import FILES, OVERLAPS
-from skytally.qa.score.wordnet import load_wordnet
 
 _DECISIONS = {"+": "correct", "-": "wrong", "?": "unscored"}
 
@@ -49,10 +48,10 @@ def test_caption_metrics_match_the_published_vectors(test_data):
     """They are NLTK's unsmoothed BLEU and its METEOR, and rouge-score's unstemmed F1."""
     pairs = json.loads((test_data / "rsvlm-qa/caption_metric_vectors.json").read_bytes())["pairs"]
     scorer = CaptionScorer()
-    assert any(one["nltk_meteor"] > one["nltk_meteor_no_synonyms"] + 1e-3 for one in pairs)
-    for one in pairs:
-        shares = [*one["nltk_bleu"], one["rouge_score_rougeL_f1"], one["nltk_meteor"]]
-        measured = scorer.overlaps(one["reference"], one["candidate"])
+    assert any(pair["nltk_meteor"] > pair["nltk_meteor_no_synonyms"] + 1e-3 for pair in pairs)
+    for pair in pairs:
+        shares = [*pair["nltk_bleu"], pair["rouge_score_rougeL_f1"], pair["nltk_meteor"]]
+        measured = scorer.overlaps(pair["reference"], pair["candidate"])
         assert [measured[name] / 100 for name in OVERLAPS] == pytest.approx(shares, abs=1e-9)
 
 
@@ -68,7 +67,7 @@ def test_a_caption_that_cannot_be_measured_is_not_zero(reference):
 
 
 def test_missing_wordnet_is_an_error(monkeypatch, capsys):
-    monkeypatch.setattr("skytally.qa.score.wordnet.find_spec", lambda name: None)
+    monkeypatch.setattr("skytally.qa.score.captions.find_spec", lambda name: None)
     assert main(["qa", "score", str(saved(verdicts(1, "caption", "?"))), "--out", "out"]) == 2
     assert "METEOR needs WordNet 3.0" in capsys.readouterr().err
     assert not Path("out").exists()
@@ -92,7 +91,7 @@ def test_accuracy_leaves_out_what_is_unscored_and_says_why(no_figure, caplog):
         + verdicts(1, "spatial", "??", model_answer=None, abstained=True)
         + verdicts(1, "colour", "++")
     ).models["a"]
-    values = {name: one.value for name, one in scores.scores.items()}
+    values = {name: score.value for name, score in scores.scores.items()}
     assert values == pytest.approx(
         {
             "quantity": 75,
@@ -128,9 +127,9 @@ def test_the_comparison_pairs_the_questions_that_both_have_scored(no_figure):
     rows += (verdicts(1, "count", "+---?", "b") + verdicts(2, "count", "+++++", "b"))[::-1]
     scores = scored(rows)
     (comparison,) = scores.comparisons
-    one = comparison.differences["average"]
-    assert (comparison.a, comparison.b, one.questions) == ("a", "b", 8)
-    assert (one.a, one.b, one.difference, one.interval) == (37.5, 62.5, 25, (25, 25))
+    change = comparison.differences["average"]
+    assert (comparison.a, comparison.b, change.questions) == ("a", "b", 8)
+    assert (change.a, change.b, change.difference, change.interval) == (37.5, 62.5, 25, (25, 25))
     assert scores.models["a"].scores["average"].interval == (20, 75)
 
 
@@ -195,4 +194,4 @@ def test_each_model_is_one_mlflow_run(tmp_path, capsys):
     expected = {"accuracy_quantity": 50, "accuracy_quantity_coverage": 80, "questions": 5}
     assert run.data.metrics.items() >= expected.items()
     assert run.data.params.items() >= {"judges": "rules", "score.resamples": "1000"}.items()
-    assert {one.path for one in client.list_artifacts(run.info.run_id)} == set(FILES)
+    assert {file.path for file in client.list_artifacts(run.info.run_id)} == set(FILES)

@@ -11,11 +11,14 @@ from skytally.datasets.class_maps import BACKGROUND, NO_DATA, ClassMap
 from skytally.datasets.coco import parse_coco
 from skytally.datasets.mask_sets import MASK_FORMATS
 from skytally.params.qa import SourceParams
-from skytally.qa.source import Origin
-from skytally.qa.source.counting import count_boxes, count_parts
-from skytally.qa.source.listing import list_images
-from skytally.qa.source.measuring import MaskLabels, ObjectLabels
-from skytally.qa.source.tiles import tiles_of
+from skytally.qa.source import Origin, list_images
+from skytally.qa.source.measuring import (
+    MaskLabels,
+    ObjectLabels,
+    count_boxes,
+    count_parts,
+    tiles_of,
+)
 from tests.labelled import data_set
 
 sides = st.integers(1, 90)
@@ -40,7 +43,7 @@ def listing(names, seed=0, **options):
 def test_tiles_cover_each_pixel_once_with_no_sliver(width, height, size):
     covered, tiles = np.zeros((height, width)), tiles_of((width, height), size)
     for tile in tiles:
-        tile.of(covered)[:] += 1
+        tile.crop(covered)[:] += 1
     sizes = np.array([tile.size_wh for tile in tiles])
     assert (covered == 1).all()
     assert sizes.max() <= size
@@ -55,7 +58,7 @@ def test_the_counts_of_tiles_add_up(width, height, size, connectivity, min_area,
     params = SourceParams(connectivity=connectivity, min_area=min_area)
     counts = count_parts(mask, tiles, params)
     assert sum(counts) == (np.bincount(parts.ravel())[1:] >= min_area).sum()
-    assert all(tile.of(mask).any() for tile, count in zip(tiles, counts, strict=True) if count)
+    assert all(tile.crop(mask).any() for tile, count in zip(tiles, counts, strict=True) if count)
     assert sum(count_boxes(dice.uniform(-5, 95, (30, 4)), tiles)) == 30
 
 
@@ -63,10 +66,10 @@ def test_a_cut_building_is_counted_once_and_land_cover_wherever_it_is():
     classes = np.full((32, 96), BACKGROUND, np.int8)
     classes[:5, 30:40], classes[20:, :64], classes[:, 64:] = 0, 4, NO_DATA
     left, right = facts_of(MaskLabels(MASK_FORMATS["loveda"], ClassMap(classes)), 32)
-    assert [one.counts["building"] for one in (left, right)] == [0, 1]
-    assert [one.counts["forest"] for one in (left, right)] == [1, 1]
+    assert [tile.counts["building"] for tile in (left, right)] == [0, 1]
+    assert [tile.counts["forest"] for tile in (left, right)] == [1, 1]
     assert (left.unsure, right.unsure) == (("building",), ())
-    assert [one.pixels for one in left.footprints] == [10, 12 * 32]
+    assert [footprint.pixels for footprint in left.footprints] == [10, 12 * 32]
 
 
 def test_touching_instances_are_two_and_a_divided_one_is_one():
@@ -80,8 +83,8 @@ def test_touching_instances_are_two_and_a_divided_one_is_one():
 def test_a_box_goes_with_its_centre_and_a_crowd_is_no_count(masks, pixels):
     crowds = [("a.png", "plane", (100, 0, 10, 10))]
     tiles = facts_of(objects(("ship", (38, 0, 10, 10)), masks=masks, crowds=crowds), 40)
-    assert [one.counts["ship"] for one in tiles] == [0, 1, 0]
-    assert [one.unsure for one in tiles] == [("ship",), (), ("plane",)]
+    assert [tile.counts["ship"] for tile in tiles] == [0, 1, 0]
+    assert [tile.unsure for tile in tiles] == [("ship",), (), ("plane",)]
     [footprint] = tiles[1].footprints
     assert footprint.pixels == pixels
     assert footprint.cells == ("#" * 4 + "." * 16,) * 5 + ("." * 20,) * 15
@@ -94,17 +97,17 @@ def test_a_box_outside_the_image_is_named():
 
 def test_ids_are_stems_where_those_are_unique():
     names = ["P4.png", "b.jpg", "b.png", "train/A.tif", "val/a.tif"]
-    assert [one.id for one in listing(names)] == ["P4", "b.jpg", "b.png", "train_A", "val_a"]
-    assert [one.split for one in listing(names, split="VAL")] == ["val"]
+    assert [image.id for image in listing(names)] == ["P4", "b.jpg", "b.png", "train_A", "val_a"]
+    assert [image.split for image in listing(names, split="VAL")] == ["val"]
 
 
 def test_a_sample_is_seeded_and_a_new_image_displaces_at_most_one():
     names = [f"{number}.png" for number in range(40)]
-    samples = [{one.id for one in listing(names[:n], max_images=5)} for n in range(5, 41)]
-    assert all(len(one) == 5 for one in samples)
+    samples = [{image.id for image in listing(names[:n], max_images=5)} for n in range(5, 41)]
+    assert all(len(sample) == 5 for sample in samples)
     assert samples[0] != samples[-1]
     assert all(samples[n + 1] - samples[n] <= {str(n + 5)} for n in range(35))
-    assert samples[-1] != {one.id for one in listing(names, seed=1, max_images=5)}
+    assert samples[-1] != {image.id for image in listing(names, seed=1, max_images=5)}
 
 
 def test_a_split_with_no_images_is_refused():

@@ -57,7 +57,7 @@ def test_the_tables_have_the_values_worked_out_on_paper(dataset, capsys):
         "words_per_caption": 9,
     }
     assert stats["annotations"]["tags"] == {"total": 6, "mean": 2, "median": 1, "max": 5, "min": 0}
-    types = {name: tuple(one.values()) for name, one in stats["types"].items()}
+    types = {name: tuple(row.values()) for name, row in stats["types"].items()}
     assert types["quantity"] == (2, 50, 2.5, 2.5)
     assert types["spatial"] == (0, 0, None, None)
     assert types["other"] == (1, 25, 1, 1)

@@ -1,11 +1,6 @@
-"""The `qa` commands."""
+"""The arguments of the `qa` commands. What they do is in `skytally.qa.commands`."""
 
 import argparse
-import json
-import logging
-import tempfile
-from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from skytally.cli.arguments import (
@@ -16,10 +11,9 @@ from skytally.cli.arguments import (
     add_settings,
     settings,
 )
-from skytally.core.writing import Output
 from skytally.params.qa import FORMATS, TRACKS
 
-logger = logging.getLogger(__name__)
+_IMAGES_HELP = "where the images' paths start from (default: the data set's folder)"
 
 
 def register(commands: Commands) -> None:
@@ -58,16 +52,11 @@ def _add_generate(commands: Commands) -> None:
 
 
 def _generate(args: argparse.Namespace) -> int:
-    from skytally.qa.folder import QAFolder
-    from skytally.qa.generate import generate
+    from skytally.qa.commands import generate
     from skytally.qa.source import Origin
 
     origin = Origin(args.source, args.format, args.labels, args.split, args.max_images)
-    folder = QAFolder(args.out)
-    failed = generate(origin, args.tracks, folder, args.decisions, settings(args), args.overwrite)
-    for image, cause in failed.items():
-        logger.error("%s: %s", image, cause)
-    logger.info("Wrote %s", folder.dataset)
+    failed = generate(origin, args.tracks, args.out, args.decisions, settings(args), args.overwrite)
     return SOME_INPUTS_FAILED if failed else 0
 
 
@@ -99,20 +88,9 @@ def _add_review(commands: Commands) -> None:
 
 
 def _review(args: argparse.Namespace) -> int:
-    from skytally.qa.folder import QAFolder, dataset_file
-    from skytally.qa.review.queue import ReviewQueue
-    from skytally.qa.review.server import ReviewServer, how_to_apply
+    from skytally.qa.commands import review
 
-    folder = QAFolder(dataset_file(args.folder).parent if args.folder.exists() else args.folder)
-    queue = ReviewQueue(folder, args.decisions or folder.decisions)
-    if not queue.items:
-        logger.info("No pair is flagged or sampled. To review more, raise curate.sample.")
-        return 0
-    with ReviewServer(queue, args.port) as server, suppress(KeyboardInterrupt):
-        logger.info("Open %s, and press Ctrl-C here to stop", server.url)
-        logger.info("%s", how_to_apply(queue.path))
-        server.serve_forever()
-    logger.info("Decided: %d of %d pairs", len(queue.items) - queue.undecided(), len(queue.items))
+    review(args.folder, args.decisions, args.port)
     return 0
 
 
@@ -136,21 +114,10 @@ def _add_check(commands: Commands) -> None:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from skytally.integrations.gates import check_docs
-    from skytally.qa.folder import QAFolder, dataset_file
-    from skytally.qa.gates.dataset import check_file
+    from skytally.qa.commands import check
 
-    path = dataset_file(args.dataset)
-    images = None if args.no_images else args.images or path.parent
-    docs = args.docs or QAFolder(path.parent).dataset_docs
-    check_docs(docs, args.overwrite)
-    tables = check_file(path, images, docs)
-    size = f"{len(tables.pairs)} pairs on {len(tables.images)} images"
-    print(f"{path}: {size} pass; see {docs / 'index.html'}")
+    check(args.dataset, args.images, args.no_images, args.docs, args.overwrite)
     return 0
-
-
-_FIGURE = "question-types.png"
 
 
 def _add_stats(commands: Commands) -> None:
@@ -164,22 +131,9 @@ def _add_stats(commands: Commands) -> None:
 
 
 def _stats(args: argparse.Namespace) -> int:
-    from skytally.qa.folder import dataset_file
-    from skytally.qa.stats import dataset_stats
-    from skytally.qa.stats_tables import stats_lines, unknown_types_warning, write_stats
+    from skytally.qa.commands import stats
 
-    stats = dataset_stats(dataset := dataset_file(args.dataset))
-    if stats.unknown_types:
-        logger.warning("%s: %s", dataset, unknown_types_warning(stats))
-    if args.out:
-        from skytally.qa.stats_plot import plot_types
-
-        output = Output(args.out / "stats.json", "qa stats", [_FIGURE], args.overwrite, [dataset])
-        with output.staged() as staging:
-            write_stats(stats, staging)
-            plot_types(stats, staging / _FIGURE)
-    for line in [json.dumps(asdict(stats))] if args.json else stats_lines(stats):
-        logger.info("%s", line)
+    stats(args.dataset, args.out, args.json, args.overwrite)
     return 0
 
 
@@ -189,25 +143,14 @@ def _add_export(commands: Commands) -> None:
     add = parser.add_argument
     add("dataset", type=Path, metavar="QA.jsonl", help="a data set, or its folder")
     add("--out", required=True, type=Path, metavar="DIR", help="a new folder, or an earlier export")
-    add(
-        "--images",
-        type=Path,
-        metavar="DIR",
-        help="where the images' paths start from (default: the data set's folder)",
-    )
+    add("--images", type=Path, metavar="DIR", help=_IMAGES_HELP)
     add_overwrite(parser)
 
 
 def _export(args: argparse.Namespace) -> int:
-    from skytally.qa.extra import require
-    from skytally.qa.folder import dataset_file
+    from skytally.qa.commands import export
 
-    require("qa export", "pyarrow")
-    from skytally.qa.export import export_dataset
-
-    contents = export_dataset(dataset_file(args.dataset), args.out, args.images, args.overwrite)
-    images, pairs = contents.images.total(), contents.pairs.total()
-    logger.info("Wrote %d images and %d pairs to %s", images, pairs, args.out)
+    export(args.dataset, args.out, args.images, args.overwrite)
     return 0
 
 
@@ -223,41 +166,16 @@ def _add_answer(commands: Commands) -> None:
         "NAME_BASE_URL, blind, blind:NAME, or skytally",
     )
     add("--out", required=True, type=Path, metavar="FILE", help="the answers, as JSON Lines")
-    add(
-        "--images",
-        type=Path,
-        metavar="DIR",
-        help="where the images' paths start from (default: the data set's folder)",
-    )
+    add("--images", type=Path, metavar="DIR", help=_IMAGES_HELP)
     add_overwrite(parser)
     add_settings(parser)
 
 
 def _answer(args: argparse.Namespace) -> int:
-    from skytally.cache import ItemCache
-    from skytally.models.backends import Backends
-    from skytally.qa.answer import answer_questions
-    from skytally.qa.folder import dataset_file
+    from skytally.qa.commands import answer
 
-    params, dataset = settings(args), dataset_file(args.dataset)
-    output = Output(args.out, "qa answer", overwrite=args.overwrite, inputs=[dataset])
-    with output.staged() as staging:
-        out = staging / args.out.name
-        done = answer_questions(
-            dataset, args.model, out, params, Backends(params), ItemCache(), args.images
-        )
-        if done.failed and not done.answered:
-            output.keep_earlier(f"{dataset}: every question failed; {done.first_error}")
-    logger.info(
-        "%d answered, %d failed, %d abstained. Wrote %s",
-        done.answered,
-        done.failed,
-        done.abstained,
-        args.out,
-    )
-    if done.failed:
-        logger.error("%s: %d failed; the first, on %s", dataset, done.failed, done.first_error)
-    return SOME_INPUTS_FAILED if done.failed else 0
+    failed = answer(args.dataset, args.model, args.out, args.images, settings(args), args.overwrite)
+    return SOME_INPUTS_FAILED if failed else 0
 
 
 def _add_judge(commands: Commands) -> None:
@@ -277,36 +195,10 @@ def _add_judge(commands: Commands) -> None:
 
 
 def _judge(args: argparse.Namespace) -> int:
-    params, source, out = settings(args), args.answers, args.out
-    output = Output(out, "qa judge", overwrite=args.overwrite, inputs=[source])
-    output.check()
+    from skytally.qa.commands import judge
 
-    from skytally.cache import ItemCache
-    from skytally.integrations.gates import check_docs
-    from skytally.models.backends import Backends
-    from skytally.qa.gates.answers import check_answers
-    from skytally.qa.judge import judge_answers
-
-    check_docs(docs := out.with_name(f"{out.stem}-data-docs"), args.overwrite)
-    chosen = params.judge.model_copy(update={"kind": args.judge or params.judge.kind})
-    with tempfile.TemporaryDirectory() as folder, output.staged() as staging:
-        check_answers(source, checked := Path(folder, "checked.jsonl"), docs)
-        done = judge_answers(checked, staging / out.name, chosen, Backends(params), ItemCache())
-        if done.failed and not done.replies_read:
-            output.keep_earlier(f"{source}: every request failed; {done.first_error}")
-
-    counts = [f"{done.outcomes[name]} {name}" for name in ("correct", "wrong", "unscored")]
-    if captions := done.outcomes["scored caption"]:
-        counts.append(f"{captions} of the captions scored")
-    logger.info("%s. Wrote %s", ", ".join(counts), out)
-    if done.unusable:
-        logger.warning(
-            "%s: %d of the judge's replies can't be used; the first, on %s",
-            *(source, done.unusable, done.first_unusable),
-        )
-    if done.failed:
-        logger.error("%s: %d failed; the first, on %s", source, done.failed, done.first_error)
-    return SOME_INPUTS_FAILED if done.failed else 0
+    failed = judge(args.answers, args.out, args.judge, settings(args), args.overwrite)
+    return SOME_INPUTS_FAILED if failed else 0
 
 
 def _add_score(commands: Commands) -> None:
@@ -323,19 +215,8 @@ def _add_score(commands: Commands) -> None:
 
 def _score(args: argparse.Namespace) -> int:
     from skytally.pipeline.layout import runs_folder
-    from skytally.qa.score import score_verdicts
-    from skytally.qa.score.result import FILES, RECORD
-    from skytally.qa.score.text import score_lines
-    from skytally.qa.score.tracking import log_scores
+    from skytally.qa.commands import score
 
-    params = settings(args).score
-    with Output(args.out / RECORD, "qa score", FILES, args.overwrite, args.files).staged() as out:
-        scores = score_verdicts(args.files, out, params)
-    for line in [json.dumps(asdict(scores))] if args.json else score_lines(scores):
-        logger.info("%s", line)
-    if args.json:
-        logging.getLogger("skytally").setLevel(logging.WARNING)  # stdout has the object alone
-    if not args.no_mlflow:
-        used = {f"score.{key}": str(value) for key, value in params}
-        log_scores(args.out, runs_folder(), used, {})
+    runs = None if args.no_mlflow else runs_folder()
+    score(args.files, args.out, runs, settings(args), args.json, args.overwrite)
     return 0

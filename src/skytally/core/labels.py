@@ -19,16 +19,17 @@ _DASHES = str.maketrans(
 # The separators that carry meaning: those of "1-2" and "1/2", and the signs of "level -1" and "A-".
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[ /-]+(?=\d)")
 _SIGN = re.compile(r"(?<!\S)-(?=\d)|(?<=\w)-$")
+_WHOLE_NUMBER = re.compile(r"\s*\d{1,18}(\.0)?\s*")
 
 
 def spoken(label: str) -> str:
-    """A label as a model should read it: `Storage_Tank` gives `storage tank`."""
+    """Return a label as a model should read it: `Storage_Tank` gives `storage tank`."""
     return " ".join(unicodedata.normalize("NFKC", label).replace("_", " ").lower().split())
 
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Equal for spellings that differ only in case, in number, or in what separates words."""
+    """Return a key shared by spellings that differ only in case, number or word separators."""
     text = spoken(label).translate(_DASHES).rstrip(".")
     text = _BETWEEN_DIGITS.sub(lambda gap: "\u2044" if "/" in gap[0] else "\u2013", text)
     *first, last = re.findall(r"[^\s\-/]+", _SIGN.sub("\u2212", text)) or [""]
@@ -39,22 +40,20 @@ def label_key(label: str) -> str:
 
 
 def is_label(text: str) -> bool:
+    """Return whether a text can name a class: short, printable and not blank."""
     return len(text) <= MAX_LABEL_LENGTH and spoken(text).isprintable() and bool(label_key(text))
 
 
 def by_key(labels: Iterable[str]) -> dict[str, str]:
-    """Each label's first spelling, under its key."""
+    """Map each `label_key` to the first spelling that has it."""
     spellings: dict[str, str] = {}
     for label in labels:
         spellings.setdefault(label_key(label), label)
     return spellings
 
 
-_WHOLE_NUMBER = re.compile(r"\s*\d{1,18}(\.0)?\s*")
-
-
 def tally(pairs: Iterable[tuple[str, object]]) -> Counts:
-    """Raise `ValueError` unless each label, however often or however spelled, has one count."""
+    """Build counts from (label, count) pairs. Raise `ValueError` for bad or conflicting ones."""
     spellings: dict[str, str] = {}
     counts: Counts = {}
     for written, value in pairs:
@@ -80,6 +79,7 @@ def _whole_number(label: str, value: object) -> int:
 
 
 def _without_total(counts: Counts) -> Counts:
+    """Drop a "total" entry, after checking that it is the sum of the others."""
     parts = {label: count for label, count in counts.items() if label_key(label) != "total"}
     if len(parts) < len(counts) and 2 * sum(parts.values()) != sum(counts.values()):
         raise ValueError("the total is not the sum of the counts")

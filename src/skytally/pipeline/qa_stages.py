@@ -28,7 +28,7 @@ from skytally.qa.judge import judge_answers
 from skytally.qa.records import ImageRecord
 from skytally.qa.rows import read_rows, write_rows
 from skytally.qa.score import score_verdicts
-from skytally.qa.score.tracking import log_scores
+from skytally.qa.score.report import log_scores
 from skytally.qa.source import Origin
 
 logger = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def qa_describe(params: Params) -> None:
         return
     if failed := describe_images(FOLDER, params.describe, Backends(params), ItemCache()):
         image, cause = next(iter(failed.items()))
-        some = any(one.vqa_pairs for one in read_rows(FOLDER.descriptions, ImageRecord))
+        some = any(row.vqa_pairs for row in read_rows(FOLDER.descriptions, ImageRecord))
         report_failures("qa-describe", f"{len(failed)} images", f"{image}: {cause}", some)
 
 
@@ -87,13 +87,13 @@ def qa_check(_: Params) -> None:
     check_dataset(FOLDER)
 
 
-_SECTIONS = {"qa", "source", "ask", "describe", "curate"}
+_DATASET_SECTIONS = {"qa", "source", "ask", "describe", "curate"}
 _FIGURES = ("images", "generated", "kept", "kept_unreviewed", "removed", "share_removed")
 
 
 def qa_track_dataset(params: Params) -> None:
     report = read_json(produced(FOLDER.curation))
-    settings = as_settings(params.model_dump(mode="json", include=_SECTIONS))
+    settings = as_settings(params.model_dump(mode="json", include=_DATASET_SECTIONS))
     record = Run(
         name=f"qa data set: {', '.join(params.qa.tracks)}",
         params=settings | {"data.hash": data_hash()},
@@ -124,11 +124,11 @@ def qa_check_answers(_: Params) -> None:
 def qa_judge(params: Params) -> None:
     models, cache = Backends(params), ItemCache()
     for file in candidate_files(CHECKED_ANSWERS):
-        tally = judge_answers(file, VERDICTS / file.name, params.judge, models, cache)
-        if lost := tally.failed + tally.unusable:
-            first = tally.first_error or tally.first_unusable
+        summary = judge_answers(file, VERDICTS / file.name, params.judge, models, cache)
+        if lost := summary.failed + summary.unusable:
+            first = summary.first_error or summary.first_unusable
             items = f"{lost} answers in {file.name}"
-            report_failures("qa-judge", items, first, bool(tally.replies_read))
+            report_failures("qa-judge", items, first, bool(summary.replies_read))
 
 
 def qa_score(params: Params) -> None:
@@ -142,6 +142,7 @@ def qa_track(params: Params) -> None:
 
 
 def report_failures(stage: str, items: str, first: str | None, some_succeeded: bool) -> None:
+    """Stop the stage if every item failed, and else warn and say how to retry."""
     if not some_succeeded:
         raise InputError(f"{stage} failed on all {items}. The first: {first}")
     logger.warning(

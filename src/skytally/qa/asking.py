@@ -11,15 +11,16 @@ from skytally.models.chat.cached import cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply, Sampling
 from skytally.params.qa import ChatParams
 
-# At no temperature, a new seed would bring the same reply.
+# At temperature 0, a new seed would bring the same reply.
 _RETRY_TEMPERATURE = 0.5
 
+Schema = dict[str, Any]
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[T]):
-    """A `value`, or else an `error` with cause and remedy. `replies` has every attempt's."""
+    """The parsed `value`, or else an `error` with cause and remedy, and every attempt's reply."""
 
     value: T | None
     error: str | None
@@ -28,22 +29,22 @@ class Outcome(Generic[T]):
 
 @dataclass(frozen=True)
 class Asker:
-    """`section` names `params` in messages. With `keeps_cut_off`, part of a reply will do."""
+    """Asks a chat model through the cache. `section` is how error messages name `params`."""
 
     model: ChatModel
     params: ChatParams
     section: str
     cache: ItemCache
-    keeps_cut_off: bool = False
+    allow_truncated: bool = False
 
     def ask(
         self,
         prompt: str,
-        read: Callable[[str], T],
+        parse: Callable[[str], T],
         picture: Picture | None = None,
         schema: Mapping[str, Any] | None = None,
     ) -> Outcome[T]:
-        """`read` gets the text of a whole reply, and raises `ValueError` if it can't be used."""
+        """Ask until `parse` accepts a reply without a `ValueError`, or the attempts run out."""
         sampling, replies = first_sampling(self.params), list[Reply]()
         while True:
             request = ChatRequest(prompt, picture, schema, sampling)
@@ -52,17 +53,17 @@ class Asker:
             except ImageError as error:
                 return Outcome(None, str(error), tuple(replies))
             try:
-                return Outcome(read(self._text_of(reply)), None, tuple(replies))
+                return Outcome(parse(self._usable_text(reply)), None, tuple(replies))
             except ValueError as error:
                 if len(replies) == self.params.attempts:
                     return Outcome(None, self._why_unusable(reply, error), tuple(replies))
             sampling = _next_sampling(sampling, reply)
 
-    def _text_of(self, reply: Reply) -> str:
+    def _usable_text(self, reply: Reply) -> str:
         if reply.refused:
             raise ValueError("the model refused")
         text = reply.text.rpartition("</think>")[2]
-        if reply.truncated and (not self.keeps_cut_off or "<think>" in text):
+        if reply.truncated and (not self.allow_truncated or "<think>" in text):
             raise ValueError("it was cut off")
         return text
 
@@ -78,6 +79,17 @@ def first_sampling(params: ChatParams) -> Sampling:
 
 
 def _next_sampling(last: Sampling, reply: Reply) -> Sampling:
+    """Return settings for a retry: a new seed, and more tokens if the reply was cut off."""
     if reply.truncated:
         last = replace(last, max_tokens=2 * last.max_tokens)
     return replace(last, seed=last.seed + 1, temperature=max(last.temperature, _RETRY_TEMPERATURE))
+
+
+def object_schema(**properties: Schema) -> Schema:
+    """Return the JSON schema of an object with exactly these keys, as strict mode requires."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

@@ -1,6 +1,7 @@
 """A class's name as an English noun.
 
-`inflection` knows the names of database tables, and would give "stadia", "humen" and "airbasis".
+The libraries don't fit: `inflection` gives "stadia" and "airbasis", and `inflect` takes seconds to
+import and gives "bu" as the singular of "bus".
 """
 
 import re
@@ -22,14 +23,17 @@ _HYPHEN_AS_SPACE = re.compile(r"((?<![^\d\s_])-(?=\d)|(?<=\w)-$)|-")
 _IRREGULAR = {
     **{"person": "people", "child": "children", "foot": "feet", "goose": "geese", "ox": "oxen"},
     **{"mouse": "mice", "cactus": "cacti", "oasis": "oases", "axis": "axes"},
-    **{one: f"{one}s" for one in ("human", "caiman", "taxi", "ski", "jetski", "emu", "tipi")},
-    **{one: f"{one}s" for one in ("tie", "pie", "prairie", "cookie", "avalanche", "niche")},
-    **{one: f"{one}es" for one in ("bus", "minibus", "airbus", "campus", "walrus", "gas", "lens")},
-    **{one: f"{one}es" for one in ("canvas", "volcano", "potato", "tomato", "mango", "torpedo")},
-    **{one: f"{one[:-1]}ves" for one in ("leaf", "wharf", "shelf", "calf", "wolf", "half")},
+    **{word: f"{word}s" for word in ("human", "caiman", "taxi", "ski", "jetski", "emu", "tipi")},
+    **{word: f"{word}s" for word in ("tie", "pie", "prairie", "cookie", "avalanche", "niche")},
+    **{
+        word: f"{word}es"
+        for word in ("bus", "minibus", "airbus", "campus", "walrus", "gas", "lens")
+    },
+    **{word: f"{word}es" for word in ("canvas", "volcano", "potato", "tomato", "mango", "torpedo")},
+    **{word: f"{word[:-1]}ves" for word in ("leaf", "wharf", "shelf", "calf", "wolf", "half")},
     "knife": "knives",
 }
-_SINGULARS = {many: one for one, many in _IRREGULAR.items()}
+_SINGULARS = {plural_form: word for word, plural_form in _IRREGULAR.items()}
 _UNCHANGING = re.compile(
     r".*(craft|fish|sheep|deer|works)|bison|buffalo|cattle|elk|moose|species|series|barracks"
     r"|crossroads|headquarters|chassis"
@@ -43,8 +47,8 @@ _KINDS_OF_LAND = {
 
 
 @lru_cache(maxsize=4096)
-def plain(label: str) -> str:
-    """In lower case, with spaces between its words: `golffield` gives `golf field`."""
+def plain_name(label: str) -> str:
+    """Return a label in lower case with spaces between words: `golffield` gives `golf field`."""
     apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", label)
     words = spoken(_HYPHEN_AS_SPACE.sub(lambda found: found[1] or " ", apart)).split()
     return " ".join(_RUN_TOGETHER.get(word, word) for word in words)
@@ -52,44 +56,45 @@ def plain(label: str) -> str:
 
 @lru_cache(maxsize=4096)
 def singular(label: str) -> str:
-    return _inflected(plain(label), _one)
+    return _inflect_head(plain_name(label), _singular_word)
 
 
 @lru_cache(maxsize=4096)
 def plural(label: str) -> str:
-    return _inflected(singular(label), _many)
+    return _inflect_head(singular(label), _plural_word)
 
 
 def is_uncountable(label: str, uncountable: Iterable[str]) -> bool:
-    """A name is as its last words are: "dirt road" is like "road", and "road sign" is not."""
+    """Decide by a name's last words: "dirt road" is uncountable if "road" is, "road sign" not."""
     name = f" {singular(label)}"
-    return any(name.endswith(f" {singular(one)}") for one in uncountable)
+    return any(name.endswith(f" {singular(noun)}") for noun in uncountable)
 
 
-def mass(label: str) -> str:
-    """An uncountable class, as it stands after "any" or "more"."""
+def mass_noun(label: str) -> str:
+    """Return an uncountable class as it reads after "any": `barren` gives `barren land`."""
     name = singular(label)
     return f"{_KINDS_OF_LAND[name]} land" if name in _KINDS_OF_LAND else name
 
 
 def counted(number: int, label: str) -> str:
+    """Return a number with its noun: "1 ship", "3 ships"."""
     return f"{number} {singular(label) if number == 1 else plural(label)}"
 
 
-def listed(phrases: Sequence[str]) -> str:
+def join_with_and(phrases: Sequence[str]) -> str:
     *first, last = phrases
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _inflected(name: str, change: Callable[[str], str]) -> str:
-    """The head of a name is its last word, or the one before "of", "with" or a bracket."""
+def _inflect_head(name: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to a name's head: its last word, or that before "of", "with" or a bracket."""
     head, *rest = re.split(r"( of | with | without | under | ?\()", name, maxsplit=1)
     first, space, last = head.rpartition(" ")
     changes = last[-1:].isalnum() and not _UNCHANGING.fullmatch(last)
     return "".join([first, space, change(last) if changes else last, *rest])
 
 
-def _one(word: str) -> str:
+def _singular_word(word: str) -> str:
     if word in _IRREGULAR or word in _SINGULARS:
         return _SINGULARS.get(word, word)
     if word.endswith("men"):
@@ -101,7 +106,7 @@ def _one(word: str) -> str:
     return word[:-2] if word.endswith(("sses", "xes", "ches", "shes")) else word[:-1]
 
 
-def _many(word: str) -> str:
+def _plural_word(word: str) -> str:
     if word in _IRREGULAR:
         return _IRREGULAR[word]
     if word.endswith("man"):

@@ -3,11 +3,12 @@
 import re
 from functools import lru_cache
 
+OTHER = "other"
 CATEGORIES = ("spatial", "quantity", "presence", "features", "objects", "captions")
 LABEL_TYPES = ("count", "presence", "comparison", "total_count")
 
 _FILLERS = {"or", "and", "image"}
-_WORDS = {
+_CATEGORY_WORDS = {
     "spatial": {"spatial"},
     "presence": {"presence"},
     "captions": {"caption", "captions"},
@@ -20,18 +21,6 @@ _WORDS = {
 }
 
 
-def plain_type(question_type: str) -> str:
-    """Less its case and separators: `Total Count` gives `total_count`."""
-    return "_".join(re.findall(r"[^\W_]+", question_type.lower()))
-
-
-@lru_cache(maxsize=1024)
-def category_of(question_type: str) -> str | None:
-    """One of `CATEGORIES`, or `None` for a type that we don't know."""
-    words = set(plain_type(question_type).split("_")) - _FILLERS
-    return next((name for name, known in _WORDS.items() if words and words <= known), None)
-
-
 _LONGEST_QUESTION = 2000
 _PICTURE = r"(?:\w+ )?(?:image|picture|photo|photograph|scene|tile)"
 _SEEN = r"(?:present|visible|shown|seen|detected|depicted|pictured|found)"
@@ -42,9 +31,9 @@ _TAIL = re.compile(
     re.IGNORECASE,
 )
 _ANY = r"(?:any |an? |some )?"
-_SHAPES = [
-    re.compile(shape, re.IGNORECASE)
-    for shape in (
+_QUESTION_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
         r"(?:are|is) there (?:more|fewer|less) (.+?) (?:or|than) (?:more |fewer |less )?(.+)",
         r"(?:are|is) there as (?:many|much) (.+?) as (.+)",
         r"which (?:are|is) (?:there )?more [^,:]+[,:] (.+?) or (.+)",
@@ -66,12 +55,24 @@ _QUALIFIED = re.compile(
 _NO_CLASS = {"object", "objects", "things", "items", "anything"}
 
 
+def plain_type(question_type: str) -> str:
+    """Normalize a question type's case and separators: `Total Count` gives `total_count`."""
+    return "_".join(re.findall(r"[^\W_]+", question_type.lower()))
+
+
+@lru_cache(maxsize=1024)
+def category_of(question_type: str) -> str | None:
+    """Return the type's category, one of `CATEGORIES`, or `None` if the type is unknown."""
+    words = set(plain_type(question_type).split("_")) - _FILLERS
+    return next((name for name, known in _CATEGORY_WORDS.items() if words and words <= known), None)
+
+
 def subjects(question: str) -> tuple[str, ...]:
-    """As written, in order. Empty if the question names none, or has another shape."""
+    """Return the class names that a count, presence or comparison question asks about, if any."""
     if len(question) > _LONGEST_QUESTION:
         return ()
     asked = _TAIL.sub("", " ".join(question.partition("?")[0].split()).rstrip("."), count=1)
-    match = next(filter(None, (shape.fullmatch(asked) for shape in _SHAPES)), None)
+    match = next(filter(None, (form.fullmatch(asked) for form in _QUESTION_FORMS)), None)
     if match is None:
         return ()
     names = match.groups() if len(match.groups()) > 1 else _SEPARATOR.split(match[1])

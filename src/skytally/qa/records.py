@@ -12,21 +12,24 @@ TIE = "equal"
 Value = bool | int | str
 """A number for `count` and `total_count`, a truth value for `presence`, and for `comparison` the
 label that there is more of, or `TIE`."""
-Origin = Literal["labels", "geometry", "description", "reviewer"]
+AnswerSource = Literal["labels", "geometry", "description", "reviewer"]
 Review = Literal["unreviewed", "accepted", "edited", "rejected"]
 Decision = Literal["correct", "wrong", "unscored"]
 
+GRID = 20
+MARKED, EMPTY = "#", "."
 
-def _spelled_out(value: object) -> object:
+
+def _bool_as_yes_no(value: object) -> object:
     """Other tools save the answer "Yes" or "3" as JSON's `true` or `3`."""
     return ("yes" if value else "no") if isinstance(value, bool) else value
 
 
-AnswerText = Annotated[str, BeforeValidator(_spelled_out)]
+AnswerText = Annotated[str, BeforeValidator(_bool_as_yes_no)]
 
 
 class Row(BaseModel):
-    """Keys that other tools added are kept."""
+    """Base of all records. Unknown keys, which other tools may have added, are kept."""
 
     model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True)
 
@@ -38,7 +41,7 @@ class StoredRow(Row):
 
 
 class Flag(Row):
-    """A doubt about a pair. `kind` is one of a few words, by which removals are counted."""
+    """A problem that curation found in a pair. Removals are counted by `kind`."""
 
     kind: str
     reason: str
@@ -49,7 +52,7 @@ class QAPair(Row):
     question_type: str
     question: str
     answer: AnswerText
-    source: Origin | None = None
+    source: AnswerSource | None = None
     """Where the answer came from."""
     worded_by: str | None = None
     """The model that wrote the answer's words, if any did."""
@@ -75,7 +78,7 @@ class ImageRecord(StoredRow):
     tags: tuple[str, ...] = ()
     relations: tuple[Relation, ...] = ()
     counts: Counts | None = None
-    """Of every class that was labelled, zeros included. `None` if the image has no labels."""
+    """The count of every labelled class, zeros included. `None` if the image has no labels."""
     vqa_pairs: tuple[QAPair, ...] = ()
     error: str | None = None
     """Why the description is missing, wholly or in part."""
@@ -114,7 +117,7 @@ class Answer(StoredRow):
 
 
 class Verdict(Answer):
-    """A caption is `unscored` always, and has a `caption_score` if a language model gave one."""
+    """An answer with its judgment. Captions are `unscored`, but may have a `caption_score`."""
 
     verdict: Decision
     judge: str
@@ -124,5 +127,36 @@ class Verdict(Answer):
 
 
 def question_id(image_id: str, question: str) -> str:
-    """The same for the same question about the same image, whatever else is generated."""
+    """Return an id that depends only on the image and the question's text."""
     return digest(image_id, question)[:16]
+
+
+class Footprint(Row):
+    """Where in an image a class lies."""
+
+    label: str
+    cells: tuple[str, ...]
+    """The rows of a `GRID` by `GRID` map, `MARKED` where the class reaches into a cell."""
+    pixels: int | None
+    """`None` if its objects have only boxes."""
+
+
+class ImageFacts(StoredRow):
+    """What the labels say about one image or tile: all that label questions are made from."""
+
+    id: str
+    counts: Counts
+    """The count of every class of the data set."""
+    size_wh: tuple[int, int]
+    no_data_pixels: int = 0
+    footprints: tuple[Footprint, ...]
+    """One for each class that is visible."""
+    unsure: tuple[str, ...] = ()
+    """Classes with a crowd region, or that can be seen though their count is 0."""
+
+
+class ImageCounts(StoredRow):
+    """What curation and the gate need of an image's labels."""
+
+    id: str
+    counts: Counts

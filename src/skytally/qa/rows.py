@@ -1,4 +1,4 @@
-"""JSON Lines, read and written a row at a time."""
+"""Reading and writing JSON Lines files of records, a row at a time."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,59 +10,65 @@ from pydantic import BaseModel, ValidationError
 
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, parse_json, replacing
+from skytally.core.labels import Counts
 from skytally.core.writing import finish_cut_off_writes
+from skytally.qa.records import Answer, ImageCounts
 
 MAX_LINE_LENGTH = 64 << 20
 
 R = TypeVar("R", bound=BaseModel)
 
+_ANSWERS_PREFIX = "vqa_pairs_with_"
+_IMAGE_KEYS = ("format_version", "id", "image", "split")
+
 
 def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's number and object, with its own keys in lower case. Blank lines are skipped."""
+    """Yield each non-blank line's number and JSON object, with top-level keys in lower case."""
     finish_cut_off_writes(path.parent)
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), 1):
                 if line.strip():
-                    yield number, _parsed(line, f"{path}: line {number}")
+                    yield number, _parse_line(line, f"{path}: line {number}")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
 
 
-def read_rows(path: Path, shape: type[R]) -> Iterator[R]:
+def read_rows(path: Path, model: type[R]) -> Iterator[R]:
     for number, content in read_objects(path):
-        yield as_row(content, shape, f"{path}: line {number}")
+        yield as_row(content, model, f"{path}: line {number}")
 
 
-def as_row(content: dict[str, Any], shape: type[R], place: str) -> R:
+def as_row(content: dict[str, Any], model: type[R], place: str) -> R:
+    """Validate `content` as a `model`. An error names `place`, such as a file and line."""
     if isinstance(version := content.get("format_version"), int) and version > 1:
         raise InputError(f"{place}: is from a later SkyTally; upgrade to read it")
     try:
-        return shape.model_validate(content)
+        return model.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{place}: {describe_invalid(error)}; correct the line") from error
 
 
 def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
-    """Return the number of rows. A key that is `None` and was never given is left out."""
+    """Write JSON Lines atomically and return the row count. Unset `None` fields are left out."""
     count = 0
     with replacing(path) as partial_file, partial_file.open("w", encoding="ascii") as file:
         for row in rows:
-            file.write(json.dumps(_dumped(row)) + "\n")
+            file.write(json.dumps(_to_json(row)) + "\n")
             count += 1
     return count
 
 
-def _dumped(value: object) -> object:
+def _to_json(value: object) -> object:
     if isinstance(value, BaseModel):
         given = value.model_fields_set
-        return {key: _dumped(one) for key, one in value if one is not None or key in given}
-    return [_dumped(one) for one in value] if isinstance(value, tuple | list) else value
+        return {key: _to_json(item) for key, item in value if item is not None or key in given}
+    return [_to_json(item) for item in value] if isinstance(value, tuple | list) else value
 
 
-def _parsed(line: str, place: str) -> dict[str, Any]:
+def _parse_line(line: str, place: str) -> dict[str, Any]:
     if len(line) >= MAX_LINE_LENGTH:
         raise InputError(f"{place}: is over the limit of {MAX_LINE_LENGTH >> 20} MiB; trim it")
     try:
@@ -75,5 +81,46 @@ def _parsed(line: str, place: str) -> dict[str, Any]:
             "the file must be JSON Lines, with one whole object on each line"
         ) from error
     # A key that differs only in case would be kept as another tool's, and its value missed.
-    plain = {key.strip().lower(): value for key, value in content.items()}
-    return plain if len(plain) == len(content) else content
+    lowered = {key.strip().lower(): value for key, value in content.items()}
+    return lowered if len(lowered) == len(content) else content
+
+
+def read_counts(path: Path) -> dict[str, Counts]:
+    """Return each image's counts from a labels file, by image id."""
+    return {row.id: row.counts for row in read_rows(path, ImageCounts)}
+
+
+def ratio(total: int, count: int) -> float | None:
+    """Return `total / count` rounded for a report, or `None` if `count` is 0."""
+    return round(total / count, 6) if count else None
+
+
+def read_answers(path: Path) -> Iterator[tuple[str, Answer]]:
+    """Yield each answer with its place ("line 3"), from flat rows or RSVLM-QA's nested layout."""
+    for number, content in read_objects(path):
+        for place, row in _flat_rows(content, path, f"line {number}"):
+            yield place, as_row(row, Answer, f"{path}: {place}")
+
+
+def _flat_rows(
+    content: dict[str, Any], path: Path, line: str
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    lists = [key for key in content if key.startswith(_ANSWERS_PREFIX)]
+    if not lists:
+        if "vqa_pairs" in content and "question" not in content:
+            raise InputError(
+                f"{path}: {line}: has questions but no `{_ANSWERS_PREFIX}<model>`; "
+                "get answers to a data set with `skytally qa answer`"
+            )
+        yield line, content
+        return
+    image = {key: content[key] for key in _IMAGE_KEYS if key in content}
+    for key in lists:
+        model, pairs = key.removeprefix(_ANSWERS_PREFIX), content[key]
+        if not isinstance(pairs, list) or not all(isinstance(pair, dict) for pair in pairs):
+            raise InputError(f"{path}: {line}: `{key}` is not a list of pairs; correct the line")
+        for number, pair in enumerate(pairs, 1):
+            row = {name.strip().lower(): value for name, value in pair.items()}
+            if f"{model}_answer" in row:
+                row["model_answer"] = row.pop(f"{model}_answer")
+            yield f"{line}, pair {number} of {model}", row | image | {"model": model}

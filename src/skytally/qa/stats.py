@@ -1,22 +1,29 @@
-"""RSVLM-QA's tables 1 to 3 for a data set, in one pass. A mean of nothing is `None`."""
+"""A data set's statistics: RSVLM-QA's tables 1 to 3, and its figure 2."""
 
+import json
+import logging
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, astuple, dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from unicodedata import normalize
 
 from skytally.core.errors import InputError
-from skytally.qa.questions import CATEGORIES, category_of
+from skytally.core.files import replacing
+from skytally.core.tables import NO_FIGURE, aligned, write_table
+from skytally.qa.questions import CATEGORIES, OTHER, category_of
 from skytally.qa.records import ImageRecord
-from skytally.qa.rows import read_rows
+from skytally.qa.rows import ratio, read_rows
+from skytally.qa.text import WORD
 
-OTHER = "other"
-_WORD = re.compile(r"[^\W_]+")
+logger = logging.getLogger(__name__)
+
 _SENTENCE_END = re.compile(r"[.!?][\"')\u201d\u2019]?\s")
+
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class TypeStats:
 
 @dataclass(frozen=True, kw_only=True)
 class Stats:
-    """As it stands in `stats.json`."""
+    """The contents of `stats.json`. A mean of nothing is `None`."""
 
     format_version: Literal[1] = 1
     overall: Overall
@@ -66,45 +73,48 @@ class Stats:
 
 
 def dataset_stats(dataset: Path) -> Stats:
-    tally = _Tally(read_rows(dataset, ImageRecord))
-    if not tally.pairs:
+    """Compute RSVLM-QA's tables 1 to 3 in one pass over a data set."""
+    totals = _Totals(read_rows(dataset, ImageRecord))
+    if not totals.pairs:
         raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
-    pairs, asked, answered = tally.pairs, tally.question_words, tally.answer_words
+    if totals.unknown_types:
+        logger.warning("%s: %s", dataset, _unknown_types_warning(totals.unknown_types))
+    pairs, asked, answered = totals.pairs, totals.question_words, totals.answer_words
     total, captions = pairs.total(), pairs["captions"]
-    annotations = {name: _per_image(sizes) for name, sizes in tally.annotations.items()}
+    annotations = {name: _per_image(sizes) for name, sizes in totals.annotations.items()}
     overall = Overall(
-        images=len(tally.annotations["tags"]),
+        images=len(totals.annotations["tags"]),
         pairs=total,
         question_types=len(pairs.keys() - {OTHER}),
-        vocabulary=len(tally.vocabulary),
+        vocabulary=len(totals.vocabulary),
         relations_per_image=annotations["relations"].mean,
         tags_per_image=annotations["tags"].mean,
-        words_per_question=_mean(asked.total(), total),
-        words_per_answer=_mean(answered.total(), total),
-        caption_sentences=tally.sentences,
-        sentences_per_caption=_mean(tally.sentences, captions),
-        words_per_caption=_mean(answered["captions"], captions),
+        words_per_question=ratio(asked.total(), total),
+        words_per_answer=ratio(answered.total(), total),
+        caption_sentences=totals.sentences,
+        sentences_per_caption=ratio(totals.sentences, captions),
+        words_per_caption=ratio(answered["captions"], captions),
     )
     types = {
         name: TypeStats(
             pairs[name],
-            _mean(100 * pairs[name], total),
-            _mean(asked[name], pairs[name]),
-            _mean(answered[name], pairs[name]),
+            ratio(100 * pairs[name], total),
+            ratio(asked[name], pairs[name]),
+            ratio(answered[name], pairs[name]),
         )
         for name in (*CATEGORIES, *pairs.keys() & {OTHER})
     }
-    short_answers = _mean(answered.total() - answered["captions"], total - captions)
+    short_answers = ratio(answered.total() - answered["captions"], total - captions)
     return Stats(
         overall=overall,
         annotations=annotations,
         types=types,
         total=TypeStats(total, 100.0, overall.words_per_question, short_answers),
-        unknown_types=dict(sorted(tally.unknown_types.items())),
+        unknown_types=dict(sorted(totals.unknown_types.items())),
     )
 
 
-class _Tally:
+class _Totals:
     def __init__(self, records: Iterable[ImageRecord]) -> None:
         self.annotations = defaultdict[str, list[int]](list)
         self.pairs, self.unknown_types = Counter[str](), Counter[str]()
@@ -122,18 +132,84 @@ class _Tally:
             self.question_words[category] += len(pair.question.split())
             self.answer_words[category] += len(pair.answer.split())
             text = normalize("NFC", f"{pair.question} {pair.answer}".casefold())
-            self.vocabulary.update(_WORD.findall(text))
+            self.vocabulary.update(WORD.findall(text))
             if category == OTHER:
                 self.unknown_types[pair.question_type] += 1
             elif category == "captions":
                 parts = _SENTENCE_END.split(pair.answer)
-                self.sentences += sum(1 for part in parts if _WORD.search(part))
+                self.sentences += sum(1 for part in parts if WORD.search(part))
 
 
 def _per_image(sizes: list[int]) -> PerImage:
     total, median = sum(sizes), float(statistics.median(sizes))
-    return PerImage(total, _mean(total, len(sizes)), median, max(sizes), min(sizes))
+    return PerImage(total, ratio(total, len(sizes)), median, max(sizes), min(sizes))
 
 
-def _mean(total: int, count: int) -> float | None:
-    return round(total / count, 6) if count else None
+def stats_lines(stats: Stats) -> Iterator[str]:
+    """Yield the three tables as lines for the terminal."""
+    for header, rows in _tables(stats).values():
+        yield from aligned([[*map(_cell, row)] for row in (header, *rows)])
+        yield ""
+    yield "The total's words per answer leave out the captions."
+
+
+def _unknown_types_warning(counts: Counter[str]) -> str:
+    commonest = Counter(dict(sorted(counts.items()))).most_common(_MOST_NAMED)
+    named = [f"{name[:60]!r} ({count})" for name, count in commonest]
+    named += ["..."] * (len(counts) > _MOST_NAMED)
+    return f"unknown question types count as `other`: {', '.join(named)}"
+
+
+def write_stats(stats: Stats, folder: Path) -> None:
+    with replacing(folder / "stats.json") as partial:
+        partial.write_text(json.dumps(asdict(stats), indent=2) + "\n", encoding="ascii")
+    for name, (header, rows) in _tables(stats).items():
+        write_table(header, rows, folder / name)
+
+
+def _tables(stats: Stats) -> dict[str, tuple[list[str], list[tuple[Any, ...]]]]:
+    """Return each table's header and rows, by file name."""
+    return {
+        "overall.csv": (["metric", "value"], list(asdict(stats.overall).items())),
+        "annotations.csv": (
+            ["per_image", *(field.name for field in fields(PerImage))],
+            [(name, *astuple(row)) for name, row in stats.annotations.items()],
+        ),
+        "question-types.csv": (
+            ["type", *(field.name for field in fields(TypeStats))],
+            [(name, *astuple(row)) for name, row in (stats.types | {"total": stats.total}).items()],
+        ),
+    }
+
+
+def _cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        return value.replace("_", " ").capitalize()
+    if value is None:
+        return NO_FIGURE
+    return f"{value:,}" if isinstance(value, int) else f"{value:.2f}"
+
+
+def plot_types(stats: Stats, path: Path) -> None:
+    """Draw RSVLM-QA's figure 2: the share and the number of pairs of each type."""
+    from matplotlib.ticker import MaxNLocator
+
+    from skytally.core.figures import drawing
+
+    names = [name.capitalize() for name in stats.types]
+    pairs = [row.pairs for row in stats.types.values()]
+    colours = [f"C{index}" for index in range(len(names))]
+    with drawing(path, (11, 4)) as figure:
+        shares, numbers = figure.subplots(1, 2)
+        # The shares are in a legend, where those of thin slices can't overlap.
+        slices = shares.pie(pairs, colors=colours, startangle=90, counterclock=False)[0]
+        percents = [f"{row.percent:.1f}%" for row in stats.types.values()]
+        labels = [f"{name} {percent}" for name, percent in zip(names, percents, strict=True)]
+        shares.legend(slices, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        shares.set_title("Share of pairs")
+        numbers.bar_label(numbers.bar(names, pairs, color=colours), fmt="{:,.0f}", padding=2)
+        numbers.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+        numbers.yaxis.set_major_formatter("{x:,.0f}")
+        numbers.tick_params(axis="x", labelsize=9)
+        numbers.margins(y=0.1)
+        numbers.set_title(f"Number of pairs, of {stats.total.pairs:,}")

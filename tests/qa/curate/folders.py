@@ -8,9 +8,8 @@ from skytally.cache import ItemCache
 from skytally.models.backends import Backends
 from skytally.params import load_params
 from skytally.qa.curate import curate
-from skytally.qa.curate.joining import Labelled
 from skytally.qa.folder import QAFolder
-from skytally.qa.records import ImageRecord, ListedImage, QAPair, question_id
+from skytally.qa.records import ImageCounts, ImageRecord, ListedImage, QAPair, question_id
 from skytally.qa.rows import read_rows, write_rows
 
 COUNTS = {"ship": 3, "small-vehicle": 12, "plane": 0, "building": 1, "water": 0, "road": 2}
@@ -38,28 +37,28 @@ def write_steps(root, records):
     """Each image has a colour of its own."""
     folder, listed = QAFolder(root), []
     folder.images.mkdir(parents=True, exist_ok=True)
-    for index, one in enumerate(records):
-        Image.new("RGB", (40, 30), (index, 90, 60)).save(root / one.image)
-        sha256 = hashlib.sha256((root / one.image).read_bytes()).hexdigest()
-        listed.append(ListedImage(id=one.id, image=one.image, split=one.split, sha256=sha256))
+    for index, row in enumerate(records):
+        Image.new("RGB", (40, 30), (index, 90, 60)).save(root / row.image)
+        sha256 = hashlib.sha256((root / row.image).read_bytes()).hexdigest()
+        listed.append(ListedImage(id=row.id, image=row.image, split=row.split, sha256=sha256))
     write_rows(folder.image_list, listed)
-    write_rows(folder.labels, [Labelled(id=one.id, counts=one.counts) for one in records])
-    write_rows(folder.label_pairs, [_track(one, described=False) for one in records])
-    write_rows(folder.descriptions, [_track(one, described=True) for one in records])
+    write_rows(folder.labels, [ImageCounts(id=row.id, counts=row.counts) for row in records])
+    write_rows(folder.label_pairs, [_track(row, described=False) for row in records])
+    write_rows(folder.descriptions, [_track(row, described=True) for row in records])
     return folder
 
 
 def curated(root, *records, **settings):
     folder = write_steps(root, records)
-    params = load_params(overrides={f"curate.{key}": one for key, one in settings.items()})
+    params = load_params(overrides={f"curate.{key}": value for key, value in settings.items()})
     curate(folder, folder.decisions, params, Backends(params), ItemCache())
     return folder
 
 
 def pairs_in(path):
-    return [pair for one in read_rows(path, ImageRecord) for pair in one.vqa_pairs]
+    return [pair for row in read_rows(path, ImageRecord) for pair in row.vqa_pairs]
 
 
-def _track(one, described):
-    pairs = tuple(pair for pair in one.vqa_pairs if (pair.source == "description") == described)
-    return one.model_copy(update={"vqa_pairs": pairs})
+def _track(row, described):
+    pairs = tuple(pair for pair in row.vqa_pairs if (pair.source == "description") == described)
+    return row.model_copy(update={"vqa_pairs": pairs})

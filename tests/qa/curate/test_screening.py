@@ -21,7 +21,7 @@ def prompt_of(body):
 
 def screener(body):
     pairs = re.findall(r"^(\d+)\. (.*)", prompt_of(body), re.MULTILINE)
-    return completion(json.dumps({n: OPINION if "pretty" in one else SOUND for n, one in pairs}))
+    return completion(json.dumps({n: OPINION if "pretty" in text else SOUND for n, text in pairs}))
 
 
 def screening(folder):

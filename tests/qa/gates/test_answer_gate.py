@@ -19,7 +19,7 @@ def test_sound_answers_pass_in_silence_and_keep_their_keys(tmp_path, caplog):
         row(),
         row(),
     ]
-    assert check(tmp_path, rows) == [one | {"format_version": 1} for one in rows]
+    assert check(tmp_path, rows) == [row | {"format_version": 1} for row in rows]
     assert not caplog.messages
 
 

@@ -5,8 +5,7 @@ import pytest
 
 from skytally.cli.main import main
 from skytally.core.errors import InputError
-from skytally.qa.gates.dataset import balance_checks, check_dataset
-from skytally.qa.gates.dataset_tables import Evidence, read_tables
+from skytally.qa.gates.dataset import Evidence, balance_checks, check_dataset, read_tables
 from skytally.qa.records import TIE, ListedImage
 from skytally.qa.rows import read_rows, write_rows
 from tests.qa.curate.folders import COUNTS, computed, curated, described, record, write_steps
@@ -53,7 +52,7 @@ def test_each_fault_is_named_and_no_older_set_stays(tmp_path):
     ]
     folder = write_steps(tmp_path, records)
     listed = read_rows(folder.image_list, ListedImage)
-    write_rows(folder.image_list, [one.model_copy(update={"sha256": "same"}) for one in listed])
+    write_rows(folder.image_list, [row.model_copy(update={"sha256": "same"}) for row in listed])
     write_rows(folder.curated, [*records, record("d", counts=COUNTS | {"ship": 5})])
     with folder.curated.open("a") as file:
         file.write('{"id": "e", "image": "e.png", "vqa_pairs": [{"question_id": "1"}]}\n')

@@ -7,11 +7,10 @@ from PIL import Image
 from skytally.core.errors import InputError
 from skytally.core.writing import Output
 from skytally.params.qa import SourceParams
-from skytally.qa.curate.joining import read_counts
 from skytally.qa.folder import SOURCE_FILES, QAFolder
 from skytally.qa.gates.labels import check_labels
 from skytally.qa.records import ListedImage
-from skytally.qa.rows import read_rows
+from skytally.qa.rows import read_counts, read_rows
 from skytally.qa.source import Origin
 from tests.labelled import SIZE, data_set, saved, slot
 from tests.masked import photo, save, squares, whu
@@ -30,7 +29,7 @@ def out(tmp_path):
 def checked(root, out, format="whu", **settings):
     with Output(out.dataset, "test", SOURCE_FILES, overwrite=True).staged() as staging:
         check_labels(Origin(root, format), SourceParams(**settings), QAFolder(staging, out.root))
-    return {one.id: one for one in read_rows(out.image_list, ListedImage)}
+    return {row.id: row for row in read_rows(out.image_list, ListedImage)}
 
 
 def contents(folder):
@@ -45,7 +44,7 @@ def test_loveda_in_full_has_splits_and_its_test_images_no_counts(tmp_path, out, 
             save(root / place / f"masks_png/{stem}.png", squares(2, 2, 4 + stem, ground=1))
     listed = checked(root, out, "loveda")
     splits = {"0": "train", "1": "val", "2": "test", "3": "val"}
-    assert {id: one.split for id, one in listed.items()} == splits
+    assert {id: row.split for id, row in listed.items()} == splits
     none = dict.fromkeys(("road", "water", "barren", "forest", "agriculture"), 0)
     assert read_counts(out.labels) == {
         "0": none | {"building": 2, "water": 1},
@@ -92,7 +91,7 @@ def test_tiles_have_the_pixels_of_their_place_and_blank_ones_are_left_out(root, 
     listed = checked(root, out, tile_size=32)
     assert [id for id in listed if id[0] == "a"] == ["a_x0_y0", "a_x32_y0"]
     assert (np.asarray(Image.open(out.root / listed["a_x32_y0"].image)) == pixels[:32, 32:]).all()
-    assert [one["building"] for one in read_counts(out.labels).values()] == [2, 0, 0, 0, 0, 0]
+    assert [row["building"] for row in read_counts(out.labels).values()] == [2, 0, 0, 0, 0, 0]
 
 
 def test_output_inside_the_source_is_never_read_back(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.judges import agreement, judged
 from skytally.params import Params
-from skytally.qa.judge.replies import read_score
+from skytally.qa.judge.llm import read_score
 from skytally.qa.judge.rules import has_rules
 from skytally.qa.records import Verdict
 from tests.qa.judge.answers import load, row
@@ -12,14 +12,14 @@ from tests.qa.judge.answers import load, row
 
 def test_the_rules_score_most_of_the_label_track_and_agree(test_data):
     rows = judged(test_data / "rsvlm-qa/judged_answers.jsonl", "rules", Params())
-    found = agreement([one for one in rows if has_rules(one.question_type)])
+    found = agreement([row for row in rows if has_rules(row.question_type)])
     assert found.coverage >= 0.8
     assert found.of_scored >= 0.92
 
 
 def test_real_caption_scores_are_read(test_data):
     rows = load(test_data / "rsvlm-qa/judged_answers.jsonl")
-    scores = [read_score(one["judgment"]) for one in rows if one["question_type"] == "caption"]
+    scores = [read_score(row["judgment"]) for row in rows if row["question_type"] == "caption"]
     assert (len(scores), scores[:4]) == (24, [30, 75, 65, 85])
 
 

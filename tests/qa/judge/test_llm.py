@@ -49,8 +49,8 @@ def test_nothing_is_lost_and_nothing_is_paid_for_twice(judge, capsys):
 
     status, first, asked = judge(rows, script)
     assert status == 1
-    assert [one["model_answer"] for one in first] == answers
-    assert [one["verdict"] for one in first] == [
+    assert [row["model_answer"] for row in first] == answers
+    assert [row["verdict"] for row in first] == [
         *("correct", "wrong", "correct", "unscored", "unscored"),
         *("unscored", "unscored", "correct", "unscored", "unscored"),
     ]
@@ -70,7 +70,7 @@ def test_nothing_is_lost_and_nothing_is_paid_for_twice(judge, capsys):
     unusable = ("cut early", "refused", "torn")
     _, third, asked = judge(rows, dict.fromkeys(unusable, (RIGHT,)), "--set", "judge.attempts=2")
     assert asked == dict.fromkeys(unusable, 1)
-    assert [one["verdict"] for one in third[3:6]] == ["correct"] * 3
+    assert [row["verdict"] for row in third[3:6]] == ["correct"] * 3
 
 
 def test_a_caption_gets_a_score_unless_the_number_was_cut_off(judge):
@@ -80,8 +80,8 @@ def test_a_caption_gets_a_score_unless_the_number_was_cut_off(judge):
         "cut": [completion("<score>8", "length")],
     }
     _, rows, asked = judge([row(text, question_type="caption") for text in script], script)
-    assert [one.get("caption_score") for one in rows] == [0, 85, None]
-    assert {one["verdict"] for one in rows} == {"unscored"}
+    assert [row.get("caption_score") for row in rows] == [0, 85, None]
+    assert {row["verdict"] for row in rows} == {"unscored"}
     assert asked == dict.fromkeys(script, 1)
 
 

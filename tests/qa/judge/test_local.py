@@ -4,21 +4,20 @@ import pytest
 from skytally.cache import ItemCache
 from skytally.params.qa import JudgeParams
 from skytally.qa.judge import judge_answers
-from skytally.qa.judge.chances import Chances
-from skytally.qa.judge.support import Claim, weigh
+from skytally.qa.judge.local import Claim, Probabilities, weigh_claim
 from skytally.qa.records import Answer
 from tests.fakes import FakeModels
 from tests.qa.judge.answers import load, row, save
 
 WHERE = {"question_type": "spatial", "question": "Where is the pond?", "answer": "At the top left."}
 CHOICE = {"question_type": "quantity", "question": "Is it mostly green?", "answer": "No, grey."}
-YES, MAYBE, NO = Chances(1, 0, 0), Chances(0, 1, 0), Chances(0, 0, 1)
+YES, MAYBE, NO = Probabilities(1, 0, 0), Probabilities(0, 1, 0), Probabilities(0, 0, 1)
 
 
 def verdicts(folder, rows, models):
     source, out = save(folder / "in.jsonl", rows), folder / "out.jsonl"
     judge_answers(source, out, JudgeParams(), models, ItemCache())
-    return [one["verdict"] for one in load(out)]
+    return [row["verdict"] for row in load(out)]
 
 
 def test_what_needs_no_model_asks_none(tmp_path):
@@ -59,9 +58,9 @@ def test_the_rest_is_entailed_in_order_and_each_pair_once(tmp_path):
     ],
 )
 def test_support(answer, to_truth, from_truth, verdict):
-    claim = Claim.of(Answer(**answer))
+    claim = Claim.from_row(Answer(**answer))
     chances = dict(zip(claim.pairs, (to_truth, from_truth), strict=True))
-    assert weigh(claim, chances).verdict == verdict
+    assert weigh_claim(claim, chances).verdict == verdict
 
 
 def test_a_chance_that_is_not_finite_leaves_the_answer_unscored_and_is_not_cached(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from skytally.qa.judge.replies import read_reason, read_score, read_verdict
+from skytally.qa.judge.llm import read_reason, read_score, read_verdict
 
 
 @pytest.mark.parametrize(

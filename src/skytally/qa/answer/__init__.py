@@ -13,21 +13,26 @@ from skytally.core.errors import InputError
 from skytally.core.progress import progress_over
 from skytally.models.backends import Models
 from skytally.params import Params
-from skytally.qa.answer.candidates import Candidate, ImageQuestions, Question, Response
-from skytally.qa.answer.chatting import ChatCandidate
+from skytally.qa.answer.candidates import (
+    Candidate,
+    ChatCandidate,
+    ImageQuestions,
+    Question,
+    Response,
+)
 from skytally.qa.answer.detecting import DetectingCandidate
-from skytally.qa.pictures import read_image
+from skytally.qa.folder import read_image
 from skytally.qa.records import Answer, ImageRecord, QAPair
 from skytally.qa.rows import read_rows, write_rows
 
-_COPIED = {"question_id", "question_type", "question", "answer"}
-_COPIED |= {"source", "value", "about", "review"}
+_COPIED_FIELDS = {"question_id", "question_type", "question", "answer"}
+_COPIED_FIELDS |= {"source", "value", "about", "review"}
 _LONGEST_STEM = 80
 
 
 @dataclass
 class Coverage:
-    """Numbers of questions. `first_error` names its image."""
+    """How many questions were answered, failed or skipped. `first_error` names its image."""
 
     answered: int = 0
     failed: int = 0
@@ -51,19 +56,19 @@ def answer_questions(
     cache: ItemCache,
     images: Path | None = None,
 ) -> Coverage:
-    """Writes a row for each pair, in order. Images are under `images`, or beside `dataset`."""
+    """Write an answer row for each pair, in order. `images` defaults to the data set's folder."""
     # All of it is read first, so that a bad line stops the run before anything is paid for.
     image_count = sum(1 for _ in _with_questions(dataset))
     _check_paths(dataset, image_count, images)
     respond, coverage = candidate_named(candidate, params, models, cache), Coverage()
     records, ahead = tee(_with_questions(dataset))
-    responses = respond(_sheet(record, images or dataset.parent) for record in ahead)
+    responses = respond(_image_questions(record, images or dataset.parent) for record in ahead)
 
     def rows() -> Iterator[Answer]:
         with progress_over(image_count, f"Answering with {candidate}", show=True) as progress:
             for record in records:
                 for pair in record.vqa_pairs:
-                    coverage.add(row := _row(record, pair, candidate, next(responses)))
+                    coverage.add(row := _answer_row(record, pair, candidate, next(responses)))
                     yield row
                 progress.finish_image()
 
@@ -72,7 +77,7 @@ def answer_questions(
 
 
 def file_stem(candidate: str) -> str:
-    """Safe as a file's name, and different for different names even where case is ignored."""
+    """Return a safe file stem, unique to the candidate even where file names ignore case."""
     safe = "-".join(re.findall(r"[a-z0-9]+(?:\.[0-9]+)*", candidate.lower()))[:_LONGEST_STEM]
     return candidate if safe == candidate else f"{safe}_{digest(candidate)[:8]}"
 
@@ -89,13 +94,14 @@ def _check_paths(dataset: Path, image_count: int, images: Path | None) -> None:
 
 
 def candidate_named(name: str, params: Params, models: Models, cache: ItemCache) -> Candidate:
+    """Build the candidate that `--model` names: a chat model, a blind one, or SkyTally."""
     if (model := chat_model_of(name, params)) is None:
         return DetectingCandidate(params, models, cache)
     return ChatCandidate(models.chat(model), params.answer, cache, is_blind(name))
 
 
 def chat_model_of(candidate: str, params: Params) -> str | None:
-    """`None` for SkyTally itself."""
+    """Return the name of the candidate's chat model, or `None` if the candidate is SkyTally."""
     kind, _, model = (part.strip() for part in candidate.partition(":"))
     if is_blind(candidate):
         return model or params.answer.blind_model
@@ -106,17 +112,17 @@ def is_blind(candidate: str) -> bool:
     return candidate.partition(":")[0].strip().lower() == "blind"
 
 
-def _sheet(record: ImageRecord, folder: Path) -> ImageQuestions:
+def _image_questions(record: ImageRecord, folder: Path) -> ImageQuestions:
     questions = tuple(Question(pair.question_type, pair.question) for pair in record.vqa_pairs)
     return ImageQuestions(record.image, partial(read_image, record.image, folder), questions)
 
 
-def _row(record: ImageRecord, pair: QAPair, candidate: str, response: Response) -> Answer:
+def _answer_row(record: ImageRecord, pair: QAPair, candidate: str, response: Response) -> Answer:
     given = {key: value for key, value in vars(response).items() if value is not None}
     return Answer(
         id=record.id,
         image=record.image,
-        **pair.model_dump(include=_COPIED, exclude_none=True),
+        **pair.model_dump(include=_COPIED_FIELDS, exclude_none=True),
         model=candidate,
         **{**given, "model_answer": response.model_answer},
     )

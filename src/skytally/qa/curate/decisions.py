@@ -8,39 +8,39 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, model_validator
 
 from skytally.core.errors import InputError
-from skytally.qa.curate.rules import why_no_text
 from skytally.qa.records import AnswerText, QAPair, StoredRow
 from skytally.qa.rows import as_row, read_objects
+from skytally.qa.text import text_fault_of
 
-_AS_TYPED = {"accept": "accepted", "edit": "edited", "reject": "rejected"}
+_REVIEW_SPELLINGS = {"accept": "accepted", "edit": "edited", "reject": "rejected"}
 
 
-def _as_stored(review: object) -> object:
+def _normalize_review(review: object) -> object:
     word = review.strip().lower() if isinstance(review, str) else None
-    return review if word is None else _AS_TYPED.get(word, word)
+    return review if word is None else _REVIEW_SPELLINGS.get(word, word)
 
 
 class ReviewDecision(StoredRow):
-    """`question` and `answer` are those that were generated. `id` is the image's, for readers."""
+    """One line of a decisions file. `question` and `answer` are the generated texts."""
 
     question_id: str
     id: str | None = None
-    review: Annotated[Literal["accepted", "edited", "rejected"], BeforeValidator(_as_stored)]
+    review: Annotated[Literal["accepted", "edited", "rejected"], BeforeValidator(_normalize_review)]
     question: str
     answer: AnswerText
     new_question: str | None = None
     new_answer: AnswerText | None = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_consistent(self) -> Self:
         question, answer = self.texts
-        changed = (_plain(question), _plain(answer)) != key_of(self)[1:]
+        changed = (_squeeze_spaces(question), _squeeze_spaces(answer)) != key_of(self)[1:]
         if self.review == "edited" and not changed:
             raise ValueError("an edit needs a new_question or a new_answer that differs")
         if self.review == "accepted" and changed:
             raise ValueError('with a new_question or a new_answer, review must be "edited"')
         for part, text in (("question", question), ("answer", answer)):
-            if self.review != "rejected" and (fault := why_no_text(text)):
+            if self.review != "rejected" and (fault := text_fault_of(text)):
                 raise ValueError(f"the {part} {fault}, so edit or reject the pair")
         return self
 
@@ -58,21 +58,25 @@ class ReviewDecision(StoredRow):
         return json.dumps(given) + "\n"
 
 
-class Key(NamedTuple):
-    """A decision holds only for the words that it was made on."""
+class DecisionKey(NamedTuple):
+    """What a decision applies to: a pair's id and the exact words that were reviewed."""
 
     question_id: str
     question: str
     answer: str
 
 
-def key_of(one: QAPair | ReviewDecision) -> Key:
-    return Key(one.question_id.strip().lower(), _plain(one.question), _plain(one.answer))
+def key_of(pair: QAPair | ReviewDecision) -> DecisionKey:
+    return DecisionKey(
+        pair.question_id.strip().lower(),
+        _squeeze_spaces(pair.question),
+        _squeeze_spaces(pair.answer),
+    )
 
 
-def read_decisions(path: Path) -> dict[Key, ReviewDecision]:
-    """A file that is not there has none. A merge may leave a line twice, but not two opinions."""
-    decisions, lines = dict[Key, ReviewDecision](), dict[Key, int]()
+def read_decisions(path: Path) -> dict[DecisionKey, ReviewDecision]:
+    """Read decisions, if the file exists. A line may repeat, but two may not conflict."""
+    decisions, lines = dict[DecisionKey, ReviewDecision](), dict[DecisionKey, int]()
     for number, content in read_objects(path) if os.path.lexists(path) else ():
         decision = as_row(content, ReviewDecision, f"{path}: line {number}")
         key = key_of(decision)
@@ -88,7 +92,7 @@ def read_decisions(path: Path) -> dict[Key, ReviewDecision]:
     return decisions
 
 
-def decided(pair: QAPair, decision: ReviewDecision | None) -> QAPair:
+def apply_decision(pair: QAPair, decision: ReviewDecision | None) -> QAPair:
     if decision is None:
         return pair
     if decision.review != "edited":
@@ -96,12 +100,12 @@ def decided(pair: QAPair, decision: ReviewDecision | None) -> QAPair:
     question, answer = decision.texts
     # The typed value and the flags were those of the old words.
     fields = pair.model_dump(exclude={"value", "about", "flags"}, exclude_none=True)
-    if _plain(answer) != _plain(pair.answer):
+    if _squeeze_spaces(answer) != _squeeze_spaces(pair.answer):
         fields.pop("worded_by", None)
         fields["source"] = "reviewer"
     edits = {"question": question.strip(), "answer": answer.strip(), "review": "edited"}
     return QAPair.model_validate(fields | edits)
 
 
-def _plain(text: str) -> str:
+def _squeeze_spaces(text: str) -> str:
     return " ".join(text.split())

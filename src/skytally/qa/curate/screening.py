@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from skytally.core.errors import ImageError
 from skytally.imagery.files import read_picture
 from skytally.models.protocols import Reply
-from skytally.qa.asking import Asker
+from skytally.qa.asking import Asker, Schema, object_schema
 from skytally.qa.curate.rules import is_computed
 from skytally.qa.records import Flag, ImageRecord, QAPair
 from skytally.recognition.replies import Pairs, only_answer
@@ -39,7 +38,7 @@ _COMPUTED = "\nThese answers were computed from the image's labels, so don't cou
 
 @dataclass(frozen=True)
 class Screened:
-    """`failed` pairs got no usable verdict, and `error` is the first cause."""
+    """A screened record. `failed` pairs got no usable verdict; `error` is the first cause."""
 
     record: ImageRecord
     done: int = 0
@@ -48,6 +47,7 @@ class Screened:
 
 
 def screen(record: ImageRecord, root: Path, asker: Asker, pairs_per_request: int) -> Screened:
+    """Show the model an image with its unflagged pairs, and flag those that it doubts."""
     batches = list(_batches(record.vqa_pairs, pairs_per_request))
     if not batches:
         return Screened(record)
@@ -58,9 +58,11 @@ def screen(record: ImageRecord, root: Path, asker: Asker, pairs_per_request: int
         return Screened(record, failed=total, error=str(unreadable))
     verdicts, error = dict[str, Flag](), None
     for batch in batches:
-        read = partial(_verdicts, size=len(batch))
+        read = partial(_parse_verdicts, size=len(batch))
         outcome = asker.ask(_prompt(batch), read, picture, _schema(len(batch)))
-        verdicts.update(zip((one.question_id for one in batch), outcome.value or (), strict=False))
+        verdicts.update(
+            zip((pair.question_id for pair in batch), outcome.value or (), strict=False)
+        )
         error = error or outcome.error
     pairs = tuple(_flagged(pair, verdicts.get(pair.question_id)) for pair in record.vqa_pairs)
     screened = record.model_copy(update={"vqa_pairs": pairs})
@@ -68,7 +70,7 @@ def screen(record: ImageRecord, root: Path, asker: Asker, pairs_per_request: int
 
 
 def _batches(pairs: Sequence[QAPair], size: int) -> Iterator[list[QAPair]]:
-    """The tracks go apart, so that a change in one leaves the other's replies in the cache."""
+    """Batch each track apart, so that a change in one leaves the other's replies cached."""
     for computed in (True, False):
         track = [pair for pair in pairs if not pair.flags and is_computed(pair) == computed]
         yield from (track[start : start + size] for start in range(0, len(track), size))
@@ -86,28 +88,23 @@ def _prompt(batch: Sequence[QAPair]) -> str:
     )
 
 
-def _schema(size: int) -> dict[str, Any]:
+def _schema(size: int) -> Schema:
     fault = {"type": "string", "enum": list(_FAULTS)}
-    verdict = _object_of({"reason": {"type": "string"}, "fault": fault})
-    return _object_of({str(number): verdict for number in range(1, size + 1)})
+    verdict = object_schema(reason={"type": "string"}, fault=fault)
+    return object_schema(**{str(number): verdict for number in range(1, size + 1)})
 
 
-def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties, **closed}
-
-
-def _verdicts(text: str, size: int) -> list[Flag]:
+def _parse_verdicts(text: str, size: int) -> list[Flag]:
     def read(numbered: Pairs) -> list[Flag]:
         numbers = [str(number) for number in range(1, size + 1)]
         if sorted(number for number, _ in numbered) != sorted(numbers):
             raise ValueError(f"it does not have one verdict for each of {size} pairs")
-        return [_verdict(dict(numbered)[number]) for number in numbers]
+        return [_parse_verdict(dict(numbered)[number]) for number in numbers]
 
     return only_answer(Reply(text), read)
 
 
-def _verdict(written: object) -> Flag:
+def _parse_verdict(written: object) -> Flag:
     fields = dict(written) if isinstance(written, Pairs) else {}
     fault, reason = fields.get("fault"), fields.get("reason")
     if not isinstance(fault, str) or (kind := fault.strip().lower()) not in _FAULTS:

@@ -10,8 +10,7 @@ from skytally.models.chat.cached import ask_each
 from skytally.params.qa import DescribeParams
 from skytally.qa.asking import Asker
 from skytally.qa.describe.steps import described
-from skytally.qa.folder import QAFolder
-from skytally.qa.pictures import read_image
+from skytally.qa.folder import QAFolder, read_image
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows
 
@@ -19,7 +18,7 @@ from skytally.qa.rows import read_rows, write_rows
 def describe_images(
     folder: QAFolder, params: DescribeParams, models: Models, cache: ItemCache
 ) -> dict[str, str]:
-    """Writes a row for each listed image. Returns the cause for each that failed, even in part."""
+    """Write a record for each listed image. Return the error of each that failed, even in part."""
     images, failed = list(read_rows(folder.image_list, ListedImage)), dict[str, str]()
     asker = Asker(models.chat(params.model), params, "describe", cache)
 

@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skytally.integrations.gates import Check, Table, frame, gxe, run_gate
-from skytally.qa.answer_rows import read_answers
-from skytally.qa.error_text import is_error_text
 from skytally.qa.questions import CATEGORIES, category_of
 from skytally.qa.records import Answer
-from skytally.qa.rows import write_rows
+from skytally.qa.rows import read_answers, write_rows
+from skytally.qa.text import is_error_text
 
 _QUOTED = 60
 _ANSWER_KEYS = {"model_answer", "error", "abstained"}
 
 
-class _Facts(NamedTuple):
-    """What the checks need of a row, which is none of its long texts."""
+class _AnswerFacts(NamedTuple):
+    """What the checks need of a row. Long texts are left out to keep the table small."""
 
     row: str
     question_type: str
@@ -35,23 +34,23 @@ class _Facts(NamedTuple):
 
 
 def check_answers(source: Path, out: Path, docs: Path) -> None:
-    """Writes `out`, as flat rows, only if the gate passes. Data Docs go into the folder `docs`."""
-    write_rows(out, _gated(source, docs))
+    """Copy answers to `out` as flat rows if the gate passes. Write Data Docs to `docs`."""
+    write_rows(out, _read_then_check(source, docs))
 
 
-def _gated(source: Path, docs: Path) -> Iterator[Answer]:
-    """Raises after the last row, which is before the copy takes its place."""
+def _read_then_check(source: Path, docs: Path) -> Iterator[Answer]:
+    """Yield the answers, then run the gate, which raises before the copy replaces `out`."""
     facts = []
     for place, answer in read_answers(source):
         facts.append(_facts(place, answer))
         yield answer
-    rows = frame([one._asdict() for one in facts], _Facts._fields)
+    rows = frame([row._asdict() for row in facts], _AnswerFacts._fields)
     run_gate([Table("the file", source, rows, _checks() if facts else [_has_rows()])], docs)
 
 
-def _facts(place: str, row: Answer) -> _Facts:
+def _facts(place: str, row: Answer) -> _AnswerFacts:
     text, image = (row.model_answer or "").strip(), row.id or row.image
-    return _Facts(
+    return _AnswerFacts(
         row=place,
         question_type=row.question_type[:_QUOTED],
         category=category_of(row.question_type),
@@ -60,12 +59,12 @@ def _facts(place: str, row: Answer) -> _Facts:
         error_text=text[:_QUOTED] if is_error_text(text) else None,
         unusable_truth=not row.answer.strip() or is_error_text(row.answer),
         # With the question, since other tools number the pairs of each track from 1.
-        answer_id=_key(row.model, image, row.question_id, row.question, given=row.question_id),
-        question_on_image=_key(row.model, image, row.question_id or row.question, given=image),
+        answer_id=_hash_if(row.model, image, row.question_id, row.question, given=row.question_id),
+        question_on_image=_hash_if(row.model, image, row.question_id or row.question, given=image),
     )
 
 
-def _key(*parts: str | None, given: str | None) -> str | None:
+def _hash_if(*parts: str | None, given: str | None) -> str | None:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=10).hexdigest() if given else None
 
 

@@ -12,11 +12,8 @@ from skytally.datasets.folders import folded
 from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
 from skytally.params.qa import SourceParams
 from skytally.qa.folder import QAFolder
-from skytally.qa.gates import labels as checks
 from skytally.qa.rows import write_rows
-from skytally.qa.source import Origin
-from skytally.qa.source.listing import list_images
-from skytally.qa.source.preparing import Prepared, prepare, source_files
+from skytally.qa.source import Origin, Prepared, list_images, prepare, source_files
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +27,9 @@ def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None
             prepared.append(prepare(source, params, folder.root))
             progress.finish_image()
     tables = [
-        Table("images", origin.root, _image_table(prepared), checks.image_checks()),
-        Table("ids", origin.root, _id_table(prepared), checks.id_checks()),
-        Table("classes", origin.root, _class_table(prepared), checks.class_checks()),
+        Table("images", origin.root, _image_table(prepared), _image_checks()),
+        Table("ids", origin.root, _id_table(prepared), _id_checks()),
+        Table("classes", origin.root, _class_table(prepared), _class_checks()),
     ]
     run_gate([table for table in tables if len(table.rows)], folder.label_docs)
     listed = [image for source in prepared for image in source.listed]
@@ -46,36 +43,38 @@ def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None
 def _image_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
     # For each picture, a file that holds it in each split.
     copies = defaultdict[str | None, dict[str, str]](dict)
-    for one in prepared:
-        if one.content and one.source.split:
-            copies[one.content].setdefault(one.source.split, one.source.name)
+    for image in prepared:
+        if image.content and image.source.split:
+            copies[image.content].setdefault(image.source.split, image.source.name)
     rows = []
-    for one in prepared:
-        splits = copies[one.content] if one.source.split else {}
-        elsewhere = (name for split, name in splits.items() if split != one.source.split)
+    for image in prepared:
+        splits = copies[image.content] if image.source.split else {}
+        elsewhere = (name for split, name in splits.items() if split != image.source.split)
         rows.append(
             {
-                ROW: one.source.name,
-                "file": one.source.path and one.source.name,
-                "read_error": one.read_error,
-                "label_error": one.label_error,
-                "file_size": _size(one.size_wh),
-                "labelled_size": _size(one.labelled_size_wh),
+                ROW: image.source.name,
+                "file": image.source.path and image.source.name,
+                "read_error": image.read_error,
+                "label_error": image.label_error,
+                "file_size": _size(image.size_wh),
+                "labelled_size": _size(image.labelled_size_wh),
                 "copy_in_another_split": next(elsewhere, None),
-                "lacks_mask": one.source.lacks_mask,
+                "lacks_mask": image.source.lacks_mask,
             }
         )
     return frame(rows, list(rows[0]))
 
 
 def _id_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
-    """Ids become the names of files, which on some systems ignore case."""
-    rows = [{ROW: one.source.name, "id": folded(i.id)} for one in prepared for i in one.listed]
+    """Tabulate the ids case-folded: they become file names, which may ignore case."""
+    rows = [
+        {ROW: image.source.name, "id": folded(i.id)} for image in prepared for i in image.listed
+    ]
     return frame(rows, ["id"])
 
 
 def _class_table(prepared: Sequence[Prepared]) -> pd.DataFrame:
-    classes = sorted({label for one in prepared for row in one.facts for label in row.counts})
+    classes = sorted({label for image in prepared for row in image.facts for label in row.counts})
     rows = [{ROW: f"the class {label!r:.60}", "is_a_name": is_label(label)} for label in classes]
     return frame(rows, ["is_a_name"])
 
@@ -84,7 +83,7 @@ def _size(size_wh: tuple[int, int] | None) -> str | None:
     return f"{size_wh[0]}x{size_wh[1]}" if size_wh else None
 
 
-def image_checks() -> list[Check]:
+def _image_checks() -> list[Check]:
     exists = gxe.ExpectColumnValuesToNotBeNull(
         column="file", description="Every mask has its image."
     )
@@ -122,12 +121,12 @@ def image_checks() -> list[Check]:
     ]
 
 
-def id_checks() -> list[Check]:
+def _id_checks() -> list[Check]:
     once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
     return [Check(once, "shares the id {id} with another image", "rename one")]
 
 
-def class_checks() -> list[Check]:
+def _class_checks() -> list[Check]:
     named = gxe.ExpectColumnValuesToBeInSet(
         column="is_a_name", value_set=[True], description="Every class has a short, printable name."
     )

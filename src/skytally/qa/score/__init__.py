@@ -1,6 +1,176 @@
-"""From verdicts to each model's accuracy and caption metrics, and how the models differ."""
+"""Scoring: each model's accuracy and caption metrics, with intervals, and paired differences."""
 
-from skytally.qa.score.result import Scores
-from skytally.qa.score.scoring import score_verdicts
+import logging
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
 
-__all__ = ["Scores", "score_verdicts"]
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from skytally.evaluation.bootstrap import image_weights, interval
+from skytally.evaluation.metrics import rounded
+from skytally.params.qa import ScoreParams
+from skytally.qa.score.report import write_scores
+from skytally.qa.score.result import (
+    AVERAGED,
+    GAPS,
+    MEASURES,
+    OVERLAPS,
+    Comparison,
+    Difference,
+    Interval,
+    ModelScores,
+    Score,
+    Scores,
+)
+from skytally.qa.score.verdicts import MeasureValues, ModelVerdicts, read_verdicts, warnings_about
+
+logger = logging.getLogger(__name__)
+
+
+def score_verdicts(files: Sequence[Path], out: Path, params: ScoreParams) -> Scores:
+    """Score every model in the verdict files, and write the tables and the figure to `out`."""
+    by_model = read_verdicts(files)
+    for warning in warnings_about(by_model):
+        logger.warning("%s", warning)
+    _measure_captions(by_model.values())
+    scores = Scores(
+        models={model: model_scores(verdicts, params) for model, verdicts in by_model.items()},
+        comparisons=tuple(compare(a, b, by_model, params) for a, b in combinations(by_model, 2)),
+    )
+    write_scores(scores, out)
+    return scores
+
+
+def _measure_captions(by_model: Collection[ModelVerdicts]) -> None:
+    if not (
+        waiting := [(verdicts, caption) for verdicts in by_model for caption in verdicts.captions]
+    ):
+        return
+    from skytally.qa.score.captions import CaptionScorer
+
+    scorer = CaptionScorer()
+    for verdicts, caption in tqdm(waiting, "Captions", leave=False, disable=None):
+        overlaps = scorer.overlaps(caption.reference, caption.candidate) or {}
+        for name in OVERLAPS:
+            verdicts.measures[name].add(caption.question, overlaps.get(name))
+
+
+class _Values(NamedTuple):
+    images: NDArray[np.uint64]
+    values: NDArray[np.float64]
+
+
+def model_scores(verdicts: ModelVerdicts, params: ScoreParams) -> ModelScores:
+    """Return one model's means, with intervals from resampling images."""
+    scored = {
+        name: _Values(np.asarray(measure.images), np.asarray(measure.values))
+        for name, measure in verdicts.measures.items()
+        if measure.values
+    }
+    counts = {
+        name: measure.gaps + Counter(scored=len(measure.values))
+        for name, measure in verdicts.measures.items()
+    }
+    if categories := [counts[name] for name in AVERAGED if name in counts]:
+        counts["average"] = sum(categories, Counter[str]())
+    means, intervals = _means(scored), _intervals(scored, params)
+    return ModelScores(
+        scores={
+            name: Score(
+                value=means.get(name),
+                interval=intervals.get(name),
+                **{state: counts[name][state] for state in ("scored", *GAPS)},
+            )
+            for name in MEASURES
+            if name in counts
+        },
+        averaged=_averaged(scored),
+        images=len(verdicts.images),
+        truncated=verdicts.truncated,
+        tokens=dict(verdicts.tokens),
+        judges=tuple(sorted(verdicts.judges)),
+        fingerprints=tuple(sorted(verdicts.fingerprints)),
+        questions_hash=verdicts.questions_hash(),
+    )
+
+
+def compare(
+    a: str, b: str, by_model: Mapping[str, ModelVerdicts], params: ScoreParams
+) -> Comparison:
+    """Compare two models on the questions that are scored for both."""
+    first, second, changes = {}, {}, {}
+    for name in by_model[a].measures.keys() & by_model[b].measures.keys():
+        before, after = _scored_by_both(by_model[a].measures[name], by_model[b].measures[name])
+        if len(before.values):
+            first[name], second[name] = before, after
+            changes[name] = _Values(before.images, after.values - before.values)
+    means_a, means_b, differences = _means(first), _means(second), _means(changes)
+    intervals, averaged = _intervals(changes, params), _averaged(changes)
+    sizes = {name: len(measure.values) for name, measure in changes.items()}
+    sizes["average"] = sum(sizes[name] for name in averaged)
+    return Comparison(
+        a=a,
+        b=b,
+        averaged=averaged,
+        differences={
+            name: Difference(
+                a=means_a[name],
+                b=means_b[name],
+                difference=differences[name],
+                interval=intervals.get(name),
+                questions=sizes[name],
+            )
+            for name in MEASURES
+            if name in differences
+        },
+    )
+
+
+def _scored_by_both(a: MeasureValues, b: MeasureValues) -> tuple[_Values, _Values]:
+    _, in_a, in_b = np.intersect1d(np.asarray(a.keys), np.asarray(b.keys), return_indices=True)
+    images = np.asarray(a.images)[in_a]
+    return _Values(images, np.asarray(a.values)[in_a]), _Values(images, np.asarray(b.values)[in_b])
+
+
+def _averaged(measures: Mapping[str, object]) -> tuple[str, ...]:
+    return tuple(name for name in AVERAGED if name in measures)
+
+
+def _means(measures: Mapping[str, _Values]) -> dict[str, float]:
+    means = {name: measure.values.mean() for name, measure in measures.items()}
+    if averaged := _averaged(means):
+        means["average"] = np.mean([means[name] for name in averaged])
+    return {name: rounded(mean) + 0.0 for name, mean in means.items()}  # the sum has no -0.0
+
+
+def _intervals(measures: Mapping[str, _Values], params: ScoreParams) -> dict[str, Interval | None]:
+    # One image shows nothing of how images differ, and nor do questions that name none.
+    usable = {
+        name: rows for name, rows in measures.items() if 0 < rows.images.min() < rows.images.max()
+    }
+    draws = _bootstrap_means(usable, params) if usable and params.resamples else {}
+    if (averaged := _averaged(measures)) and averaged == _averaged(draws):
+        # A draw that lacks a category is NaN, and left out: its mean would be of something else.
+        draws["average"] = np.mean([draws[name] for name in averaged], axis=0)
+    return {name: interval(means) for name, means in draws.items()}
+
+
+def _bootstrap_means(
+    measures: Mapping[str, _Values], params: ScoreParams
+) -> dict[str, NDArray[np.float64]]:
+    """Return each measure's mean in each resampling of the images."""
+    images = np.unique(np.concatenate([measure.images for measure in measures.values()]))
+    sums, sizes = np.zeros((2, len(images), len(measures)))
+    for column, measure in enumerate(measures.values()):
+        rows = np.searchsorted(images, measure.images)
+        sums[:, column] = np.bincount(rows, measure.values, len(images))
+        sizes[:, column] = np.bincount(rows, minlength=len(images))
+    batches = image_weights(len(images), len(measures), params.resamples, params.seed)
+    with np.errstate(invalid="ignore"):
+        means = np.concatenate([(weights @ sums) / (weights @ sizes) for weights in batches])
+    return dict(zip(measures, means.T, strict=True))

@@ -1,84 +1,145 @@
-"""The files that `qa score` leaves. The same verdicts give the same bytes."""
+"""Reporting scores: as files, as a figure, in the terminal and as MLflow runs."""
 
 import json
+import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
+from pydantic import TypeAdapter, ValidationError
 
-from skytally.core.figures import drawing
-from skytally.core.files import replacing
-from skytally.core.tables import as_text, write_table
-from skytally.qa.score import result
-from skytally.qa.score.result import AVERAGED, GAPS, ModelScores, Scores, metric_name, metrics_of
+from skytally.core.errors import InputError
+from skytally.core.files import read_json, replacing
+from skytally.core.tables import NO_FIGURE, aligned, as_text, write_table
+from skytally.integrations.outbox import Outbox, Run
+from skytally.integrations.tracking import send_or_warn
+from skytally.qa.score.result import (
+    ACCURACY_TABLE,
+    AVERAGED,
+    CAPTION_MEASURES,
+    CAPTION_TABLE,
+    COMPARISON_TABLE,
+    DETAILS,
+    FIGURE,
+    FILES,
+    GAPS,
+    LONG_TABLE,
+    METRICS,
+    RECORD,
+    ModelScores,
+    Score,
+    Scores,
+    metric_name,
+    metrics_of,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _NO_INTERVAL = (None, None)
 
 
+_PANELS = (*AVERAGED, "average")
+_LABEL_WIDTH, _LABEL_LINES = 24, 3
+
+_HEADINGS = {
+    **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
+    "rouge_l": "ROUGE-L",
+    "meteor": "METEOR",
+}
+_FEW_IMAGES = 30
+_COMPARED = ("average", "meteor", "caption_score")
+_SECTIONS = {
+    "Accuracy, in percent": (*AVERAGED, "average", "pooled"),
+    "Accuracy by type, and by the source of the right answer": DETAILS,
+    "Captions, from 0 to 100": CAPTION_MEASURES,
+}
+
+_LONGEST_NAME = 200  # MLflow's column holds 250 characters
+
+
 def write_scores(scores: Scores, folder: Path) -> None:
-    metrics = {model: metrics_of(one) for model, one in scores.models.items()}
-    for name, content in {result.RECORD: asdict(scores), result.METRICS: metrics}.items():
+    """Write the JSON files, the tables and the figure. The same scores give the same bytes."""
+    metrics = {model: metrics_of(figures) for model, figures in scores.models.items()}
+    for name, content in {RECORD: asdict(scores), METRICS: metrics}.items():
         with replacing(folder / name) as partial:
             partial.write_text(json.dumps(content, indent=2) + "\n", encoding="ascii")
-    _write_wide(scores, (*result.AVERAGED, "average", "pooled"), folder / result.ACCURACY_TABLE)
-    _write_wide(scores, result.CAPTION_MEASURES, folder / result.CAPTION_TABLE)
+    _write_wide(scores, (*AVERAGED, "average", "pooled"), folder / ACCURACY_TABLE)
+    _write_wide(scores, CAPTION_MEASURES, folder / CAPTION_TABLE)
     write_table(
         ["model", "metric", "value", "low", "high", "coverage", "asked", "scored", *GAPS],
         _long_rows(scores),
-        folder / result.LONG_TABLE,
+        folder / LONG_TABLE,
     )
     write_table(
         ["model_a", "model_b", "metric", "a", "b", "difference", "low", "high", "questions"],
         _comparison_rows(scores),
-        folder / result.COMPARISON_TABLE,
+        folder / COMPARISON_TABLE,
     )
-    plot_accuracy(scores, folder / result.FIGURE)
+    plot_accuracy(scores, folder / FIGURE)
 
 
 def _write_wide(scores: Scores, measures: Sequence[str], path: Path) -> None:
-    """A row for each model that was asked for any of the measures: values, then coverages."""
+    """Write a row for each model that has any of the measures: values, then coverages."""
     names = [*map(metric_name, measures)]
     names += [f"{name}_coverage" for name in names]
     rows = (
-        [as_text(model), *map(metrics_of(one).get, names)]
-        for model, one in scores.models.items()
-        if one.scores.keys() & measures
+        [as_text(model), *map(metrics_of(figures).get, names)]
+        for model, figures in scores.models.items()
+        if figures.scores.keys() & measures
     )
     write_table(["model", *names], rows, path)
 
 
 def _long_rows(scores: Scores) -> Iterator[list[object]]:
     for model, measured in scores.models.items():
-        for measure, one in measured.scores.items():
+        for measure, score in measured.scores.items():
             yield [
-                *(as_text(model), metric_name(measure), one.value, *(one.interval or _NO_INTERVAL)),
-                *(one.coverage, one.asked, one.scored, one.failed, one.abstained, one.unreadable),
+                *(
+                    as_text(model),
+                    metric_name(measure),
+                    score.value,
+                    *(score.interval or _NO_INTERVAL),
+                ),
+                *(
+                    score.coverage,
+                    score.asked,
+                    score.scored,
+                    score.failed,
+                    score.abstained,
+                    score.unreadable,
+                ),
             ]
 
 
 def _comparison_rows(scores: Scores) -> Iterator[list[object]]:
     for pair in scores.comparisons:
-        for measure, one in pair.differences.items():
+        for measure, change in pair.differences.items():
             yield [
                 *(as_text(pair.a), as_text(pair.b), metric_name(measure)),
-                *(one.a, one.b, one.difference, *(one.interval or _NO_INTERVAL), one.questions),
+                *(
+                    change.a,
+                    change.b,
+                    change.difference,
+                    *(change.interval or _NO_INTERVAL),
+                    change.questions,
+                ),
             ]
 
 
-_PANELS = (*AVERAGED, "average")
-_LINE, _LINES = 24, 3
-
-
 def plot_accuracy(scores: Scores, path: Path) -> None:
-    names, models = _labels(list(scores.models)), list(scores.models.values())
+    """Draw a panel for each category and the average, with a bar for each model."""
+    from skytally.core.figures import drawing
+
+    names, models = _axis_labels(list(scores.models)), list(scores.models.values())
     lines = max((name.count("\n") + 1 for name in names), default=1)
     with drawing(path, (12, 2 + 2 * max(len(names), 1) * max(0.34, 0.17 * lines))) as figure:
         panels = figure.subplots(2, 3, sharey=True)
         for axes, measure in zip(panels.flat, _PANELS, strict=True):
             for row, model in enumerate(models):
-                _bar(axes, row, model, measure)
+                _draw_bar(axes, row, model, measure)
             # The figures stand to the right of the scale, where no bar can hide them.
             axes.set(xlim=(0, 155), xticks=range(0, 101, 25), ylim=(max(len(names), 1) - 0.5, -0.5))
             axes.spines["bottom"].set_bounds(0, 100)
@@ -90,7 +151,7 @@ def plot_accuracy(scores: Scores, path: Path) -> None:
         figure.suptitle(title if names else "There are no answers")
 
 
-def _bar(axes: Axes, row: int, model: ModelScores, measure: str) -> None:
+def _draw_bar(axes: "Axes", row: int, model: ModelScores, measure: str) -> None:
     score = model.scores.get(measure)
     if score is None or score.value is None:
         note = "not asked" if score is None else f"none of {score.asked:,} scored"
@@ -106,10 +167,130 @@ def _bar(axes: Axes, row: int, model: ModelScores, measure: str) -> None:
     axes.text(104, row + 0.04, note, va="top", fontsize=6.5, color="0.35")
 
 
-def _labels(names: Sequence[str]) -> list[str]:
-    """Long names lose their middle. If two then look alike, all are numbered as in the tables."""
-    half = _LINE * _LINES // 2 - 3
+def _axis_labels(names: Sequence[str]) -> list[str]:
+    """Shorten long names in the middle, and number them all if two then look alike."""
+    half = _LABEL_WIDTH * _LABEL_LINES // 2 - 3
     short = [f"{name[:half]}…{name[-half:]}" if len(name) > 2 * half else name for name in names]
     if len(set(short)) < len(short):
         short = [f"{number}. {name}" for number, name in enumerate(short, 1)]
-    return [textwrap.fill(name, _LINE) for name in short]
+    return [textwrap.fill(name, _LABEL_WIDTH) for name in short]
+
+
+def score_lines(scores: Scores) -> Iterator[str]:
+    """Yield the scores as tables and notes for the terminal."""
+    for title, measures in _SECTIONS.items():
+        if rows := _table(scores, measures):
+            yield from (title, "", *aligned(rows), "")
+    if scores.comparisons:
+        yield from ("Differences, on the questions that are scored for both", "")
+        yield from aligned(_differences(scores))
+        yield from ("Where the interval includes 0, other images could reverse the difference.", "")
+    for name, model in scores.models.items():
+        yield f"{name}: {'; '.join(_notes(model))}"
+    if any(1 < model.images < _FEW_IMAGES for model in scores.models.values()):
+        yield f"With fewer than {_FEW_IMAGES} images, the intervals are too narrow."
+
+
+def _table(scores: Scores, measures: Sequence[str]) -> list[list[str]]:
+    models = {
+        name: model for name, model in scores.models.items() if model.scores.keys() & measures
+    }
+    shown = [name for name in measures if any(name in model.scores for model in models.values())]
+    rows = []
+    for name, model in models.items():
+        values, intervals, counts = zip(
+            *(_cells(model.scores.get(measure)) for measure in shown), strict=True
+        )
+        rows.append([name, *values])
+        if set(intervals) != {NO_FIGURE}:
+            rows.append(["  95% interval", *intervals])
+        rows.append(["  scored", *counts])
+    return [["Model", *map(_heading, shown)], *rows] if rows else []
+
+
+def _cells(score: Score | None) -> tuple[str, str, str]:
+    if score is None:
+        return NO_FIGURE, NO_FIGURE, NO_FIGURE
+    return (
+        NO_FIGURE if score.value is None else f"{score.value:.1f}",
+        "{:.1f}-{:.1f}".format(*score.interval) if score.interval else NO_FIGURE,
+        f"{score.scored}/{score.asked}",
+    )
+
+
+def _differences(scores: Scores) -> list[list[str]]:
+    rows = [["A, B", "Metric", "A", "B", "B - A", "95% interval", "Questions"]]
+    for pair in scores.comparisons:
+        names = f"{pair.a}, {pair.b}"
+        if not pair.differences:
+            rows.append([names, *[NO_FIGURE] * 5, "0"])
+        for measure in [name for name in _COMPARED if name in pair.differences]:
+            change, heading = pair.differences[measure], _heading(measure)
+            if measure == "average" and pair.averaged != AVERAGED:
+                heading = f"Average of {len(pair.averaged)}"
+            span = "{:+.1f} to {:+.1f}".format(*change.interval) if change.interval else NO_FIGURE
+            figures = (f"{change.a:.1f}", f"{change.b:.1f}", f"{change.difference:+.1f}")
+            rows.append([names, heading, *figures, span, str(change.questions)])
+            names = ""
+    return rows
+
+
+def _notes(model: ModelScores) -> Iterator[str]:
+    for kind, measure in {"questions": "pooled", "captions": "meteor"}.items():
+        if score := model.scores.get(measure):
+            gaps = (f"{count} {gap}" for gap in GAPS if (count := getattr(score, gap)))
+            yield ", ".join([f"{score.scored} of {score.asked} {kind} scored", *gaps])
+    if model.averaged and model.averaged != AVERAGED:
+        yield f"the average is of {', '.join(model.averaged)} only"
+    if model.truncated:
+        yield f"{model.truncated} cut off"
+    if model.judges:
+        yield f"judged by {', '.join(model.judges)}"
+    if model.tokens:
+        yield "{input} tokens in, {output} out".format_map(model.tokens)
+
+
+def _heading(measure: str) -> str:
+    spoken = measure.removeprefix("type_").replace("source_", "from_").replace("_", " ")
+    return _HEADINGS.get(measure, spoken.capitalize())
+
+
+def log_scores(
+    out: Path,
+    runs: Path,
+    params: Mapping[str, str],
+    tags: Mapping[str, str],
+    artifacts: Sequence[Path] = (),
+) -> None:
+    """Log one MLflow run for each model scored in `out`, with its files and the `artifacts`."""
+    for name, model in _read_scores(out / RECORD).models.items():
+        run = Run(
+            name=f"qa: {name}"[:_LONGEST_NAME],
+            params={**params, **_run_params(name, model)},
+            metrics=metrics_of(model),
+            tags={"task": "qa", **tags},
+        )
+        with Outbox(runs).adding(run) as folder:
+            for file in (*(out / written for written in FILES), *artifacts):
+                shutil.copyfile(file, folder / file.name)
+    send_or_warn(runs)
+
+
+def _read_scores(path: Path) -> Scores:
+    try:
+        return TypeAdapter(Scores).validate_python(read_json(path))
+    except ValidationError as error:
+        raise InputError(
+            f"{path}: damaged, or from a later SkyTally; upgrade, or score again"
+        ) from error
+
+
+def _run_params(name: str, model: ModelScores) -> dict[str, str]:
+    known = {
+        "model": name,
+        "judges": ", ".join(model.judges),
+        "fingerprint": ", ".join(model.fingerprints),
+        "questions.hash": model.questions_hash,
+        "averaged": ", ".join(model.averaged),
+    }
+    return {key: value for key, value in known.items() if value}

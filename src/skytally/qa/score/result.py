@@ -48,7 +48,7 @@ class Score:
 @dataclass(frozen=True, kw_only=True)
 class ModelScores:
     scores: dict[str, Score]
-    """Of the `MEASURES` that the model was asked anything for."""
+    """A score for each of `MEASURES` that the model had questions for."""
     averaged: tuple[str, ...]
     """The categories that `average` is the mean of."""
     images: int
@@ -61,7 +61,7 @@ class ModelScores:
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """On the questions that are scored for both models. `difference` is `b - a`."""
+    """Two models' means on the questions scored for both. `difference` is `b - a`."""
 
     a: float
     b: float
@@ -80,7 +80,7 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """As it stands in `scores.json`."""
+    """The contents of `scores.json`."""
 
     format_version: Literal[1] = 1
     models: dict[str, ModelScores]
@@ -88,7 +88,7 @@ class Scores:
 
 
 def metrics_of(model: ModelScores) -> dict[str, float]:
-    """Numbers only, under names that MLflow accepts and that no model chose."""
+    """Flatten a model's scores to numbers, under fixed names that MLflow accepts."""
     metrics: dict[str, float] = {}
     for measure, score in model.scores.items():
         name = metric_name(measure)

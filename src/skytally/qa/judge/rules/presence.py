@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from skytally.qa.judge.prose import Sentence
-from skytally.qa.judge.rules.numbers import Span
 from skytally.qa.judge.rules.tokens import (
     NEGATIONS,
-    Named,
+    ClassRef,
+    Sentence,
+    Span,
     Token,
     clauses,
     is_content,
+    token_set,
     tokens,
-    wordset,
 )
 
 _OPENING = re.compile(
@@ -24,19 +24,19 @@ _OPENING = re.compile(
     re.IGNORECASE,
 )
 _BOTH = re.compile(r"\b(?:yes(?: and | or | ?/ ?|,? )no|no(?: and | or | ?/ ?|,? )yes)\b[.!,]?$")
-_DOUBT = wordset(
+_DOUBT = token_set(
     """whether if determine tell sure certain unclear uncertain impossible difficult hard unable
     maybe perhaps might may possibly possible know confirm say sorry"""
 )
-_OF_COUNTING = wordset("count counted number way exact precise enough")
-_ABSENT = wordset("absent missing")
-_THERE = wordset("there there's image see")
-_NOT_ALL = wordset("other additional further more")
-_OF_THE_WHOLE = wordset("image picture scene actually")
+_OF_COUNTING = token_set("count counted number way exact precise enough")
+_ABSENT = token_set("absent missing")
+_THERE = token_set("there there's image see")
+_NOT_ALL = token_set("other additional further more")
+_OF_THE_WHOLE = token_set("image picture scene actually")
 
 
 def read_presence(sentences: Sequence[Sentence], names: tuple[str, ...]) -> bool | None:
-    """`None` if the text says neither, or both."""
+    """Return whether the text says that the class is present; `None` for neither or both."""
     if not sentences or _BOTH.search(sentences[0].text.lower()):
         return None
     said = [tokens(sentence.text, names) for sentence in sentences if not sentence.listed]
@@ -56,15 +56,15 @@ def read_presence(sentences: Sequence[Sentence], names: tuple[str, ...]) -> bool
 
 
 def yes_or_no(sentences: Sequence[Sentence]) -> bool | None:
-    """What the sentences that open with such a word say, if they agree."""
+    """Return the yes or no that sentences open with, or `None` if there is none or they differ."""
     openings = (_OPENING.match(sentence.text) for sentence in sentences if not sentence.listed)
     answers = {bool(opening["yes"]) for opening in openings if opening}
     return answers.pop() if len(answers) == 1 else None
 
 
-def says_present(clause: Sequence[Token], named: Named | None = None) -> bool | None:
-    """Of that class, or of the first in the clause. `None` if it is not named, or is in doubt."""
-    places = (i for i, t in enumerate(clause) if isinstance(t, Named) and named in (None, t))
+def says_present(clause: Sequence[Token], named: ClassRef | None = None) -> bool | None:
+    """Return whether a clause affirms `named`, or its first class; `None` if unclear."""
+    places = (i for i, t in enumerate(clause) if isinstance(t, ClassRef) and named in (None, t))
     place = next(places, None)
     if place is None or is_doubtful(clause):
         return None
@@ -82,7 +82,7 @@ def says_present(clause: Sequence[Token], named: Named | None = None) -> bool | 
 
 
 def is_doubtful(clause: Sequence[Token]) -> bool:
-    """Also "I can't count the ships", which does not deny them."""
+    """Return whether a clause hedges. "I can't count the ships" does: it doesn't deny them."""
     negated = list(dropwhile(lambda token: token not in NEGATIONS, clause))
     return bool(
         _DOUBT.intersection(clause)
@@ -101,7 +101,7 @@ def _implied(sentences: Sequence[Sentence], names: tuple[str, ...]) -> bool | No
 
 
 def _without_a_name(sentence: Sequence[Token], has_names: bool) -> bool | None:
-    """As in "3", "There are none" and "I don't see any"."""
+    """Read a sentence that names no class, such as "3", "There are none" or "I don't see any"."""
     nouns = {token for token in sentence if is_content(token)}
     nouns -= _THERE | _OF_THE_WHOLE | NEGATIONS | {"do"}
     if is_doubtful(sentence) or (nouns and (has_names or sentence[0] != "there")):
@@ -112,6 +112,6 @@ def _without_a_name(sentence: Sequence[Token], has_names: bool) -> bool | None:
 
 
 def _is_outright(clause: Sequence[Token]) -> bool:
-    """It is about the class in the whole image, and not one kind of it or one corner."""
+    """Return whether a clause is about the class in the whole image, not a kind or a corner."""
     rest = {token for token in clause if is_content(token)}
     return not _THERE.isdisjoint(clause) and rest <= _THERE | _OF_THE_WHOLE | {"yes", "do"}

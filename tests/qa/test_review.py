@@ -10,8 +10,7 @@ from skytally.cli.main import main
 from skytally.core.errors import InputError
 from skytally.qa.curate.decisions import read_decisions
 from skytally.qa.folder import QAFolder
-from skytally.qa.review.queue import ReviewQueue
-from skytally.qa.review.server import ReviewServer
+from skytally.qa.review import ReviewQueue, ReviewServer
 from tests.browser import browser, page  # noqa: F401
 from tests.qa.curate.folders import computed, curated, described, pairs_in, record
 
@@ -45,7 +44,7 @@ def at_pair(tab, number):
 
 
 def reviews(folder):
-    return {one.question: one.review for one in read_decisions(folder.decisions).values()}
+    return {row.question: row.review for row in read_decisions(folder.decisions).values()}
 
 
 def send(review, method, path, body=None, **headers):

@@ -1,6 +1,6 @@
 import pytest
 
-from skytally.qa.error_text import is_error_text
+from skytally.qa.text import is_error_text
 
 
 @pytest.mark.parametrize(

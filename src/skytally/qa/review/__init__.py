@@ -1,1 +1,0 @@
-"""The page on which people accept, edit and reject pairs."""
