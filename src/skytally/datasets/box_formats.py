@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, read_bytes, read_json
@@ -124,27 +124,15 @@ def _nwpu_object(line: str) -> Annotation:
     return Annotation(label, parse_numbers(corners))
 
 
-class _XbdProperties(BaseModel):
-    feature_type: str
-
-
 class _XbdFeature(BaseModel):
-    properties: _XbdProperties
+    label: str = Field(validation_alias=AliasPath("properties", "feature_type"))
     wkt: str
 
 
-class _XbdFeatures(BaseModel):
-    xy: list[_XbdFeature]
-
-
-class _XbdMetadata(BaseModel):
-    width: Side
-    height: Side
-
-
 class _XbdFile(BaseModel):
-    features: _XbdFeatures
-    metadata: _XbdMetadata
+    features: list[_XbdFeature] = Field(validation_alias=AliasPath("features", "xy"))
+    width: Side = Field(validation_alias=AliasPath("metadata", "width"))
+    height: Side = Field(validation_alias=AliasPath("metadata", "height"))
 
 
 def read_xbd(path: Path) -> ImageAnnotations:
@@ -152,13 +140,13 @@ def read_xbd(path: Path) -> ImageAnnotations:
     try:
         file = _XbdFile.model_validate(read_json(path, MAX_LABEL_FILE_BYTES))
         objects = tuple(
-            Annotation(feature.properties.feature_type.strip(), _wkt_outline(feature.wkt))
-            for feature in file.features.xy
+            Annotation(feature.label.strip(), _wkt_outline(feature.wkt))
+            for feature in file.features
         )
     except ValueError as error:
         cause = describe_invalid(error) if isinstance(error, ValidationError) else error
         raise InputError(f"{path}: not a valid xBD file ({cause}); correct the file") from error
-    return ImageAnnotations(objects, (file.metadata.width, file.metadata.height))
+    return ImageAnnotations(objects, (file.width, file.height))
 
 
 def _wkt_outline(wkt: str) -> tuple[float, ...]:

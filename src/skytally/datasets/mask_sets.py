@@ -16,8 +16,9 @@ from skytally.datasets.class_maps import (
     read_colours,
     read_numbers,
 )
-from skytally.datasets.folders import ImageFinder, files_under, folded, is_image, split_of
+from skytally.datasets.folders import ImageFinder, files_under, is_image, split_of
 from skytally.datasets.label_sets import MissingDataError
+from skytally.datasets.names import folded
 
 logger = logging.getLogger(__name__)
 

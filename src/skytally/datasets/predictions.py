@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
-from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import AliasPath, BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import describe_invalid, read_json
@@ -66,18 +66,12 @@ class _ImageKey(NamedTuple):
         return bool(self.name) and folded(self.id) == _as_id(_stem(self.name))
 
 
-class _Baseline(BaseModel):
-    method: str | None = None
-
-
-class _Params(BaseModel):
-    baseline: _Baseline = _Baseline()
-
-
 class _Info(BaseModel):
     format_version: Literal[1] = 1
     instruction: StatedInstruction | None = None
-    params: _Params = _Params()
+    baseline: str | None = Field(
+        default=None, validation_alias=AliasPath("params", "baseline", "method")
+    )
 
 
 class _Image(BaseModel):
@@ -151,7 +145,7 @@ def _read_objects_json(content: Any, path: Path, crowds: CrowdRule | None) -> Pr
     failed = [replace(_image_result(stated), error=stated.error) for stated in run.failures]
     info = run.info or _Info()
     return Predictions(
-        images=(*done, *failed), instruction=info.instruction, baseline=info.params.baseline.method
+        images=(*done, *failed), instruction=info.instruction, baseline=info.baseline
     )
 
 

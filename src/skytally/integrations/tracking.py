@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from skytally.core.errors import InputError, SkyTallyError
-from skytally.core.storage import storage_errors, without_passwords
+from skytally.core.redaction import without_passwords
+from skytally.core.storage import storage_errors
 from skytally.integrations.outbox import Outbox, Run, read_run
 
 if TYPE_CHECKING:
