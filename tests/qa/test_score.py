@@ -10,7 +10,8 @@ from skytally.core.errors import InputError
 from skytally.params.qa import ScoreParams
 from skytally.qa.score import score_verdicts
 from skytally.qa.score.captions import MAX_WORDS, CaptionScorer, load_wordnet
-from skytally.qa.score.result import FILES, OVERLAPS
+from skytally.qa.score.report import FILES
+from skytally.qa.score.result import OVERLAPS
 
 _DECISIONS = {"+": "correct", "-": "wrong", "?": "unscored"}
 

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.cache import ItemCache, digest
-from skytally.core.progress import progress_over
 from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.params.qa import AskParams
@@ -35,7 +34,7 @@ from skytally.qa.records import (
     Value,
     question_id,
 )
-from skytally.qa.rows import read_rows, write_rows
+from skytally.qa.rows import read_rows, with_progress, write_rows
 from skytally.qa.text import in_digits
 
 logger = logging.getLogger(__name__)
@@ -361,12 +360,10 @@ def ask_from_labels(folder: QAFolder, params: AskParams, models: Models, cache: 
 
 
 def _rephrase_all(records: list[ImageRecord], asker: Asker, name: str) -> Iterator[ImageRecord]:
-    causes = []
-    with progress_over(len(records), "Phrasing answers", show=True) as progress:
-        for record, failures in ask_each(asker.model, partial(_rephrase, asker, name), records):
-            causes += failures
-            yield record
-            progress.finish_image()
+    causes, results = [], ask_each(asker.model, partial(_rephrase, asker, name), records)
+    for record, failures in with_progress(results, len(records), "Phrasing answers"):
+        causes += failures
+        yield record
     if causes:
         logger.warning("%d answers keep the template's words; first, %s", len(causes), causes[0])
 

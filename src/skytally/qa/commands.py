@@ -189,8 +189,7 @@ def score(
 ) -> None:
     """Score verdicts, and log MLflow runs through the folder `runs` unless it is `None`."""
     from skytally.qa.score import score_verdicts
-    from skytally.qa.score.report import log_scores, score_lines
-    from skytally.qa.score.result import FILES, RECORD
+    from skytally.qa.score.report import FILES, RECORD, log_scores, score_lines
 
     with Output(out / RECORD, "qa score", FILES, overwrite, files).staged() as staging:
         scores = score_verdicts(files, staging, params.score)

@@ -19,19 +19,18 @@ from pydantic import BaseModel, NonNegativeInt
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import read_json
-from skytally.core.progress import progress_over
 from skytally.core.tables import printable
 from skytally.core.writing import Output
 from skytally.qa.folder import QAFolder, find_image, read_image
 from skytally.qa.questions import OTHER, category_of
 from skytally.qa.records import ImageRecord, QAPair
-from skytally.qa.rows import as_row, read_rows
+from skytally.qa.rows import as_row, read_rows, with_progress
+from skytally.qa.text import first_few
 
 MAX_SPLITS = 20
 UNSTATED = "not stated"
 
 CARD, DATA = "README.md", "data"
-_MOST_NAMED = 20
 _SOURCES = {
     "labels": "Counted in the source's labels",
     "geometry": "Computed from the shapes of the source's labels",
@@ -190,8 +189,7 @@ def _share(part: int, whole: int) -> str:
 
 
 def _listed(pairs: Counter[str]) -> str:
-    named = [f"{_code_span(name)} {count:,}" for name, count in pairs.most_common(_MOST_NAMED)]
-    return ", ".join(named + ["..."] * (len(pairs) > _MOST_NAMED))
+    return first_few([f"{_code_span(name)} {n:,}" for name, n in pairs.most_common()], 20)
 
 
 def _code_span(text: str) -> str:
@@ -225,17 +223,11 @@ def export_dataset(
 
 def _write_splits(dataset: Path, images: Path, contents: Contents, folder: Path) -> None:
     """Write each split in its own pass, so that only one row group is ever in memory."""
-    with progress_over(contents.images.total(), "Exporting", show=True) as progress:
-
-        def row(record: ImageRecord) -> dict[str, object]:
-            done = _parquet_row(record, images)
-            progress.finish_image()
-            return done
-
-        for split in contents.images:
-            records = read_rows(dataset, ImageRecord)
-            members = (record for record in records if contents.splits[record.split] == split)
-            write_shards(map(row, members), folder, split)
+    for split, total in contents.images.items():
+        records = read_rows(dataset, ImageRecord)
+        members = (record for record in records if contents.splits[record.split] == split)
+        rows = (_parquet_row(record, images) for record in members)
+        write_shards(with_progress(rows, total, f"Exporting {split}"), folder, split)
 
 
 def _string_fields(*names: str) -> list[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""Reading and writing JSON Lines files of records, a row at a time."""
+"""Reading and writing the QA files: JSON Lines a row at a time, and JSON reports."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -11,11 +11,13 @@ from pydantic import BaseModel, ValidationError
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, parse_json, replacing
 from skytally.core.labels import Counts
+from skytally.core.progress import progress_over
 from skytally.core.writing import finish_cut_off_writes
 from skytally.qa.records import Answer, ImageCounts
 
 MAX_LINE_LENGTH = 64 << 20
 
+T = TypeVar("T")
 R = TypeVar("R", bound=BaseModel)
 
 _ANSWERS_PREFIX = "vqa_pairs_with_"
@@ -59,6 +61,19 @@ def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
             file.write(json.dumps(_to_json(row)) + "\n")
             count += 1
     return count
+
+
+def write_json(path: Path, content: object, indent: int = 2) -> None:
+    with replacing(path) as partial_file:
+        partial_file.write_text(json.dumps(content, indent=indent) + "\n", encoding="ascii")
+
+
+def with_progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:
+    """Yield `items`, one for each image, under a progress bar."""
+    with progress_over(total, title, show=True) as progress:
+        for item in items:
+            yield item
+            progress.finish_image()
 
 
 def _to_json(value: object) -> object:

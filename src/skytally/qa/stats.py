@@ -1,6 +1,5 @@
 """A data set's statistics: RSVLM-QA's tables 1 to 3, and its figure 2."""
 
-import json
 import logging
 import re
 import statistics
@@ -12,18 +11,15 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 from skytally.core.errors import InputError
-from skytally.core.files import replacing
 from skytally.core.tables import NO_FIGURE, aligned, write_table
 from skytally.qa.questions import CATEGORIES, OTHER, category_of
 from skytally.qa.records import ImageRecord
-from skytally.qa.rows import ratio, read_rows
-from skytally.qa.text import WORD
+from skytally.qa.rows import ratio, read_rows, write_json
+from skytally.qa.text import WORD, first_few
 
 logger = logging.getLogger(__name__)
 
 _SENTENCE_END = re.compile(r"[.!?][\"')\u201d\u2019]?\s")
-
-_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -77,8 +73,9 @@ def dataset_stats(dataset: Path) -> Stats:
     totals = _Totals(read_rows(dataset, ImageRecord))
     if not totals.pairs:
         raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
-    if totals.unknown_types:
-        logger.warning("%s: %s", dataset, _unknown_types_warning(totals.unknown_types))
+    if unknown := Counter(dict(sorted(totals.unknown_types.items()))):
+        named = first_few([f"{name[:60]!r} ({n})" for name, n in unknown.most_common()], 10)
+        logger.warning("%s: unknown question types count as `other`: %s", dataset, named)
     pairs, asked, answered = totals.pairs, totals.question_words, totals.answer_words
     total, captions = pairs.total(), pairs["captions"]
     annotations = {name: _per_image(sizes) for name, sizes in totals.annotations.items()}
@@ -110,7 +107,7 @@ def dataset_stats(dataset: Path) -> Stats:
         annotations=annotations,
         types=types,
         total=TypeStats(total, 100.0, overall.words_per_question, short_answers),
-        unknown_types=dict(sorted(totals.unknown_types.items())),
+        unknown_types=dict(unknown),
     )
 
 
@@ -153,16 +150,8 @@ def stats_lines(stats: Stats) -> Iterator[str]:
     yield "The total's words per answer leave out the captions."
 
 
-def _unknown_types_warning(counts: Counter[str]) -> str:
-    commonest = Counter(dict(sorted(counts.items()))).most_common(_MOST_NAMED)
-    named = [f"{name[:60]!r} ({count})" for name, count in commonest]
-    named += ["..."] * (len(counts) > _MOST_NAMED)
-    return f"unknown question types count as `other`: {', '.join(named)}"
-
-
 def write_stats(stats: Stats, folder: Path) -> None:
-    with replacing(folder / "stats.json") as partial:
-        partial.write_text(json.dumps(asdict(stats), indent=2) + "\n", encoding="ascii")
+    write_json(folder / "stats.json", asdict(stats))
     for name, (header, rows) in _tables(stats).items():
         write_table(header, rows, folder / name)
 

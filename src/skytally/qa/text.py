@@ -1,6 +1,7 @@
 """Checks on the text of questions and answers, shared by curation, the gates and the judges."""
 
 import re
+from collections.abc import Sequence
 
 WORD = re.compile(r"[^\W_]+")
 _UNITS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -43,6 +44,11 @@ _ERROR = re.compile(
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Join up to `most` names with commas, and end in "..." if there are more."""
+    return ", ".join([*names[:most], *["..."] * (len(names) > most)])
 
 
 def in_digits(text: str) -> str:

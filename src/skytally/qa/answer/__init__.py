@@ -10,7 +10,6 @@ from pathlib import Path
 
 from skytally.cache import ItemCache, digest
 from skytally.core.errors import InputError
-from skytally.core.progress import progress_over
 from skytally.models.backends import Models
 from skytally.params import Params
 from skytally.qa.answer.candidates import (
@@ -23,7 +22,7 @@ from skytally.qa.answer.candidates import (
 from skytally.qa.answer.detecting import DetectingCandidate
 from skytally.qa.folder import read_image
 from skytally.qa.records import Answer, ImageRecord, QAPair
-from skytally.qa.rows import read_rows, write_rows
+from skytally.qa.rows import read_rows, with_progress, write_rows
 
 _COPIED_FIELDS = {"question_id", "question_type", "question", "answer"}
 _COPIED_FIELDS |= {"source", "value", "about", "review"}
@@ -65,12 +64,10 @@ def answer_questions(
     responses = respond(_image_questions(record, images or dataset.parent) for record in ahead)
 
     def rows() -> Iterator[Answer]:
-        with progress_over(image_count, f"Answering with {candidate}", show=True) as progress:
-            for record in records:
-                for pair in record.vqa_pairs:
-                    coverage.add(row := _answer_row(record, pair, candidate, next(responses)))
-                    yield row
-                progress.finish_image()
+        for record in with_progress(records, image_count, f"Answering with {candidate}"):
+            for pair in record.vqa_pairs:
+                coverage.add(row := _answer_row(record, pair, candidate, next(responses)))
+                yield row
 
     write_rows(out, rows())
     return coverage

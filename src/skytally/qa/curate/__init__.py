@@ -1,6 +1,5 @@
 """Curation: rule checks, screening by a model and people's decisions, with a report."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -9,7 +8,6 @@ from typing import Any, get_args
 
 from skytally.cache import ItemCache, digest
 from skytally.core.errors import InputError
-from skytally.core.files import replacing
 from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.params import Params
@@ -20,11 +18,9 @@ from skytally.qa.curate.rules import checked_by_rules
 from skytally.qa.curate.screening import Screened, screen
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, ListedImage, QAPair, Review
-from skytally.qa.rows import ratio, read_counts, read_rows, write_rows
+from skytally.qa.rows import ratio, read_counts, read_rows, write_json, write_rows
 
 logger = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
 
 
 def curate(
@@ -61,8 +57,7 @@ def curate(
     write_rows(folder.curated, map(sort_pairs, screened))
     write_rows(folder.removed, removed)
     write_rows(folder.review_queue, queue)
-    with replacing(folder.curation) as partial:
-        partial.write_text(json.dumps(report.as_json(), indent=1) + "\n", encoding="ascii")
+    write_json(folder.curation, report.as_json(), indent=1)
     for warning in report.warnings(decisions):
         logger.warning("%s", warning)
     logger.info("%s", report.summary())
@@ -167,7 +162,7 @@ class Report:
         generated, removed, sample = self._all.total(), self._removed.total(), self._sample
         reviewed = sample.total() - sample["unreviewed"]
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": 1,
             "images": self._images,
             "generated": generated,
             "kept": generated - removed,

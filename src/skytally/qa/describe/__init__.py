@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
-from skytally.core.progress import progress_over
 from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.params.qa import DescribeParams
@@ -12,7 +11,7 @@ from skytally.qa.asking import Asker
 from skytally.qa.describe.steps import described
 from skytally.qa.folder import QAFolder, read_image
 from skytally.qa.records import ImageRecord, ListedImage
-from skytally.qa.rows import read_rows, write_rows
+from skytally.qa.rows import read_rows, with_progress, write_rows
 
 
 def describe_images(
@@ -32,12 +31,11 @@ def describe_images(
         return described(record, picture, asker, params)
 
     def records() -> Iterator[ImageRecord]:
-        with progress_over(len(images), "Describing", show=True) as progress:
-            for record in ask_each(asker.model, describe, images):
-                if record.error is not None:
-                    failed[record.id] = record.error
-                yield record
-                progress.finish_image()
+        results = ask_each(asker.model, describe, images)
+        for record in with_progress(results, len(images), "Describing"):
+            if record.error is not None:
+                failed[record.id] = record.error
+            yield record
 
     write_rows(folder.descriptions, records())
     return failed

@@ -75,11 +75,8 @@ def _check(path: Path, evidence: Evidence, docs: Path) -> DatasetTables:
     tables = read_tables(path, evidence)
     if tables.images.empty:
         raise InputError(f"{path}: is empty; name a data set that has a line for each image")
-    of_images = _image_checks(
-        tables.images, evidence.images is not None, evidence.counts is not None
-    )
     every_table = [
-        Table("images", path, tables.images, of_images),
+        Table("images", path, tables.images, _image_checks(tables.images, evidence)),
         Table("pairs", path, tables.pairs, _pair_checks()),
         Table("presence", path, tables.presence, balance_checks(tables.presence)),
     ]
@@ -87,7 +84,7 @@ def _check(path: Path, evidence: Evidence, docs: Path) -> DatasetTables:
     return tables
 
 
-def _image_checks(images: pd.DataFrame, with_files: bool, with_labels: bool) -> list[Check]:
+def _image_checks(images: pd.DataFrame, evidence: Evidence) -> list[Check]:
     schema = _expect_null("schema_fault", "Every line has the layout of a data set.")
     once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
     present = _expect_null("missing_file", "Every image has a file.")
@@ -97,7 +94,7 @@ def _image_checks(images: pd.DataFrame, with_files: bool, with_labels: bool) -> 
         Check(schema, "does not fit the layout ({schema_fault})", _REGENERATE),
         Check(once, "shares its id with another image", _REGENERATE),
     ]
-    if with_files:
+    if evidence.images is not None:
         checks += [
             Check(
                 present,
@@ -106,7 +103,7 @@ def _image_checks(images: pd.DataFrame, with_files: bool, with_labels: bool) -> 
             ),
             Check(apart, "is in the splits {splits}", "keep it in one, or generate with --split"),
         ]
-    if with_labels:
+    if evidence.counts is not None:
         checks.append(Check(counts, "has {wrong_counts}", _REGENERATE))
     return [*checks, _has_pairs(images)]
 

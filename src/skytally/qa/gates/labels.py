@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from skytally.core.labels import is_label
-from skytally.core.progress import progress_over
 from skytally.datasets.folders import folded
 from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
 from skytally.params.qa import SourceParams
 from skytally.qa.folder import QAFolder
-from skytally.qa.rows import write_rows
+from skytally.qa.rows import with_progress, write_rows
 from skytally.qa.source import Origin, Prepared, list_images, prepare, source_files
 
 logger = logging.getLogger(__name__)
@@ -21,11 +20,8 @@ logger = logging.getLogger(__name__)
 def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None:
     """Write the images, their list and their labels to a staging folder. Raise on a fault."""
     sources = list_images(origin, source_files(origin.root, folder), params.seed, params.iscrowd)
-    prepared = []
-    with progress_over(len(sources), "Reading labels", show=True) as progress:
-        for source in sources:
-            prepared.append(prepare(source, params, folder.root))
-            progress.finish_image()
+    results = (prepare(source, params, folder.root) for source in sources)
+    prepared = list(with_progress(results, len(sources), "Reading labels"))
     tables = [
         Table("images", origin.root, _image_table(prepared), _image_checks()),
         Table("ids", origin.root, _id_table(prepared), _id_checks()),

@@ -47,11 +47,10 @@ def score_verdicts(files: Sequence[Path], out: Path, params: ScoreParams) -> Sco
 
 
 def _measure_captions(by_model: Collection[ModelVerdicts]) -> None:
-    if not (
-        waiting := [(verdicts, caption) for verdicts in by_model for caption in verdicts.captions]
-    ):
+    waiting = [(verdicts, caption) for verdicts in by_model for caption in verdicts.captions]
+    if not waiting:
         return
-    from skytally.qa.score.captions import CaptionScorer
+    from skytally.qa.score.captions import CaptionScorer  # needs the `qa` extra
 
     scorer = CaptionScorer()
     for verdicts, caption in tqdm(waiting, "Captions", leave=False, disable=None):

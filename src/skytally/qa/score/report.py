@@ -1,6 +1,5 @@
 """Reporting scores: as files, as a figure, in the terminal and as MLflow runs."""
 
-import json
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,23 +10,16 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter, ValidationError
 
 from skytally.core.errors import InputError
-from skytally.core.files import read_json, replacing
+from skytally.core.files import read_json
 from skytally.core.tables import NO_FIGURE, aligned, as_text, write_table
 from skytally.integrations.outbox import Outbox, Run
 from skytally.integrations.tracking import send_or_warn
+from skytally.qa.rows import write_json
 from skytally.qa.score.result import (
-    ACCURACY_TABLE,
     AVERAGED,
     CAPTION_MEASURES,
-    CAPTION_TABLE,
-    COMPARISON_TABLE,
     DETAILS,
-    FIGURE,
-    FILES,
     GAPS,
-    LONG_TABLE,
-    METRICS,
-    RECORD,
     ModelScores,
     Score,
     Scores,
@@ -38,8 +30,12 @@ from skytally.qa.score.result import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_NO_INTERVAL = (None, None)
+RECORD, METRICS, FIGURE = "scores.json", "metrics.json", "accuracy.png"
+LONG_TABLE, CAPTION_TABLE, COMPARISON_TABLE = "scores.csv", "captions.csv", "comparison.csv"
+ACCURACY_TABLE = "accuracy.csv"
+FILES = (RECORD, METRICS, FIGURE, ACCURACY_TABLE, CAPTION_TABLE, LONG_TABLE, COMPARISON_TABLE)
 
+_NO_INTERVAL = (None, None)
 
 _PANELS = (*AVERAGED, "average")
 _LABEL_WIDTH, _LABEL_LINES = 24, 3
@@ -63,9 +59,8 @@ _LONGEST_NAME = 200  # MLflow's column holds 250 characters
 def write_scores(scores: Scores, folder: Path) -> None:
     """Write the JSON files, the tables and the figure. The same scores give the same bytes."""
     metrics = {model: metrics_of(figures) for model, figures in scores.models.items()}
-    for name, content in {RECORD: asdict(scores), METRICS: metrics}.items():
-        with replacing(folder / name) as partial:
-            partial.write_text(json.dumps(content, indent=2) + "\n", encoding="ascii")
+    write_json(folder / RECORD, asdict(scores))
+    write_json(folder / METRICS, metrics)
     _write_wide(scores, (*AVERAGED, "average", "pooled"), folder / ACCURACY_TABLE)
     _write_wide(scores, CAPTION_MEASURES, folder / CAPTION_TABLE)
     write_table(

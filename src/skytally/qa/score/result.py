@@ -1,13 +1,14 @@
 """What scoring gives. Figures are in percent. One that lacks data is `None`, and never zero."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from skytally.qa.questions import LABEL_TYPES
+from skytally.qa.records import AnswerSource
 
 AVERAGED = ("objects", "features", "spatial", "quantity", "presence")
 """The categories of the paper's figure 3, in its order."""
-SOURCES = ("labels", "geometry", "description", "reviewer")
+SOURCES = get_args(AnswerSource)
 DETAILS = (
     *(f"type_{name}" for name in LABEL_TYPES),
     *(f"source_{name}" for name in SOURCES),
@@ -18,11 +19,6 @@ OVERLAPS = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "meteor")
 CAPTION_MEASURES = (*OVERLAPS, "caption_score")
 MEASURES = (*ACCURACIES, *CAPTION_MEASURES)
 GAPS = ("failed", "abstained", "unreadable")
-
-RECORD, METRICS, FIGURE = "scores.json", "metrics.json", "accuracy.png"
-LONG_TABLE, CAPTION_TABLE, COMPARISON_TABLE = "scores.csv", "captions.csv", "comparison.csv"
-ACCURACY_TABLE = "accuracy.csv"
-FILES = (RECORD, METRICS, FIGURE, ACCURACY_TABLE, CAPTION_TABLE, LONG_TABLE, COMPARISON_TABLE)
 
 Interval = tuple[float, float]
 

@@ -17,12 +17,10 @@ from skytally.qa.questions import LABEL_TYPES, OTHER, category_of, plain_type
 from skytally.qa.records import Verdict
 from skytally.qa.rows import as_row, read_objects
 from skytally.qa.score.result import OVERLAPS, SOURCES
-from skytally.qa.text import is_error_text
+from skytally.qa.text import first_few, is_error_text
 
 MAX_MODELS = 30
 """Every two models are compared, so the work grows with the square of their number."""
-
-_MOST_NAMED = 5
 
 
 class QuestionKey(NamedTuple):
@@ -207,5 +205,4 @@ def warnings_about(by_model: Mapping[str, ModelVerdicts]) -> Iterator[str]:
 
 
 def _first_names(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    return ", ".join([*map(repr, listed[:_MOST_NAMED]), *["..."] * (len(listed) > _MOST_NAMED)])
+    return first_few([repr(name) for name in sorted(names)], 5)

@@ -25,18 +25,13 @@ Readings = tuple[Span, ...]
 """The counts that a text can be read as. Empty if it gives no count."""
 
 _LONGEST_PHRASE = 7
-_GENERIC = {
-    stem(word)
-    for word in ("area", "patch", "region", "section", "instance", "object", "item", "thing")
-}
-_MEASURES = {
-    stem(word)
-    for word in (
-        *("percent", "meter", "metre", "m", "km", "feet", "mile", "acre", "hectare", "square"),
-        *("pixel", "degree", "story", "storey", "lane", "way", "x", "time", "third", "half"),
-        *("type", "kind", "category", "row", "group", "cluster", "side", "end", "corner"),
+_GENERIC = frozenset(stems("area patch region section instance object item thing"))
+_MEASURES = frozenset(
+    stems(
+        "percent meter metre m km feet mile acre hectare square pixel degree story storey lane way "
+        "x time third half type kind category row group cluster side end corner"
     )
-}
+)
 _SIZES = token_set("large larger big small smaller tiny medium long short tall")
 _SUBJECTS = token_set("there i image number count")
 _NOT_BEFORE = token_set("the each every this that another which no not step figure row section / .")
@@ -63,18 +58,12 @@ def read_count(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Reading
     vague: Readings = ()
     denied = read_presence(sentences, names) is False
     for loosely in (False, True):
-        found = [
-            mention for mention in mentions(sentences, names, loosely) if mention.about or not names
-        ]
+        found = [m for m in mentions(sentences, names, loosely) if m.about or not names]
         numbers = [mention for mention in found if not mention.span.vague]
-        if any(isinstance(mention.about, ClassRef) for mention in numbers) or (
-            numbers and loosely and not denied
-        ):
+        named = [mention.span for mention in found if isinstance(mention.about, ClassRef)]
+        if any(not span.vague for span in named) or (numbers and loosely and not denied):
             return _combine(numbers)
-        vague = (
-            vague
-            or tuple(mention.span for mention in found if isinstance(mention.about, ClassRef))[:1]
-        )
+        vague = vague or tuple(named[:1])
     if denied:
         return (exactly(0),)
     return vague or _implied_one(sentences, names)
@@ -108,9 +97,8 @@ def mentions(
             if isinstance(token, Span)
             and (about := _what_is_counted(said, place, names)) is not None
         ]
-        result = _conclusion(
-            said, [(place, about) for place, span, about in found if not span.vague]
-        )
+        exact = [(place, about) for place, span, about in found if not span.vague]
+        result = _conclusion(said, exact)
         for place, span, about in found:
             after_and = said[place - 1 : place] in (["and"], ["plus"])
             yield Mention(span, about, number, sentence.listed, place == result, after_and)
