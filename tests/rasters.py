@@ -9,9 +9,12 @@ import rasterio
 import shapely
 from rasterio.transform import from_origin
 
+import skytally
 from tests.fakes import COLOURS
 
 UTM = {"crs": "EPSG:32633", "transform": from_origin(500_000, 5_000_000, 0.5, 0.5)}
+SEPARATE = skytally.load_params(overrides={"scene.sheets": "separate"})
+"""For rasters that lie on the same ground, and are not sheets of one scene."""
 
 
 def painted(size_wh, boxes):

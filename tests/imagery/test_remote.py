@@ -9,7 +9,7 @@ from skytally.core.picture import Window
 from skytally.imagery.sources import find_sources
 from tests.fakes import scene
 from tests.imagery.file_server import serving
-from tests.rasters import UTM, on_the_ground, textured, write_polygons, write_scene
+from tests.rasters import SEPARATE, UTM, on_the_ground, textured, write_polygons, write_scene
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,9 @@ def served(tmp_path_factory):
 
 def test_urls_that_differ_in_their_query_are_different_images(models, served):
     urls = [f"{served.url}/get.tif?file={name}&sig=" for name in ("one.tif", "a@2x.tif")]
-    images = skytally.detect([url + "SECRET" for url in urls * 2], classes="red").images
+    images = skytally.detect(
+        [url + "SECRET" for url in urls * 2], classes="red", params=SEPARATE
+    ).images
     assert [image.counts["red"] for image in images] == [1, 2]
     signed_again = find_sources([url + "OTHER" for url in reversed(urls)])
     assert [source.name for source in signed_again] == [images[1].name, images[0].name]
@@ -59,7 +61,7 @@ def test_no_secret_is_shown_or_stored(models, served, tmp_path, caplog, user, qu
     caplog.set_level(logging.DEBUG)
     start = served.url.replace("://", f"://{user}")
     urls = [f"{start}/{name}.tif{query}" for name in ("one", "cut", "head", "missing")]
-    result = skytally.detect(urls, classes="red", out=tmp_path / "out")
+    result = skytally.detect(urls, classes="red", params=SEPARATE, out=tmp_path / "out")
     assert [image.error is None for image in result.images] == [True, False, False, False]
     assert "SECRET" not in caplog.text + repr(result)
     assert [p for p in tmp_path.rglob("*") if p.is_file() and b"SECRET" in p.read_bytes()] == []

@@ -9,7 +9,7 @@ from skytally.core.errors import ImageError
 from skytally.imagery.sources import Source, find_sources, source_in
 from skytally.params.recognition import SceneParams
 from tests.fakes import scene
-from tests.rasters import UTM, on_the_ground, write_polygons, write_scene
+from tests.rasters import SEPARATE, UTM, on_the_ground, write_polygons, write_scene
 
 
 def names(inputs):
@@ -36,7 +36,7 @@ def test_having_no_images_is_an_error(tmp_path):
 
 
 def cars(inputs):
-    images = skytally.detect(inputs, classes="car").images
+    images = skytally.detect(inputs, classes="car", params=SEPARATE).images
     return {image.name: image.error or image.counts["car"] for image in images}
 
 
@@ -56,6 +56,7 @@ def test_a_folder_gives_every_raster_whatever_its_suffix(models, tmp_path):
     counted = cars(folder)
     assert ([name[0] for name in counted], set(counted.values())) == ([*"abcdefghijk"], {2})
     assert all(source.raster.georeference for source in find_sources(folder)[2:7])
+    assert find_sources(folder)[-1].raster.georeference is None
 
 
 def test_a_damaged_image_in_a_folder_fails_visibly(models, tmp_path):

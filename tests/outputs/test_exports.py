@@ -49,7 +49,7 @@ def test_every_export_honours_the_corrections(result, tmp_path):
     correct(result, (BOXES[0], None), (BOXES[1], " no "), (BOXES[2], "Blues"))
     out = tmp_path / "out"
     assert main(["export", str(result), "--out", str(out), "--format", "YOLO, classes"]) == 0
-    assert sorted(one["label"] for one in features(out / "objects.gpkg")) == ["blue", "no"]
+    assert sorted(row["label"] for row in features(out / "objects.gpkg")) == ["blue", "no"]
     assert (out / "counts.csv").read_text().split()[-3:] == [
         "a.tif,red,0,ok",
         "a.tif,blue,1,ok",
@@ -82,7 +82,8 @@ def test_training_tiles_have_their_objects_cut_to_them(result, tmp_path):
     skytally.export(result, out=(out := tmp_path / "out"), formats=formats, tile_size=100)
     coco = COCO(out / "coco/annotations.json")
     boxes = sorted(
-        (one["image_id"], one["category_id"], *one["bbox"]) for one in coco.anns.values()
+        (annotation["image_id"], annotation["category_id"], *annotation["bbox"])
+        for annotation in coco.anns.values()
     )
     assert boxes == [
         (1, 1, 20, 30, 20, 10),
@@ -90,9 +91,11 @@ def test_training_tiles_have_their_objects_cut_to_them(result, tmp_path):
         (2, 1, 0, 45, 10, 10),
         (2, 2, 50, 70, 8, 20),
     ]
-    for one in coco.anns.values():
-        pixels = np.array(Image.open(out / "coco/images" / coco.imgs[one["image_id"]]["file_name"]))
-        assert pixels[coco.annToMask(one) > 0].max(axis=1).min() > 200
+    for annotation in coco.anns.values():
+        pixels = np.array(
+            Image.open(out / "coco/images" / coco.imgs[annotation["image_id"]]["file_name"])
+        )
+        assert pixels[coco.annToMask(annotation) > 0].max(axis=1).min() > 200
 
     def blue(form):
         [labels] = (out / form).glob("labels/*/0002-a_100_0.txt")

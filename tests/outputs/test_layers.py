@@ -19,7 +19,16 @@ import skytally
 from skytally.cli.main import main
 from skytally.core.instances import Instances, encode_mask
 from tests.pipeline.bucket import object_store
-from tests.rasters import UTM, features, found, geojson, painted, write_polygons, write_scene
+from tests.rasters import (
+    UTM,
+    features,
+    found,
+    geojson,
+    on_the_ground,
+    painted,
+    write_polygons,
+    write_scene,
+)
 
 BOXES = [("blue", 150, 70, 8, 30), ("red", 20, 30, 20, 10), ("red", 90, 45, 20, 10)]
 PIXELS = painted((200, 120), BOXES)
@@ -112,7 +121,7 @@ def test_objects_land_where_rasterio_puts_their_pixels(models, tmp_path, grid):
 def test_control_points_on_both_sides_of_the_antimeridian(models, tmp_path):
     points = control_points(lambda x, y: ((359.999 + x * 1e-5) % 360 - 180, -y * 1e-5))
     detected(write_scene(tmp_path / "a.tif", PIXELS, crs="EPSG:4326", gcps=points), tmp_path)
-    longitudes = sorted(one["properties"]["centroid_x"] % 360 for one in geojson(tmp_path))
+    longitudes = sorted(row["properties"]["centroid_x"] % 360 for row in geojson(tmp_path))
     assert longitudes == pytest.approx([179.9993, 180, 180.00054], abs=1e-6)
 
 
@@ -149,7 +158,7 @@ def test_every_form_of_a_scene_gives_the_same_layer(models, tmp_path, form):
         write_scene(scene, values, **UTM)
     assert found(detected(scene, tmp_path, params=params).images[0]) == BOXES
     centres = sorted(
-        (one["centroid_x"], one["centroid_y"]) for one in features(tmp_path / "objects.gpkg")
+        (row["centroid_x"], row["centroid_y"]) for row in features(tmp_path / "objects.gpkg")
     )
     assert centres == [(500_015, 4_999_982.5), (500_050, 4_999_975), (500_077, 4_999_957.5)]
 
@@ -177,7 +186,7 @@ def in_degrees(*boxes):
         shapely.box(*UTM["transform"] @ (x, y), *UTM["transform"] @ (a, b)) for x, y, a, b in boxes
     ]
     moved = (rasterio.warp.transform_geom(UTM["crs"], "EPSG:4326", shape) for shape in shapes)
-    return [shapely.geometry.shape(one) for one in moved]
+    return [shapely.geometry.shape(outline) for outline in moved]
 
 
 @pytest.mark.parametrize("name", ["aoi.geojson", "aoi.gpkg", "aoi.shp"])
@@ -252,7 +261,7 @@ def test_rasters_in_two_crss_share_a_layer_in_degrees(models, tmp_path):
     ]
     detected([*scenes, PIXELS], tmp_path)
     places = {
-        one["image"]: round(one["shape"].centroid.x) for one in features(tmp_path / "objects.gpkg")
+        row["image"]: round(row["shape"].centroid.x) for row in features(tmp_path / "objects.gpkg")
     }
     assert places == {"utm.tif": 15, "feet.tif": -74}
     detected(PIXELS, tmp_path)
@@ -282,6 +291,7 @@ def test_each_real_raster_gives_a_right_layer_or_a_refusal(models, test_data, tm
 
     models.proposer.propose = in_the_middle
     models.embedder.embed_images = lambda crops: np.array([[1, 0, 0, 0] for _ in crops], "f4")
+    models.embedder.embed_regions = lambda regions, size: models.embedder.embed_images(regions)
     scenes = sorted((test_data / "rasters").glob("*.tif"))
     assert len(scenes) == 17
     for scene in scenes:
@@ -306,19 +316,20 @@ def test_each_real_raster_gives_a_right_layer_or_a_refusal(models, test_data, tm
             opens_without_a_warning(path)
 
 
-def on_the_ground(x, y, right, bottom):
-    return shapely.box(*UTM["transform"] @ (x, y), *UTM["transform"] @ (right, bottom))
-
-
-def test_rasters_that_overlap_or_fail_do_not_complete_a_zone(models, tmp_path):
+@pytest.mark.parametrize(("sheets", "count"), [(None, 2), ("separate", 4)])
+def test_rasters_that_overlap_or_fail_do_not_complete_a_zone(models, tmp_path, sheets, count):
+    params = skytally.load_params(overrides=SETTINGS | {"scene.sheets": sheets})
     scenes = [write_scene(tmp_path / name, PIXELS, **UTM) for name in ("a.tif", "b.tif")]
     (broken := tmp_path / "c.tif").touch()
     shapes = [on_the_ground(0, 0, 400, 120), on_the_ground(900, 0, 990, 50)]
     detected(
-        [*scenes, broken], tmp_path, zones=write_polygons(tmp_path / "z.gpkg", shapes, UTM["crs"])
+        [*scenes, broken],
+        tmp_path,
+        params=params,
+        zones=write_polygons(tmp_path / "z.gpkg", shapes, UTM["crs"]),
     )
     rows = (tmp_path / "zones.csv").read_text().splitlines()
-    assert rows[1::2] == ["1,red,4,partial,1,0.5", "2,red,,failed,2,0"]
+    assert rows[1::2] == [f"1,red,{count},partial,1,0.5", "2,red,,failed,2,0"]
 
 
 def test_an_image_beside_the_area_or_with_no_data_is_not_paid_for(models, tmp_path):

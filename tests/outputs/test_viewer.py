@@ -26,7 +26,9 @@ def report(models, tmp_path, page):  # noqa: F811
     page.on("dialog", lambda dialog: complaints.append(dialog.message))
     page.on(
         "request",
-        lambda one: one.url.startswith(("file:", "data:", "blob:")) or complaints.append(one.url),
+        lambda request: (
+            request.url.startswith(("file:", "data:", "blob:")) or complaints.append(request.url)
+        ),
     )
     page.goto((tmp_path / "out/report.html").as_uri())
     yield page
@@ -62,7 +64,7 @@ def test_the_map_pans_zooms_and_picks(report):
 
 def test_corrections_are_saved_loaded_and_honoured(report, tmp_path):
     assert counts(report) == [MARKUP, "3", "blue", "1"]
-    scores = [float(one.inner_text()) for one in report.locator("#gallery .score").all()]
+    scores = [float(score.inner_text()) for score in report.locator("#gallery .score").all()]
     assert scores == sorted(scores)
     assert scores[0] < scores[-1]
     cards = report.locator("#gallery .card")
@@ -88,7 +90,7 @@ def test_corrections_are_saved_loaded_and_honoured(report, tmp_path):
         out=tmp_path / "final",
         images={"a.tif": tmp_path / "a.tif", "array-1": painted((200, 200), [RED])},
     )
-    layer = {one["label"]: one["centroid_x"] for one in features(tmp_path / "final/objects.gpkg")}
+    layer = {row["label"]: row["centroid_x"] for row in features(tmp_path / "final/objects.gpkg")}
     assert layer == {MARKUP: 500_065, "<b>pool</b>": 500_605}
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from tests.outputs.test_layers import PIXELS, in_degrees
 
 import skytally
 from skytally.core.errors import InputError
 from skytally.imagery.areas import read_areas
 from skytally.imagery.vectors import read_layer
+from tests.outputs.test_layers import PIXELS, in_degrees
 from tests.rasters import UTM, write_scene
 
 SHAPES = in_degrees((0, 0, 60, 120), (60, 0, 200, 120))

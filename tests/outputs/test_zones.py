@@ -9,7 +9,6 @@ import rasterio
 import shapely
 from pyproj import CRS, Transformer
 from rasterio import Affine
-from tests.outputs.test_layers import in_degrees, on_the_ground
 
 import skytally
 from skytally.core.errors import InputError, StorageError
@@ -23,7 +22,8 @@ from skytally.imagery.sources import find_sources
 from skytally.outputs.layers import placed_images, write_layer, write_layers
 from skytally.outputs.zones import write_zones
 from skytally.recognition.limits import Limits
-from tests.rasters import UTM, features, painted, write_polygons, write_scene
+from tests.outputs.test_layers import in_degrees
+from tests.rasters import UTM, features, on_the_ground, painted, write_polygons, write_scene
 
 CARS = painted((400, 120), [("red", 20, 30, 20, 10), ("red", 170, 45, 20, 10)])
 WARDS = [(0, 0, 200, 120), (200, 0, 400, 120), (160, 0, 400, 120)]
@@ -138,7 +138,7 @@ def test_only_searched_tiles_are_read_once_and_in_full_only_at_an_edge(tmp_path,
     size = (3000, 600)
     scene = with_gaps(tmp_path / "a.tif", west_of(903, size), pixels=painted(size, []))
     statuses = ["done", "done", "empty", "empty", "outside"]
-    tiles = [Searched(Window(600 * n, 0, 600, 600), 1, one) for n, one in enumerate(statuses)]
+    tiles = [Searched(Window(600 * n, 0, 600, 600), 1, status) for n, status in enumerate(statuses)]
     reads, read = [], Raster.read
 
     def counting(raster, window, scale=1):

@@ -19,7 +19,7 @@ TileStatus = Literal["done", "empty", "outside", "failed"]
 
 
 class Searched(NamedTuple):
-    """What came of one tile. `scale` is over 1 in a coarser pass."""
+    """The outcome of one tile. `scale` is over 1 in a coarser pass."""
 
     window: Window
     scale: int
@@ -38,7 +38,7 @@ class Uncut(NamedTuple):
 
 @dataclass(frozen=True)
 class Correction:
-    """A person's verdict on an object, which goes by its image, box and first label."""
+    """A person's verdict on the object that has this image, box and first label."""
 
     image: str
     bbox: tuple[float, float, float, float]
@@ -72,7 +72,7 @@ class ImageResult:
 
     @property
     def is_outside(self) -> bool:
-        """Of the area of interest, so that it was not searched."""
+        """Whether the image lies outside the area of interest, and so was not searched."""
         return self.error is None and (self.area_wkt or "").endswith("EMPTY")
 
     @property

@@ -5,20 +5,27 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import shapely
-from pyproj import CRS, Transformer
+from pyproj import CRS
 from pyproj.exceptions import ProjError
 from shapely.affinity import translate
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError, InputError
-from skytally.imagery.georeference import WGS84, Georeference, Points, unwrapped
+from skytally.imagery.georeference import (
+    WGS84,
+    Georeference,
+    Points,
+    between,
+    transformer,
+    unwrapped,
+)
 from skytally.imagery.silhouettes import valid_polygons
 from skytally.imagery.vectors import Layer, list_features, name_key, read_layer
 
@@ -34,8 +41,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Areas:
+    """The named polygons of an area of interest, or of zones."""
+
     path: Path
-    """What messages call them."""
+    """Their file, for messages."""
     crs: CRS
     names: list[str]
     shapes: list[shapely.MultiPolygon]
@@ -68,7 +77,7 @@ class Areas:
         return list(self.by_index_on(georeference).values())
 
     def by_index_on(self, georeference: Georeference | None) -> dict[int, shapely.MultiPolygon]:
-        """As `on`, by each polygon's index. Those that lie elsewhere cost nothing."""
+        """Return the same parts as `on`, by the polygons' indices."""
         if georeference is None or georeference.crs is None:
             raise ImageError(
                 f"has no CRS, so {self.path} can't be placed on it; "
@@ -108,7 +117,9 @@ class Areas:
 
         def back(points: Points) -> Points:
             assert georeference.crs is not None
-            places = _reprojected(georeference.to_crs(points), georeference.crs, self.crs)
+            places = georeference.to_crs(points)
+            if georeference.crs != self.crs:
+                places = between(georeference.crs, self.crs)(places)
             if self.crs.is_geographic:
                 west, _, east, _ = self.shapes[index].bounds
                 places[:, 0] = unwrapped(places[:, 0], (west + east) / 2)
@@ -124,10 +135,10 @@ class Areas:
     def _tree_in_degrees(self) -> shapely.STRtree:
         if self.crs.equals(WGS84, ignore_axis_order=True):
             return self._tree
-        transformer = _transformer(self.crs, WGS84)
+        to_degrees = between(self.crs, WGS84)
 
         def continuous(points: Points) -> Points:
-            degrees = np.column_stack(transformer.transform(*points.T.tolist()))
+            degrees = to_degrees(points)
             # A polygon in degrees is as it is drawn. One in metres may lie across the antimeridian.
             if not self.crs.is_geographic and np.ptp(degrees[:, 0]) > 180:
                 close = unwrapped(degrees[:, 0], degrees[0, 0])
@@ -164,6 +175,7 @@ def read_areas(
 
 
 def _names(layer: Layer, asked: str | None, path: Path) -> list[str]:
+    """Name each polygon by the field that was asked for, a usual field, or its number."""
     fields = {name_key(name): values for name, values in layer.fields.items()}
     if asked is not None and name_key(asked) not in fields:
         raise InputError(
@@ -181,21 +193,9 @@ def _as_name(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-@lru_cache(maxsize=64)
-def _transformer(source: CRS, target: CRS) -> Transformer:
-    """Making one takes far longer than using it, and most sheets share their CRS."""
-    return Transformer.from_crs(source, target, always_xy=True)
-
-
-def _reprojected(points: Points, source: CRS, target: CRS) -> Points:
-    if source == target:
-        return points
-    return np.column_stack(_transformer(source, target).transform(*points.T.tolist()))
-
-
 def _box_in_degrees(crs: CRS, low: Points, high: Points) -> shapely.Polygon:
-    """With a margin. It goes on past 180 degrees where the raster does."""
-    west, south, east, north = _transformer(crs, WGS84).transform_bounds(*low, *high)
+    """Return bounds in degrees with a margin, continued past 180 where the raster is."""
+    west, south, east, north = transformer(crs, WGS84).transform_bounds(*low, *high)
     east += 360 * (east < west)
     room = min(east - west, north - south, 10) / 10
     wide = min(room, max(0, 359.999 - (east - west)) / 2)
@@ -214,6 +214,7 @@ def _straight(georeference: Georeference) -> float:
 
 
 def _mapped(shape: BaseGeometry, mapping: Any, straight: float) -> shapely.MultiPolygon:
+    """Transform polygons, after cutting up edges that are longer than `straight`."""
     if not (polygons := valid_polygons(shape)).area:
         return polygons
     cut_up = shapely.segmentize(polygons, max(straight, polygons.length / _SEGMENTS))

@@ -34,14 +34,14 @@ _PAGED_FORMATS = ("PNG", "WEBP", "GIF", "AVIF")
 
 
 def read_picture(source: Path | NDArray[Any]) -> Picture:
-    """The whole of an image, or of a file's first page."""
+    """Read the whole of an image, or of a file's first page."""
     return open_raster(source, SceneParams()).whole()
 
 
 def open_raster(
     source: Path | str | NDArray[Any], params: SceneParams, page: int | None = None
 ) -> Raster:
-    """A string is a URL. Pages count from 1, and `None` is the first."""
+    """Open an image with the reader that suits it. A string is a URL, and pages count from 1."""
     if isinstance(source, np.ndarray):
         return ArrayRaster(source, params)
     photo = _as_photo(Path(source), params, page, _PHOTO_FORMATS) if _may_be_photo(source) else None
@@ -100,7 +100,7 @@ def _frames(image: Image.Image) -> int:
 def _as_photo(
     path: Path, params: SceneParams, page: int | None, formats: tuple[str, ...]
 ) -> Raster | None:
-    """`None` for a file that Pillow does not read, or that GDAL reads better."""
+    """Open a file with Pillow. Return `None` if it can't, or if GDAL reads the file better."""
     with reading():
         if (image := _open_photo(path, formats)) is None:
             return None

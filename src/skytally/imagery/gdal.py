@@ -1,6 +1,6 @@
-"""Whatever rasterio opens, from a disk, over https or from S3."""
+"""The reader for whatever rasterio opens, from a disk, over https or from S3."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise, product
@@ -18,7 +18,6 @@ from skytally.core.picture import Window
 from skytally.imagery.gdal_files import TiledCopy, is_sequential, opened, page_name
 from skytally.imagery.georeference import Georeference, find_georeference
 from skytally.imagery.raster import Raster, Samples
-from skytally.imagery.sampling import scattered_sample
 from skytally.imagery.sidecars import sidecars_of
 from skytally.imagery.tiling import tile_size
 from skytally.imagery.urls import public_url
@@ -26,11 +25,16 @@ from skytally.params.recognition import SceneParams
 
 _PART_SIDE = 1024
 _MOST_PIXELS_SCANNED = 128_000_000
-"""Of a local raster that is read from end to end for its stretch."""
+"""The size up to which a local raster is read from end to end for its stretch."""
+_BLOCKS_WANTED, _MOST_TRIED, _FEWEST_TRIED = 64, 1024, 4
+_REMOTE_SHARE = 16
+_SAMPLES_A_BLOCK = 16_384
+# Steps of the R2 sequence, whose first points cover a square evenly however few are taken.
+_STEPS = (0.7548776662466927, 0.5698402909980532)
 
 
 class GdalRaster(Raster):
-    """It opens its file anew for each window, so that it holds no memory and no handle."""
+    """A file that is opened anew for each window, so that it holds no memory and no handle."""
 
     def __init__(self, place: Path | str, params: SceneParams, page: int | None = None) -> None:
         super().__init__(params)
@@ -52,8 +56,8 @@ class GdalRaster(Raster):
             ):
                 self._alpha = []
             flags = [set(file.mask_flag_enums[band - 1]) for band in self.bands]
-            self._masked = not any(one & {MaskFlags.all_valid, MaskFlags.alpha} for one in flags)
-            if self._palette is None and all(MaskFlags.nodata in one for one in flags):
+            self._masked = not any(band & {MaskFlags.all_valid, MaskFlags.alpha} for band in flags)
+            if self._palette is None and all(MaskFlags.nodata in band for band in flags):
                 tagged = {file.nodatavals[band - 1] for band in self.bands}
                 # White and black in 8 bits, and white in 16, are colours of real objects too.
                 if len(tagged) == 1 and (self.is_8_bit or tagged == {65535}):
@@ -62,7 +66,7 @@ class GdalRaster(Raster):
 
     @property
     def has_mask(self) -> bool:
-        """Apart from an alpha band."""
+        """Whether it has a nodata value or a mask band. An alpha band does not count."""
         return self._masked or self.nodata is not None
 
     @cached_property
@@ -131,8 +135,10 @@ def _tiled_copy(raster: GdalRaster) -> TiledCopy:
 
 
 def _parts(file: Any, window: Window, scale: int) -> Iterator[Window]:
-    """GDAL shrinks a line at a time, and decodes every block again for each line unless a row of
-    them fits its cache. So a coarse view is read in squares, or in bands from a file of strips.
+    """Divide a coarse read into squares, or into bands for a file of strips.
+
+    GDAL shrinks a line at a time, and decodes every block again for each line unless a row of
+    blocks fits its cache.
     """
     width = _PART_SIDE if file.block_shapes[0][1] < file.width else file.width
     across = _cuts(window.left, window.right, width, scale)
@@ -142,12 +148,13 @@ def _parts(file: Any, window: Window, scale: int) -> Iterator[Window]:
 
 
 def _cuts(start: int, end: int, length: int, scale: int) -> list[int]:
-    """What is left of a last coarse pixel is a part too, or GDAL would stretch the others."""
+    """Return the parts' edges. A partial last pixel is a part, or GDAL would stretch the rest."""
     step = scale * max(1, length // scale) if scale > 1 else end
     return sorted({*range(start, end, step), end - (end - start) % scale, end})
 
 
 def _shown(roles: list[str]) -> tuple[int, ...]:
+    """Choose the bands to show from their colour tags."""
     if {"red", "green", "blue"} <= set(roles):
         return tuple(roles.index(colour) + 1 for colour in ("red", "green", "blue"))
     bands = tuple(number for number, role in enumerate(roles, 1) if role != "alpha")
@@ -160,7 +167,7 @@ def _shown(roles: list[str]) -> tuple[int, ...]:
 
 
 def _is_opacity(file: Any, band: int) -> bool:
-    """An alpha band has hardly any value but its two extremes."""
+    """Whether a band is really alpha, which has hardly any value but its two extremes."""
     side = min(256, file.width, file.height)
     middle = rasterio.windows.Window(
         (file.width - side) // 2, (file.height - side) // 2, side, side
@@ -176,3 +183,47 @@ def _palette(file: Any, bands: tuple[int, ...], roles: list[str]) -> Any:
         return None
     colours = file.colormap(bands[0])
     return np.array([colours[index] for index in range(len(colours))], np.uint8)
+
+
+def scattered_sample(
+    file: Any, band: int, read: Callable[[Window], NDArray[Any]], is_remote: bool
+) -> NDArray[Any]:
+    """Sample a few blocks of a raster that has no overviews, and return (pixels, bands).
+
+    `read` returns a window's valid pixels in that form.
+    """
+    height, width = file.block_shapes[band - 1]
+    grid = (-(-file.height // height), -(-file.width // width))
+    order = _block_order(file, band, grid)
+    most = max(_FEWEST_TRIED, grid[0] * grid[1] // _REMOTE_SHARE) if is_remote else _MOST_TRIED
+    samples, varied = [], 0
+    for row, column in order[: min(most, _MOST_TRIED)].tolist():
+        block = Window(column * width, row * height, width, height)
+        values = read(block.within(Window(0, 0, file.width, file.height)))
+        samples.append(values[:: 1 + width * height // _SAMPLES_A_BLOCK | 1].copy())
+        varied += bool((values != values[:1]).any())
+        if varied == _BLOCKS_WANTED:
+            break
+    return np.concatenate(samples)
+
+
+def _block_order(file: Any, band: int, grid: tuple[int, int]) -> NDArray[np.intp]:
+    """Rows and columns of blocks, spread over the parts of the raster that hold imagery.
+
+    A TIFF's index gives each block's size, and its empty blocks all have the smallest. One of them
+    comes first, so that the sample shows what they are filled with.
+    """
+    points = (0.5 + np.outer(np.arange(4 * _MOST_TRIED), _STEPS)) % 1
+    sizes = np.zeros(grid, np.int64)
+    if file.driver == "GTiff":
+        for row, column in np.ndindex(grid):
+            sizes[row, column] = file.get_tag_item(f"BLOCK_SIZE_{column}_{row}", "TIFF", band) or 0
+    # The last row and column can be smaller for being cut short.
+    inner = sizes[: max(1, grid[0] - 1), : max(1, grid[1] - 1)]
+    if len(filled := np.argwhere(sizes > inner.min())):
+        emptiest = np.argwhere(inner == inner.min())[:1]
+        blocks = np.concatenate([emptiest, filled[(points[:, 0] * len(filled)).astype(np.intp)]])
+    else:
+        blocks = (points * grid).astype(np.intp)
+    order: NDArray[np.intp] = blocks[np.sort(np.unique(blocks, axis=0, return_index=True)[1])]
+    return order

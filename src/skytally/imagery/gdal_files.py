@@ -29,7 +29,7 @@ _ERRORS = (RasterioError, rasterio._err.CPLE_BaseError)
 
 
 def local_env(cache_bytes: int = _BLOCK_CACHE_BYTES) -> Any:
-    """With AWS keys set, rasterio's default environment starts a slow boto3 session each time."""
+    """Return GDAL's settings for local files. rasterio's default would start a boto3 session."""
     return rasterio.Env(session=DummySession(), GDAL_CACHEMAX=cache_bytes)
 
 

@@ -4,6 +4,7 @@ Points are arrays of (x, y). A pixel's coordinates are those of its upper left c
 """
 
 import logging
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import ProjError
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import GCPTransformer
 
 from skytally.core.errors import ImageError
@@ -36,6 +38,8 @@ _STEP = 0.25
 
 @dataclass(frozen=True)
 class Georeference:
+    """The mappings between a raster's pixels and its CRS."""
+
     crs: CRS | None
     to_crs: Mapping
     to_pixels: Mapping
@@ -45,6 +49,7 @@ class Georeference:
 
     @property
     def is_on_earth(self) -> bool:
+        """Whether the CRS converts to longitude and latitude, as a site's own grid does not."""
         return self._to_degrees is not None
 
     @cached_property
@@ -80,7 +85,7 @@ class Georeference:
     def ground_steps(self, pixels: Points) -> NDArray[np.float64]:
         """At each point, the matrix that takes a step in pixels to metres east and north.
 
-        So sizes are true also in degrees, feet or Web Mercator. NaN where there is no telling.
+        So sizes are true also in degrees, feet or Web Mercator. NaN if there is no CRS.
         """
         steps = [(pixels - step, pixels + step) for step in np.eye(2) * _STEP]
         if self.is_on_earth:
@@ -106,12 +111,12 @@ class Georeference:
 
     @cached_property
     def _from_degrees(self) -> Mapping:
-        """A grid in degrees or in Mercator can go on past the antimeridian, and so must this."""
+        """The mapping to the CRS, continued past the antimeridian where the grid crosses it."""
         assert self.crs is not None
         onward = between(WGS84, self.crs, force_over=True)
         centre, longitude = self.to_crs(self._centre), self.to_lonlat(self._centre)
         turns = [longitude + np.array([turn, 0]) for turn in (0, -360, 360)]
-        misses = np.nan_to_num([np.abs(onward(one) - centre).sum() for one in turns], nan=np.inf)
+        misses = np.nan_to_num([np.abs(onward(turn) - centre).sum() for turn in turns], nan=np.inf)
         near = turns[int(misses.round(3).argmin())][0, 0]
         return lambda points: onward(np.column_stack([unwrapped(points[:, 0], near), points[:, 1]]))
 
@@ -132,27 +137,32 @@ def pixel_mapping(source: Georeference, target: Georeference) -> Mapping:
 
 
 @lru_cache(maxsize=64)
+def transformer(source: CRS, target: CRS, force_over: bool = False) -> Transformer:
+    """Cached, since making one takes far longer than using it, and most sheets share their CRS."""
+    return Transformer.from_crs(source, target, always_xy=True, force_over=force_over)
+
+
 def between(source: CRS, target: CRS, force_over: bool = False) -> Mapping:
-    """Return the function from one CRS to another. Making it takes far longer than using it."""
-    transformer = Transformer.from_crs(source, target, always_xy=True, force_over=force_over)
-    return lambda points: np.column_stack(transformer.transform(*points.T.tolist()))
+    """Return the function that moves points from one CRS to another."""
+    transform = transformer(source, target, force_over).transform
+    return lambda points: np.column_stack(transform(*points.T.tolist()))
 
 
 def unwrapped(longitudes: NDArray[np.float64], near: float) -> NDArray[np.float64]:
-    """Each moved by whole turns, to within 180 degrees of `near`."""
+    """Move longitudes by whole turns, to within 180 degrees of `near`."""
     return longitudes - 360 * np.round((longitudes - near) / 360)
 
 
 def find_georeference(
     file: Any, place: str, projection: Path | None, assumed: str | None
 ) -> Georeference | None:
-    """Of an open raster. Its own CRS comes first, then its `.prj` file's, then `assumed`."""
+    """Read an open file's georeference. The CRS is its own, its `.prj` file's, or `assumed`."""
     points, crs_of_points = file.gcps
-    if file.transform.is_identity and not points:
+    has_grid = _has_grid(file)
+    if not has_grid and not points:
         if file.rpcs:
             logger.warning("%s: has only RPCs; for a GIS layer, run `gdalwarp -rpc`", place)
         return None
-    has_grid = not file.transform.is_identity
     crs = _crs(file.crs if has_grid else crs_of_points, projection, assumed)
     if has_grid:
         if file.transform.is_degenerate:
@@ -167,6 +177,15 @@ def find_georeference(
     return found
 
 
+def _has_grid(file: Any) -> bool:
+    """For some formats with no grid, such as PPM, rasterio's transform is uninitialised memory."""
+    with suppress(NotGeoreferencedWarning), warnings.catch_warnings():
+        warnings.simplefilter("error", NotGeoreferencedWarning)
+        file.read_transform()
+        return not file.transform.is_identity
+    return False
+
+
 def _crs(own: Any, projection: Path | None, assumed: str | None) -> CRS | None:
     try:
         beside = projection and projection.read_text(encoding="utf-8-sig")
@@ -179,14 +198,15 @@ def _crs(own: Any, projection: Path | None, assumed: str | None) -> CRS | None:
 
 
 def _affine(transform: Any) -> tuple[Mapping, Mapping]:
-    def through(one: Any) -> Mapping:
-        matrix = np.reshape(tuple(one)[:6], (2, 3))
+    def through(affine: Any) -> Mapping:
+        matrix = np.reshape(tuple(affine)[:6], (2, 3))
         return lambda points: points @ matrix[:, :2].T + matrix[:, 2]
 
     return through(transform), through(~transform)
 
 
 def _fitted(points: list[Any], in_degrees: bool) -> tuple[Mapping, Mapping]:
+    """Fit mappings to and from the CRS through ground control points."""
     xs = np.array([point.x for point in points])
     # A polynomial can't follow the jump from 180 to -180, unless the scene is the whole world.
     if in_degrees and np.ptp(close := unwrapped(xs, xs[0])) < 180 < np.ptp(xs) < 360:
@@ -206,13 +226,13 @@ def _metres_between(start: Points, end: Points) -> Points:
 
 
 class Measures(NamedTuple):
-    """Of the smallest box, at any angle, that holds the object. NaN if there is no CRS."""
+    """An object's area, and its smallest rotated box, on the ground. NaN if there is no CRS."""
 
     area_m2: float
     length_m: float
     width_m: float
     heading_deg: float
-    """Of the long side, clockwise from true north, from 0 to under 180."""
+    """The direction of the long side, clockwise from true north, from 0 to under 180."""
 
 
 def measure(shape: Silhouette, georeference: Georeference) -> Measures:

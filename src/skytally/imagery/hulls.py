@@ -24,7 +24,7 @@ class Overlaps(NamedTuple):
 
 
 class Hulls:
-    """Of each of an image's masks. All measures are in pixels."""
+    """The convex hulls of an image's masks. All measures are in pixels."""
 
     def __init__(self, masks: Instances) -> None:
         self.masks = masks
@@ -39,7 +39,7 @@ class Hulls:
 
     @cached_property
     def overlaps(self) -> list[Overlaps]:
-        """For each mask. A house in another's courtyard is in its hull, but does not touch it."""
+        """Each mask's overlaps. A house in another's courtyard is in its hull, but has none."""
         shapes = [Silhouette.of(self.masks, index) for index in range(len(self.masks))]
         tree = shapely.STRtree(self.polygons)
         pairs: list[dict[int, float]] = [{} for _ in shapes]
@@ -54,7 +54,7 @@ class Hulls:
 
 
 def length(hull: shapely.Polygon) -> float:
-    """The longer side of the smallest box, at any angle, that holds it."""
+    """Return the longer side of the smallest rotated box that holds the hull."""
     points = shapely.get_coordinates(hull)
     edges = np.diff(points, axis=0)
     edges /= np.linalg.norm(edges, axis=1, keepdims=True)

@@ -88,10 +88,13 @@ def _decoded(photo: PhotoRaster) -> Samples:
 def _part(
     whole: Samples, bands: tuple[int, ...], window: Window, scale: int, averaged: bool
 ) -> Samples:
+    """Cut a window and the shown bands out of a decoded image, and shrink it by `scale`."""
     values, valid = whole.values[window.slices], whole.valid[window.slices][::scale, ::scale]
     if scale > 1 and averaged:
         planes = (values[:, :, band - 1] for band in bands)
-        images = (Image.fromarray(one if _is_8_bit(one) else one.astype("f4")) for one in planes)
+        images = (
+            Image.fromarray(band if _is_8_bit(band) else band.astype("f4")) for band in planes
+        )
         return Samples(np.dstack([np.asarray(image.reduce(scale)) for image in images]), valid)
     if bands == (1, 2, 3):
         return Samples(values[::scale, ::scale, :3], valid)

@@ -80,7 +80,7 @@ def patch_side(resolution: float | None) -> int:
 
 
 def surroundings(window: Window, scale: int, extent: Window, side: int) -> Window:
-    """Enough around a window to judge each of its patches, on the same coarse grid."""
+    """Return a window with enough margin to judge its patches, on the same coarse grid."""
     margin = scale * -(-_PATCH_REACH * side // scale)
     left, top = (max(edge - margin, edge % scale) for edge in window[:2])
     right, bottom = window.right + margin, window.bottom + margin
@@ -123,7 +123,10 @@ def large_patches(
 
 
 def _holding(values: NDArray[Any], fills: tuple[float, ...]) -> Mask:
-    """A negative fill in one band spoils a pixel. Pure colours have 0 or the maximum in some."""
+    """Return the pixels with a negative fill in any band, or another fill in all bands.
+
+    Pure colours have 0 or the maximum in some bands.
+    """
     held = np.zeros(values.shape[:-1], bool)
     limits = np.iinfo(values.dtype) if values.dtype.kind in "iu" else np.finfo(np.float64)
     for fill in fills:
@@ -136,6 +139,7 @@ def _holding(values: NDArray[Any], fills: tuple[float, ...]) -> Mask:
 
 
 def _repeated_extremes(samples: NDArray[np.float64]) -> list[float]:
+    """Return the candidates for a fill: the lowest and highest repeated values, and zero."""
     greys = samples[(samples == samples[:, :1]).all(axis=1), 0]
     values, counts = np.unique(np.append(greys, samples[samples < 0]), return_counts=True)
     repeated = values[counts > len(samples) / 2000].tolist()

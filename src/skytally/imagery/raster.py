@@ -38,7 +38,7 @@ class Stretch(NamedTuple):
 
 
 def find_stretch(samples: NDArray[Any], percentiles: tuple[float, float]) -> Stretch:
-    """`samples` are valid pixels, as (pixels, bands)."""
+    """Choose the values for black and white from valid pixels, given as (pixels, bands)."""
     if not len(samples):
         return Stretch(0, 0)
     samples = samples.astype(np.result_type(samples.dtype, np.float32))
@@ -52,7 +52,7 @@ def find_stretch(samples: NDArray[Any], percentiles: tuple[float, float]) -> Str
 
 
 MAX_PIXELS = 64_000_000
-"""Of an image that is held whole."""
+"""The most pixels of an image that is held in memory whole."""
 
 _SAMPLE_SIDE, _FEWEST_SAMPLES = 1024, 10_000
 # The readers warn of odd tags and missing georeferencing, and all threads share one filter.
@@ -60,17 +60,19 @@ _WARNINGS_LOCK = threading.RLock()
 
 
 class Samples(NamedTuple):
+    """Pixel values as stored, and where they are valid."""
+
     values: NDArray[Any]
     """As (height, width, 1 or 3)."""
     valid: NDArray[np.bool_]
 
 
 class Raster(ABC):
-    """Opening one reads no pixels. Whatever fails raises `ImageError`."""
+    """The base of all image readers. Opening reads no pixels, and failures raise `ImageError`."""
 
     size_wh: tuple[int, int]
     bands: tuple[int, ...]
-    """Those that are shown, counted from 1."""
+    """The bands that are shown, counted from 1."""
     is_8_bit: bool
     nodata: float | None = None
     """A tagged value that real pixels can have too, and that `_samples` leaves valid."""
@@ -97,7 +99,7 @@ class Raster(ABC):
         return self.georeference.resolution if self.georeference else None
 
     def read(self, window: Window, scale: int = 1) -> Picture:
-        """Each pixel of the picture stands for `scale` of the raster's a side."""
+        """Read a window as 8-bit RGB, shrunk by `scale` on each side."""
         values, valid = self._without_certain_fills(window, scale)
         if (possible := self._fills.possible_in(values)).any():
             valid = valid & ~self._patches(possible, window, scale)
@@ -128,7 +130,7 @@ class Raster(ABC):
 
     @property
     def rendering(self) -> str:
-        """For a person."""
+        """The bands and the stretch, in words for the report."""
         bands = f"Band{'s' * (len(self.bands) > 1)} {', '.join(map(str, self.bands))}"
         if self.is_8_bit:
             return f"{bands}, not stretched"
@@ -137,7 +139,8 @@ class Raster(ABC):
         return f"{bands}, stretched from {self.stretch.low:.6g} to {self.stretch.high:.6g}"
 
     @abstractmethod
-    def _samples(self, window: Window, scale: int, averaged: bool) -> Samples: ...
+    def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
+        """Read the shown bands. A coarse pixel is the mean if `averaged`, else the nearest."""
 
     @property
     def _fills(self) -> Fills:
@@ -147,6 +150,7 @@ class Raster(ABC):
 
     @cached_property
     def _survey(self) -> tuple[Stretch, Fills]:
+        """The stretch and the fill values, from a sample of the whole raster."""
         samples = self._sample()
         if self.nodata is not None:
             samples = samples[(samples != self.nodata).all(axis=1)]
@@ -185,7 +189,7 @@ class Raster(ABC):
     def _patches(
         self, possible: NDArray[np.bool_], window: Window, scale: int
     ) -> NDArray[np.bool_]:
-        """Where a possible fill is a collar or a hole, whichever window it is seen through."""
+        """Return which `possible` fills are collars or holes, the same through any window."""
         side = patch_side(self.resolution)
         patches, is_settled = large_patches(possible, window, scale, self.extent, side)
         if is_settled:
@@ -220,7 +224,7 @@ class Raster(ABC):
                 yield values[valid][:: 1 + np.count_nonzero(valid) // most].copy()
 
     def _check(self, kind: str, band_count: int) -> None:
-        """`kind` names the samples' type."""
+        """Refuse a raster that is too large, lacks a band, or has complex samples by `kind`."""
         width, height = self.size_wh
         if width * height > self.params.max_pixels:
             raise ImageError(
@@ -235,6 +239,7 @@ class Raster(ABC):
 
 @contextmanager
 def reading() -> Iterator[None]:
+    """Silence the readers' warnings, and turn their errors into `ImageError`."""
     try:
         with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
             yield

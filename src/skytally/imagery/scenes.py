@@ -18,8 +18,7 @@ from skytally.imagery.silhouettes import Silhouette, hold_centres
 from skytally.imagery.sources import Source
 
 if TYPE_CHECKING:
-    from skytally.imagery.mosaic import Mosaic
-    from skytally.imagery.placement import Placement
+    from skytally.imagery.mosaic import Mosaic, Placement
 
 
 class _Object(NamedTuple):

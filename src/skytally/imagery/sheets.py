@@ -16,9 +16,8 @@ from shapely.geometry.base import BaseGeometry
 from skytally.core.errors import ImageError, InputError
 from skytally.core.picture import Window
 from skytally.imagery.georeference import Georeference, Points, unwrapped
-from skytally.imagery.mosaic import are_alike
+from skytally.imagery.mosaic import Placement, are_alike, window_around
 from skytally.imagery.nodata import large_patches, looks_like_fill, patch_side
-from skytally.imagery.placement import Placement, window_around
 from skytally.imagery.raster import Samples
 from skytally.imagery.silhouettes import valid_polygons
 from skytally.imagery.sources import Source
@@ -45,7 +44,7 @@ class _Contact(NamedTuple):
 
 
 def group_sheets(sources: Sequence[Source], must_agree: bool) -> list[list[Source]]:
-    """Group georeferenced rasters into scenes. Raises `InputError` if some `must_agree` and differ."""
+    """Group georeferenced rasters into scenes. If they `must_agree`, two dates are an error."""
     sources = sorted(sources, key=lambda source: source.name)
     groups = DisjointSet(range(len(sources)))
     agreeing: defaultdict[int, set[int]] = defaultdict(set)

@@ -15,7 +15,7 @@ from skytally.core.picture import Window
 from skytally.core.results import ImageResult
 from skytally.core.rle import run_lengths
 
-Whole = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
 _LONGEST_RUN = 1 << 28  # pycocotools overflows not far above this
 _ANY_HEIGHT = 1 << 26
@@ -24,15 +24,15 @@ _NUDGE = (1e-4, 1.3e-4)
 
 @dataclass(frozen=True, eq=False)
 class Silhouette:
-    """Each run's column, first row, and the row after its last. They go left to right and down."""
+    """A mask as vertical runs, sorted by column and row. `bottoms` are past each run's end."""
 
-    columns: Whole
-    tops: Whole
-    bottoms: Whole
+    columns: Integers
+    tops: Integers
+    bottoms: Integers
 
     @classmethod
     def of(cls, objects: Instances, index: int) -> Self:
-        """Of its box, where there is no mask or an empty one."""
+        """Return an object's mask, or its box if it has no mask or an empty one."""
         if objects.masks and (shape := cls.of_mask(objects.masks[index])).area:
             return shape
         left, top, width, height = objects.boxes_xywh[index].round().astype(int).tolist()
@@ -80,7 +80,7 @@ class Silhouette:
         return cls(columns, tops, bottoms)
 
     def placed(self, window: Window, scale: int) -> Self:
-        """From a picture of this window to the raster."""
+        """Move the shape from a view of this window and scale into the raster's pixels."""
         columns = (self.columns[:, None] * scale + np.arange(scale)).ravel()
         order = np.argsort(columns, kind="stable")
         order = order[columns[order] < window.width]
@@ -94,6 +94,7 @@ class Silhouette:
         return type(self)(self.columns + right, self.tops + down, self.bottoms + down)
 
     def as_mask(self, size_wh: tuple[int, int]) -> Rle:
+        """Encode the shape for an image of this size, which must hold all of it."""
         width, height = size_wh
         edges, times = np.unique(self._edges(height), return_counts=True)
         counts = []
@@ -140,14 +141,14 @@ class Silhouette:
         return grown.shared_with(other) > 0
 
     def shared_with(self, other: "Silhouette") -> float:
-        """In pixels."""
+        """Return the number of pixels that are in both shapes."""
         lengths = (other.bottoms - other.tops).cumsum()
         so_far = np.column_stack([np.append(0, lengths[:-1]), lengths]).ravel()
         covered = np.interp(self._edges(_ANY_HEIGHT), other._edges(_ANY_HEIGHT), so_far)
         return float((covered[1::2] - covered[::2]).sum())
 
     def cut_to(self, window: Window) -> Self:
-        """Its part in this window, in the window's own pixels."""
+        """Return the part that is in a window, in the window's own pixels."""
         tops, bottoms = (
             (rows - window.top).clip(0, window.height) for rows in (self.tops, self.bottoms)
         )
@@ -155,13 +156,13 @@ class Silhouette:
         return type(self)(self.columns[seen] - window.left, tops[seen], bottoms[seen])
 
     def dense(self, window: Window, scale: int = 1) -> NDArray[np.bool_]:
-        """Its part in this window. A pixel of a coarser scale is set if any in it is."""
+        """Return a window of the mask as an array. A coarse pixel is set if any in it is."""
         part = self.cut_to(window)
         rows = part.tops // scale, -(-part.bottoms // scale)
         return _filled(window.shape_at(scale), part.columns // scale, *rows)
 
     def polygon(self) -> shapely.MultiPolygon:
-        """Valid, and along the pixels' edges."""
+        """Return the outline along the pixels' edges, as valid polygons."""
         # Not by rasterio, which starts an AWS session for each call whenever keys are set.
         order = np.lexsort((self.columns, self.bottoms, self.tops))
         columns, tops, bottoms = self.columns[order], self.tops[order], self.bottoms[order]
@@ -171,16 +172,17 @@ class Silhouette:
         boxes = shapely.box(columns[first], tops[first], columns[last] + 1, bottoms[first])
         return valid_polygons(shapely.union_all(boxes).simplify(0))
 
-    def _edges(self, height: int) -> Whole:
+    def _edges(self, height: int) -> Integers:
         return (self.columns[:, None] * height + np.column_stack([self.tops, self.bottoms])).ravel()
 
 
 def hold_centres(area: BaseGeometry, points: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """A point on the border of two areas is in just one of them."""
+    """Return which points are in the area. One on the border of two areas is in just one."""
     return np.asarray(shapely.contains_xy(area, points + _NUDGE))
 
 
 def valid_polygons(shape: BaseGeometry) -> shapely.MultiPolygon:
+    """Repair a geometry, and drop its points and lines."""
     if not shape.is_valid:
         shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
     parts = shapely.get_parts(shapely.get_parts(shape))
@@ -188,7 +190,7 @@ def valid_polygons(shape: BaseGeometry) -> shapely.MultiPolygon:
 
 
 def _filled(
-    shape: tuple[int, int], columns: Whole, tops: Whole, bottoms: Whole
+    shape: tuple[int, int], columns: Integers, tops: Integers, bottoms: Integers
 ) -> NDArray[np.bool_]:
     changes = np.zeros((shape[0] + 1, shape[1]), np.int16)
     np.add.at(changes, (tops, columns), 1)

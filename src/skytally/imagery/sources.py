@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """An image that has not been read yet, or a tile that has. `name` stands for it in outputs."""
+    """An input image that has not been read yet. `name` stands for it in outputs."""
 
     name: str
     content: "Content | Picture | tuple[Source, ...]"
@@ -49,7 +49,7 @@ class Source:
 
     @property
     def place(self) -> str:
-        """Where its file is, with no password or query. All pages of a file have one place."""
+        """The file's path, or its URL with no password or query. A file's pages share it."""
         if isinstance(self.content, str):
             return public_url(self.content)
         return _printable(str(self.content)) if isinstance(self.content, Path) else self.name
@@ -84,7 +84,7 @@ class Source:
 
 
 def find_sources(inputs: Inputs, params: SceneParams | None = None) -> list[Source]:
-    """Files go by their names, with as much of the path as tells namesakes apart.
+    """List the inputs' images, named by their files and as much of the path as tells them apart.
 
     A file's first page has the file's name, and the later ones are `NAME#2`, `NAME#3` and so on.
     In a mapping, such a name stands for that page alone.
@@ -169,6 +169,7 @@ def _listed(folder: Path, also_given: set[str]) -> list[Path]:
 
 
 def _named(contents: list[Content]) -> dict[str, Content]:
+    """Name each image by its file, with as much of the path as tells it from its namesakes."""
     unique = _by_full_name(contents)
     namesakes = Counter(os.path.basename(path) for path in unique)
     clashing = [p for p in unique if os.path.isabs(p) and namesakes[os.path.basename(p)] > 1]
@@ -181,7 +182,7 @@ def _named(contents: list[Content]) -> dict[str, Content]:
 
 
 def _by_full_name(contents: list[Content]) -> dict[str, Content]:
-    """Each image once. URLs that share a host and a path get a tag before their suffix."""
+    """Drop repeats. URLs that share a host and a path get a tag before their suffix."""
     by_path: defaultdict[str, dict[str, Content]] = defaultdict(dict)
     for index, content in enumerate(contents):
         if isinstance(content, str):

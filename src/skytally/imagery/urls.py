@@ -41,7 +41,7 @@ def url_path(url: str) -> str:
 
 
 def url_tags(urls: list[str]) -> list[str]:
-    """Short digests that tell URLs of one path apart. They outlast a new signature if they can."""
+    """Return short digests that tell URLs of one path apart, ignoring signatures if they can."""
     queries = [urlsplit(url).query for url in urls]
     unsigned = [
         str(sorted(pair for pair in parse_qsl(query, True) if not _SIGNING.fullmatch(pair[0])))
@@ -54,7 +54,7 @@ def url_tags(urls: list[str]) -> list[str]:
 
 
 def without_query(text: str, url: str) -> str:
-    """GDAL often quotes only a "file name": what follows the last slash, even inside a query."""
+    """Remove a URL's query from a message, also where GDAL quotes only its last part."""
     if not (query := urlsplit(url).query):
         return text
     text = text.replace(f"?{query}", "")

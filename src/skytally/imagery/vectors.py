@@ -97,7 +97,7 @@ def list_features(numbers: Sequence[int]) -> str:
 
 
 def name_key(name: str) -> str:
-    """Compare typed names regardless of letter case, and of how macOS stores accents."""
+    """Normalise a name, so that letter case and macOS's way with accents don't matter."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
@@ -128,7 +128,7 @@ def _list_tables(path: Path) -> list[_Table]:
 
 
 def _told_apart(found: list[tuple[str, _Table]]) -> list[_Table]:
-    """Namesakes in a zip get their file's path, as in `2024/wards.shp`."""
+    """Rename a zip's layers that share a name by their file's path, as in `2024/wards.shp`."""
     namesakes = Counter(name_key(table.name) for _, table in found)
     in_file = Counter(member for member, _ in found)
     return [
@@ -160,7 +160,7 @@ def _datasets(path: Path) -> list[tuple[str, str]]:
 
 
 def _zip_name(name: str) -> str:
-    """macOS zips names in UTF-8 without saying so, and GDAL then reads them as code page 437."""
+    """Repair a name that macOS zipped as UTF-8, and that GDAL then read as code page 437."""
     with suppress(UnicodeError):
         return name.encode("cp437").decode()
     return name
@@ -222,7 +222,7 @@ def _read_tables(
 
 
 def _values(column: Any, dtype: str) -> list[Any]:
-    """pyogrio gives a field of whole numbers that has gaps as floats, with NaN."""
+    """Return a field's values. pyogrio gives integers with gaps as floats, with NaN."""
     if column.dtype.kind != "f":
         return list(column.tolist())
     kind = {"i": int, "b": bool}.get(np.dtype(dtype).kind, float)
@@ -230,7 +230,7 @@ def _values(column: Any, dtype: str) -> list[Any]:
 
 
 def _recoded(fields: dict[str, list[Any]], encoding: str, path: Path) -> dict[str, list[Any]]:
-    """GDAL reads a shapefile that names no encoding as Latin-1. It is UTF-8 or Windows-1252."""
+    """Decode a shapefile's text as UTF-8 or Windows-1252, where GDAL has assumed Latin-1."""
     cells = (value for values in (fields, *fields.values()) for value in values)
     texts = {cell for cell in cells if isinstance(cell, str) and not cell.isascii()}
     try:

@@ -17,12 +17,14 @@ from skytally.imagery.raster import Raster
 
 
 class Block(NamedTuple):
+    """A square of a raster, with its pixels and objects."""
+
     window: Window
     picture: Picture
     searched: NDArray[np.bool_]
     """Where there is data within the area of interest, and no failed tile."""
     objects: Instances
-    """Those whose boxes reach into it, in the raster's pixels."""
+    """The objects whose boxes reach into it, in the raster's pixels."""
 
 
 class Blocks:
@@ -47,7 +49,7 @@ class Blocks:
         return self._reached.get((window.left // self._side, window.top // self._side), [])
 
     def read(self, window: Window) -> Block | None:
-        """`None` where there is no data, or where a failed tile can't be read."""
+        """Read a square. Return `None` if it has no data, or is unreadable in a failed tile."""
         lost = [part for gap in self._gaps if (part := gap.within(window)).width * part.height]
         try:
             picture = self.raster.read(window)

@@ -26,11 +26,13 @@ _BLOCK = 1024
 def write_class_raster(
     image: ImageResult, raster: Raster, labels: Sequence[str], path: Path
 ) -> None:
-    """0 is no object. What was not searched is nodata."""
+    """Write each pixel's class, from 1. 0 is no object, and what was not searched is nodata."""
     kind, nodata = ("uint8", 255) if len(labels) < 255 else ("uint16", 65535)
     width, height = raster.size_wh
     numbers = {label: number for number, label in enumerate(labels, 1)}
-    colours = {numbers[k]: ImageColor.getrgb(one) for k, one in label_colours(labels).items()}
+    colours = {
+        numbers[label]: ImageColor.getrgb(colour) for label, colour in label_colours(labels).items()
+    }
     profile = raster.georeference.profile if raster.georeference else {}
     layout = {"tiled": True, "compress": "deflate", "sparse_ok": True, "bigtiff": "IF_SAFER"}
     blocks, checksums = Blocks(image, raster, _BLOCK), {}

@@ -15,9 +15,8 @@ from skytally.core.files import describe_invalid, read_json
 from skytally.core.labels import by_key, is_label, label_key
 from skytally.core.results import Correction, ImageResult, Result
 from skytally.imagery.sources import Source
-from skytally.outputs.fingerprint import Fingerprint, PixelIndex
 from skytally.outputs.objects import read_objects
-from skytally.outputs.source_list import read_source_list
+from skytally.outputs.source_list import Fingerprint, PixelIndex, read_source_list
 
 CORRECTIONS = "corrections.json"
 
@@ -50,7 +49,7 @@ class _Saved(BaseModel):
 
 
 class Round(NamedTuple):
-    """The corrections of one sitting, and the pixels that they were made on, by image."""
+    """The corrections of one review, and the fingerprints of the images that it was made on."""
 
     path: Path
     corrections: Sequence[Correction]
@@ -60,7 +59,7 @@ class Round(NamedTuple):
 
 
 def read_corrections(path: Path) -> Round:
-    """A file that does not name its pixels is taken to be of the result beside it, if any."""
+    """Read a file of corrections. Without fingerprints, it takes those of the result beside it."""
     try:
         saved = _Saved.model_validate(read_json(path))
     except ValidationError as error:
@@ -70,7 +69,7 @@ def read_corrections(path: Path) -> Round:
 
 
 def rounds_of(folder: Path, given: str | os.PathLike[str] | None, replaced: Path) -> list[Round]:
-    """Oldest first: those in the `objects.json` to be replaced, beside the result, and given."""
+    """List the rounds, oldest first: from the `replaced` result, in `folder`, and `given`."""
     rounds = []
     with suppress(InputError):  # there is none, or it is no result of ours
         images = read_source_list(replaced.parent).fingerprints or {}
@@ -85,7 +84,7 @@ def rounds_of(folder: Path, given: str | os.PathLike[str] | None, replaced: Path
 
 
 def corrected(result: Result, sources: Sequence[Source], rounds: Sequence[Round]) -> Result:
-    """Of two verdicts on one object, the later round's stands."""
+    """Apply rounds of corrections. Of two verdicts on one object, the later one stands."""
     ledger, by_name = _Ledger(result), {source.name: source for source in sources}
     earlier: dict[Path, dict[_Key, Correction]] = {}
     for path, corrections, images, is_asked_for in rounds:

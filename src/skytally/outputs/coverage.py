@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 class Coverage:
-    """Shapes are in pixels. Only tiles that were searched are read, when needed, and once."""
+    """What was searched of an image, in pixels. Searched tiles are read on demand, and once."""
 
     def __init__(self, image: ImageResult, raster: Raster) -> None:
         self._image, self._raster = image, raster
@@ -36,12 +36,13 @@ class Coverage:
         self._tree = shapely.STRtree([_box(tile) for tile in self._fine])
 
     def searched_part(self, shape: BaseGeometry) -> BaseGeometry:
+        """Return the part of a shape that has imagery and was searched."""
         part = _overlap(shape, self._reached)
         gaps = [self._gaps_in(self._fine[index]) for index in self._tree.query(part, "intersects")]
         return part - shapely.union_all(gaps)
 
     def failed_part(self, shape: BaseGeometry) -> BaseGeometry:
-        """Call it after `searched_part`, which finds the tiles that can no longer be read."""
+        """Return the part in failed tiles. Call `searched_part` first, to find unreadable ones."""
         return _overlap(shape, self._failed) | (
             shape & shapely.union_all([*map(_box, self._unreadable)])
         )
@@ -89,7 +90,7 @@ class Coverage:
 
 
 def _tiles_of(image: ImageResult, raster: Raster) -> Sequence[Searched]:
-    """An image that was seen whole is one tile."""
+    """Return an image's tiles. An image that was seen whole is one tile."""
     if image.tiles and (image.error is None or image.gaps):
         return image.tiles
     if image.is_outside:
@@ -106,6 +107,7 @@ def _overlap(shape: BaseGeometry, tree: shapely.STRtree) -> shapely.MultiPolygon
 
 
 def _nodata(raster: Raster, tile: Searched) -> BaseGeometry:
+    """Return the polygons of a tile's missing data."""
     window = tile.window
     # Most tiles have data everywhere or nowhere, and an overview shows that.
     if max(window.width, window.height) > _SMALL_TILE:

@@ -17,21 +17,20 @@ from skytally.datasets.coco import parse_coco
 from skytally.datasets.names import NameIndex
 from skytally.imagery.sources import Source
 from skytally.outputs.corrections import read_corrections
-from skytally.outputs.fingerprint import PixelIndex
-from skytally.outputs.source_list import read_source_list
+from skytally.outputs.source_list import PixelIndex, read_source_list
 from skytally.params import Params
 from skytally.params.recognition import SceneParams
 from skytally.recognition.examples import Example, ExampleFile
 
 MAX_EXAMPLES = 1000
-_SLACK = 2
+_OVERHANG_PIXELS = 2
 """Labelling tools let a box stick out of the image by a pixel or so."""
 
 logger = logging.getLogger(__name__)
 
 
 def read_examples(path: Path, inputs: Sequence[Source], params: Params) -> ExampleFile:
-    """An image is looked for beside the file, and then among the `inputs`."""
+    """Read a file of examples. Its images are looked for beside it, and then among `inputs`."""
     if params.baseline.method or params.match.scoring == "cosine":
         raise InputError(f"{path}: only the default method takes examples; leave one of them out")
     content = read_json(path)
@@ -133,6 +132,7 @@ def _among(inputs: Sequence[Source], name: str, path: Path) -> Source:
 
 @contextmanager
 def _naming(name: str, path: Path, scene: SceneParams) -> Iterator[None]:
+    """Turn an `ImageError` into an `InputError` that names the file of examples."""
     try:
         yield
     except ImageError as error:
@@ -147,7 +147,7 @@ def _check(example: Example, path: Path) -> None:
     box, size_wh = example.shape.boxes_xywh[0], example.source.raster.size_wh
     near, sides = box[:2], box[2:]
     inside = np.minimum(near + sides, size_wh) - np.maximum(near, 0)
-    if (inside < 1).any() or (sides - inside > _SLACK + sides / 2).any():
+    if (inside < 1).any() or (sides - inside > _OVERHANG_PIXELS + sides / 2).any():
         raise InputError(
             f"{path}: the box {box.tolist()} is under a pixel wide or outside "
             f"{example.source.name}; give x, y, width and height, in its pixels"

@@ -14,7 +14,7 @@ from skytally.core.writing import Output
 from skytally.imagery.sources import Source
 from skytally.outputs.formats import FORMATS, files_of
 from skytally.outputs.objects import write_objects
-from skytally.outputs.page import write_report
+from skytally.outputs.report import write_report
 from skytally.outputs.source_list import read_source_list, write_source_list
 from skytally.recognition.instruction import Instruction
 
@@ -37,7 +37,7 @@ def result_output(
     overwrite: bool = False,
     inputs: Sequence[object] = (),
 ) -> Output:
-    """The files that this run will write. A user's `zones.csv` is in the way only with zones."""
+    """Declare the files that a run will write. `zones.csv` is among them only with zones."""
     files = [*_ALWAYS, *(name for form in formats for name in files_of(form))]
     if any(source.is_georeferenced for source in sources):
         files += _LAYERS
@@ -66,10 +66,8 @@ def write_outputs(
     write_counts(result, staging / "counts.csv")
     write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
     if any(source.is_georeferenced for source in sources):
-        from skytally.outputs.layers import (
-            placed_images,  # GDAL and PROJ are slow to import
-            write_layers,
-        )
+        # GDAL and PROJ are slow to import.
+        from skytally.outputs.layers import placed_images, write_layers
         from skytally.outputs.zones import write_zones
 
         write_layers(placed := list(placed_images(result, sources)), staging)
@@ -79,6 +77,7 @@ def write_outputs(
 
 
 def _holds_an_unrecorded_result(folder: Path) -> bool:
+    """Whether the folder has a result of release 0.1, which kept no record of its files."""
     if not Output(folder / OBJECTS, "").is_recorded:
         with suppress(InputError, OSError):
             return (folder / SOURCE_LIST).exists() and bool(read_source_list(folder))
@@ -95,7 +94,7 @@ def write_counts(result: Result, path: Path) -> None:
 
 
 def _rows(image: ImageResult) -> Iterator[tuple[str, int | None, str]]:
-    """An image with no labels to its name still gets a row, so that none goes missing."""
+    """Yield an image's label, count and status. One with no labels still gets a row."""
     if image.counts is None or image.is_outside:
         status = "outside" if image.is_outside else "failed"
         yield from ((label, None, status) for label in image.classes or [""])

@@ -24,7 +24,7 @@ def checked_formats(formats: str | Collection[str]) -> list[str]:
 
 
 def files_of(form: str) -> list[str]:
-    """As patterns. What a trainer adds beside them, such as its weights, is not among them."""
+    """Return glob patterns for a format's files, without what a trainer adds beside them."""
     own = {
         "classes": ["classes.csv", "*.tif"],
         "coco": ["images/*", "annotations.json", "train.json", "val.json"],
@@ -40,14 +40,13 @@ def write_exports(
     tile_size: int = TRAINING_TILE,
     seed: int = 0,
 ) -> None:
-    """Each format gets a folder of its name."""
+    """Write each format into a subfolder of its name."""
     if not formats:
         return
     from skytally.core.tables import as_text, write_table
     from skytally.imagery.scenes import with_neighbours_objects
     from skytally.outputs.class_raster import write_class_raster
-    from skytally.outputs.splitting import split_tiles
-    from skytally.outputs.training import write_training_set
+    from skytally.outputs.training import split_tiles, write_training_set
 
     done = {
         stem_of(number, image.name): (image, source.raster)
@@ -72,5 +71,5 @@ def write_exports(
 
 
 def stem_of(number: int, name: str) -> str:
-    """Safe in a file's name and in a URL, and different for each of a run's images."""
+    """Return a stem that is safe in a file name and a URL, and unique among a run's images."""
     return f"{number:04d}-{re.sub(r'[^A-Za-z0-9_-]+', '_', PurePosixPath(name).stem)[:80]}"

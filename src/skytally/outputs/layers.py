@@ -1,8 +1,9 @@
-"""`objects.gpkg` and `objects.geojson`, written as the objects come."""
+"""`objects.gpkg` and `objects.geojson`, written a batch of objects at a time."""
 
+import json
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -23,7 +24,6 @@ from skytally.imagery.georeference import WGS84, Georeference, Points, measure
 from skytally.imagery.silhouettes import Silhouette, valid_polygons
 from skytally.imagery.sources import Source
 from skytally.outputs.coverage import Coverage
-from skytally.outputs.geojson import cut_at_antimeridian, writing_geojson
 
 logger = logging.getLogger(__name__)
 
@@ -43,9 +43,12 @@ OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(
 )
 TILE_FIELDS = {"status": str, "error": str, "scale": int, "image": str}
 _PIXELS_AN_EDGE = 64
+_WORLD = shapely.box(-180, -90, 180, 90)
 
 
 class Placed(NamedTuple):
+    """An image's result, with its position and what was searched of it."""
+
     image: ImageResult
     georeference: Georeference
     coverage: Coverage
@@ -58,28 +61,30 @@ class Feature(NamedTuple):
 
 
 def write_layers(placed: Sequence[Placed], folder: Path) -> None:
-    if not (placed := _with_a_common_ground(placed)):
+    if not (placed := _with_common_crs(placed)):
         return
     crs = placed[0].georeference.crs
-    if mixed := any(one.georeference.crs != crs for one in placed):
+    if mixed := any(image.georeference.crs != crs for image in placed):
         logger.warning("the rasters differ in CRS, so %s is in WGS 84", GEOPACKAGE)
         crs = WGS84
     on_earth = placed[0].georeference.is_on_earth
 
     with ExitStack() as stack:
         package = stack.enter_context(replacing(folder / GEOPACKAGE, suffix=".gpkg"))
-        add = stack.enter_context(writing_geojson(folder / GEOJSON)) if on_earth else None
+        add = stack.enter_context(_writing_geojson(folder / GEOJSON)) if on_earth else None
 
         def objects() -> Iterator[Row]:
             for image, place, _ in placed:
-                for feature in object_features(image, place):
+                for feature in _object_features(image, place):
                     if add:
                         add(*_row(feature, place, in_degrees=True))
                     yield _row(feature, place, mixed)
 
         write_layer(package, "objects", crs, OBJECT_FIELDS, objects())
         tiles = (
-            _row(tile, one.georeference, mixed) for one in placed for tile in tile_features(one)
+            _row(tile, image.georeference, mixed)
+            for image in placed
+            for tile in _tile_features(image)
         )
         write_layer(package, "coverage", crs, TILE_FIELDS, tiles)
     if not on_earth:
@@ -90,11 +95,15 @@ def write_layers(placed: Sequence[Placed], folder: Path) -> None:
         )
 
 
-def _with_a_common_ground(placed: Sequence[Placed]) -> Sequence[Placed]:
-    """One layer has one CRS, and not every raster can be brought into another."""
-    kept = [one for one in placed if one.georeference.is_on_earth]
-    kept = kept or [one for one in placed if one.georeference.crs == placed[0].georeference.crs]
-    for name in sorted({one.image.name for one in placed} - {one.image.name for one in kept}):
+def _with_common_crs(placed: Sequence[Placed]) -> Sequence[Placed]:
+    """Return the images that can be brought into one CRS, and warn of the others."""
+    kept = [image for image in placed if image.georeference.is_on_earth]
+    kept = kept or [
+        image for image in placed if image.georeference.crs == placed[0].georeference.crs
+    ]
+    for name in sorted(
+        {image.name for image, _, _ in placed} - {image.name for image, _, _ in kept}
+    ):
         logger.warning("%s: has no CRS like the others', so the layers leave it out", name)
     return kept
 
@@ -105,7 +114,7 @@ def _row(feature: Feature, place: Georeference, in_degrees: bool) -> Row:
     if feature.centroid is not None:
         x, y = move(feature.centroid)[0].tolist()
         values |= {"centroid_x": (x + 180) % 360 - 180 if in_degrees else x, "centroid_y": y}
-    return cut_at_antimeridian(shape) if in_degrees else valid_polygons(shape), values
+    return _cut_at_antimeridian(shape) if in_degrees else valid_polygons(shape), values
 
 
 def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]:
@@ -115,7 +124,7 @@ def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]
                 yield Placed(image, georeference, Coverage(image, source.raster))
 
 
-def object_features(image: ImageResult, georeference: Georeference) -> Iterator[Feature]:
+def _object_features(image: ImageResult, georeference: Georeference) -> Iterator[Feature]:
     if (objects := image.objects) is None:
         return
     for index, label in enumerate(objects.labels):
@@ -127,7 +136,7 @@ def object_features(image: ImageResult, georeference: Georeference) -> Iterator[
         yield Feature(polygon, values | measures, shape.centroid[None])
 
 
-def tile_features(placed: Placed) -> Iterator[Feature]:
+def _tile_features(placed: Placed) -> Iterator[Feature]:
     for tile, outline in placed.coverage.outlines():
         values = {"status": tile.status, "error": tile.error, "scale": tile.scale}
         shape = outline.segmentize(_PIXELS_AN_EDGE * tile.scale)
@@ -137,7 +146,7 @@ def tile_features(placed: Placed) -> Iterator[Feature]:
 def write_layer(
     path: Path, layer: str, crs: CRS | None, fields: Mapping[str, type], rows: Iterable[Row]
 ) -> None:
-    """A fixed date stands for the time of writing, so that one result gives the same bytes."""
+    """Write a GeoPackage layer in batches, with a fixed date so that its bytes repeat."""
     remaining, is_new, count = iter(rows), True, 0
     pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
     try:
@@ -180,3 +189,54 @@ def _writing(path: Path) -> Iterator[None]:
 
 def _cell(value: object) -> object:
     return printable(value) if isinstance(value, str) else value
+
+
+@contextmanager
+def _writing_geojson(
+    path: Path,
+) -> Iterator[Callable[[shapely.MultiPolygon, Mapping[str, object]], None]]:
+    """Open an RFC 7946 file, and yield the function that adds a feature.
+
+    GDAL's `RFC7946=YES` is lost when pyogrio appends, and each append rereads the file.
+    """
+    with replacing(path) as partial, partial.open("w", encoding="ascii") as file:
+        start = file.write('{"type": "FeatureCollection", "features": [')
+
+        def add(shape: shapely.MultiPolygon, values: Mapping[str, object]) -> None:
+            geometry = shapely.to_geojson(shapely.orient_polygons(shape))
+            known = json.dumps(
+                {name: cell if cell == cell else None for name, cell in values.items()}
+            )
+            file.write("," * (file.tell() > start))
+            file.write(f'\n{{"type": "Feature", "properties": {known}, "geometry": {geometry}}}')
+
+        yield add
+        file.write("\n]}\n")
+
+
+def _cut_at_antimeridian(shape: BaseGeometry) -> shapely.MultiPolygon:
+    """Split a shape in degrees at 180. Its edges must be short, so that a long one is a jump."""
+    west, _, east, _ = shape.bounds
+    if east - west < 180 and west >= -180 and east <= 180:
+        return valid_polygons(shape)
+    polygons = [
+        shapely.Polygon(
+            shell := _continuous(part.exterior), [_beside(shell, hole) for hole in part.interiors]
+        )
+        for part in shapely.get_parts(shape)
+    ]
+    whole = valid_polygons(shapely.MultiPolygon(polygons))
+    turns = [shapely.transform(whole, np.array([turn, 0]).__add__) for turn in (-360, 0, 360)]
+    return valid_polygons(shapely.union_all([valid_polygons(turn) & _WORLD for turn in turns]))
+
+
+def _continuous(ring: shapely.LinearRing) -> Points:
+    points = shapely.get_coordinates(ring)
+    points[:, 0] = np.unwrap(points[:, 0], period=360)
+    return points
+
+
+def _beside(shell: Points, hole: shapely.LinearRing) -> Points:
+    points = _continuous(hole)
+    points[:, 0] -= 360 * np.floor((points[0, 0] - shell[:, 0].min()) / 360)
+    return points

@@ -25,7 +25,7 @@ _CORRECTIONS = TypeAdapter(tuple[Correction, ...])
 
 
 def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) -> None:
-    """Failed images are listed apart, where no COCO reader can take them for empty ones."""
+    """Write a result. Failed images are listed apart, so that none passes for an empty one."""
     labels, numbered = result.labels, list(enumerate(result.images, 1))
     corrections = [asdict(correction) for correction in result.corrections]
     head = {
@@ -41,14 +41,14 @@ def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) ->
         "failures": [_image(image) for image in result.failures],
         "categories": [{"id": i, "name": label} for i, label in enumerate(labels, 1)],
     }
-    annotations = (one for number, image in numbered for one in _objects(image, number, labels))
+    annotations = (row for number, image in numbered for row in _objects(image, number, labels))
     write_coco_stream(head, annotations, path)
 
 
 def write_coco_stream(
     head: Mapping[str, Any], annotations: Iterable[Mapping[str, Any]], path: Path
 ) -> None:
-    """The annotations are numbered, and written one at a time."""
+    """Write a COCO file, numbering the annotations and holding only one at a time."""
     with replacing(path) as partial, partial.open("w", encoding="ascii") as file:
         file.write(json.dumps({**head, "annotations": []}).removesuffix("]}"))
         for number, annotation in enumerate(annotations, 1):
@@ -57,7 +57,7 @@ def write_coco_stream(
 
 
 def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
-    """With the instruction's record."""
+    """Read a result, and the record of its instruction."""
     content = read_json(path)
     try:
         info = content["info"]
@@ -75,7 +75,7 @@ def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
             )
             for record in content["images"]
         }
-        failed = [_result(one, classes, None) for one in content["failures"]]
+        failed = [_result(record, classes, None) for record in content["failures"]]
         # The failed images had the numbers that the others lack.
         numbers = range(1, len(done) + len(failed) + 1)
         images = tuple(done[number] if number in done else failed.pop(0) for number in numbers)
@@ -162,12 +162,12 @@ def _uncut(annotations: Sequence[Any]) -> dict[int, Uncut]:
 
 
 def _instances(annotations: Sequence[Any], names: Mapping[int, str]) -> Instances:
-    masks = tuple(one["segmentation"] for one in annotations if "segmentation" in one)
+    masks = tuple(row["segmentation"] for row in annotations if "segmentation" in row)
     for mask in masks:
         run_lengths(mask)
     return Instances(
-        np.array([one["bbox"] for one in annotations], float).reshape(-1, 4),
+        np.array([row["bbox"] for row in annotations], float).reshape(-1, 4),
         masks,
-        tuple(names[one["category_id"]] for one in annotations),
-        np.array([one["score"] for one in annotations], float),
+        tuple(names[row["category_id"]] for row in annotations),
+        np.array([row["score"] for row in annotations], float),
     )

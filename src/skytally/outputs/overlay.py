@@ -36,7 +36,7 @@ def draw_overlay(
     shrunk: int = 1,
     corner_xy: tuple[int, int] = (0, 0),
 ) -> Image.Image:
-    """In the objects' coordinates, the picture starts at `corner_xy` with pixels `shrunk` wide."""
+    """Draw objects on a picture that starts at `corner_xy` and is smaller by `shrunk`."""
     longest = max(picture.size_wh)
     scale = min(max(longest, _SMALLEST_SIDE), _LARGEST_SIDE) / longest
     width, height = (max(1, round(side * scale)) for side in picture.size_wh)

@@ -69,6 +69,7 @@ def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Pa
 
 
 def _add(placed: Placed, zones: Areas, tallies: Sequence[_Tally]) -> None:
+    """Add one image's objects and searched area to the tallies of the zones near it."""
     image, georeference, coverage = placed
     if not (near := zones.by_index_on(georeference)):
         return
@@ -88,5 +89,5 @@ def _add(placed: Placed, zones: Areas, tallies: Sequence[_Tally]) -> None:
 
 
 def _is_over_a_sliver(part: BaseGeometry, zone: BaseGeometry) -> bool:
-    """A zone that ends at the imagery's edge overlaps it by rounding, or by the pixels' steps."""
+    """Whether a part is more than the rounding error of a zone that ends at the image's edge."""
     return part.area > min(_SLIVER_PIXELS * part.length / 2, zone.area / 2)

@@ -6,7 +6,7 @@ from PIL import Image
 
 from skytally.core.results import ImageResult
 from skytally.imagery.sources import Source
-from skytally.outputs.fingerprint import fingerprint_of
+from skytally.outputs.source_list import fingerprint_of
 from tests.rasters import UTM, write_scene
 
 

@@ -9,7 +9,7 @@ from tests.rasters import UTM, painted, write_scene
 
 # One car in each 40-pixel tile of the northern half.
 CARS = [("red", x + 10, y + 10, 12, 12) for x in range(0, 320, 40) for y in range(0, 120, 40)]
-NO_CONTEXT = skytally.load_params(overrides={"embed.min_crop": 0})
+NO_CONTEXT = skytally.load_params(overrides={"embed.min_crop": 0, "scene.sheets": "separate"})
 
 
 @pytest.fixture
