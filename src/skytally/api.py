@@ -19,7 +19,7 @@ from skytally.datasets.counts import GivenCounts
 from skytally.datasets.proposals import GivenProposals, write_proposals
 from skytally.imagery.sources import Inputs, Source, find_sources
 from skytally.models.backends import Backends
-from skytally.outputs.corrections import corrected, rounds_of
+from skytally.outputs.corrections import corrected, refuse_to_mislead, rounds_of
 from skytally.outputs.examples import read_examples
 from skytally.outputs.folder import OBJECTS, ZONES, result_output, write_outputs
 from skytally.outputs.formats import TRAINING_TILE, checked_formats, write_exports
@@ -130,6 +130,7 @@ def detect(
     given = (prompt_file, counts, proposals, examples, aoi, zones)
     output = result_output(Path(out), "detect", sources, bool(zoned), formats, overwrite, given)
     with output.staged() as staging:
+        refuse_to_mislead(output.folder, sources)
         result = _unless_failed(search, sources, output)
         write_outputs(result, asked, sources, staging, output.folder, zoned)
         write_exports(result, sources, formats, staging)

@@ -108,3 +108,8 @@ def test_no_secret_reaches_a_folders_name_or_the_stored_settings(models, images,
     params = skytally.load_params(overrides={"baseline.path": signed})
     skytally.detect(images, classes="red", params=params, out="out")
     assert "SECRET" not in (images / "out/objects.json").read_text()
+
+
+def test_a_signed_url_without_its_scheme_is_refused(models, tmp_path):
+    with pytest.raises(skytally.InputError, match=r"^example.org/a.tif: no such file"):
+        skytally.detect("example.org/a.tif?sig=SECRET", classes="red", out=tmp_path / "out")

@@ -4,9 +4,8 @@ import rasterio
 from PIL import Image
 
 from skytally.core.errors import ImageError, InputError
-from skytally.datasets.class_maps import BACKGROUND, NO_DATA
 from skytally.datasets.folders import files_under, split_of
-from skytally.datasets.mask_sets import MASK_FORMATS, pair_masks
+from skytally.datasets.mask_sets import BACKGROUND, MASK_FORMATS, NO_DATA, pair_masks
 from tests.masked import PLANE, SHIP, SIDE, photo, save, squares, whu
 
 BY_CLASS, BY_INSTANCE = MASK_FORMATS["isaid"].endings

@@ -131,3 +131,15 @@ def test_validity_does_not_depend_on_the_window(raster, scale):
     check()
     for left, top in ((160, 160), (592, 296), (0, 0), (520, 220), (392, 580), (780, 0)):
         compare(Window(left, top, 20, 20))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("uint16", 65535), ("float32", 9999), ("float32", 3e38)]
+)
+def test_a_collar_that_differs_between_bands_flattens_nothing(models, tmp_path, dtype, fill):
+    values = np.zeros((400, 400, 3), dtype)
+    for left in (50, 130, 210, 290):
+        values[200:210, left : left + 20, 0] = 100
+    values[:40], values[40:42, :, 1] = fill, fill
+    scene = write_scene(tmp_path / "a.tif", values, **UTM)
+    assert skytally.detect(scene, classes="car").totals == {"car": 4}

@@ -12,8 +12,7 @@ import pytest
 from mlflow import MlflowClient
 
 from skytally.cli.main import main
-from skytally.integrations.outbox import Outbox, Run
-from skytally.integrations.tracking import tracking_uri
+from skytally.integrations.tracking import Outbox, Run, tracking_uri
 
 
 @pytest.fixture

@@ -229,3 +229,36 @@ def test_a_full_disk_leaves_no_broken_file(models, tmp_path, form):
                 write_exports(*arguments, tmp_path / f"full-{room}")
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_corrections_follow_the_pixels_when_an_image_is_renamed(result, tmp_path):
+    correct(result, (BOXES[0], None))
+    skytally.export(result, out=(out := tmp_path / "out"))
+    renamed = (tmp_path / "a.tif").rename(tmp_path / "b.tif")
+    skytally.detect(renamed, classes="red, blue", params=TILED, out=tmp_path / "again")
+    assert found(skytally.export(tmp_path / "again", out=out).images[0]) == BOXES[1:]
+
+
+def test_the_next_flight_does_not_take_over_corrections_in_its_folder(result, tmp_path):
+    correct(result, (BOXES[0], None))
+    skytally.detect(tmp_path / "a.tif", classes="blue", out=result)
+    write_scene(tmp_path / "a.tif", painted((200, 100), BOXES[:2]), **UTM)
+    with pytest.raises(skytally.InputError, match=r"corrections\.json: was made on another image"):
+        skytally.detect(tmp_path / "a.tif", classes="blue", out=result, overwrite=True)
+
+
+def test_a_blank_scene_has_a_fingerprint_too(models, tmp_path):
+    scene = write_scene(tmp_path / "a.tif", painted((200, 100), []), **UTM)
+    skytally.detect(scene, classes="red", params=TILED, out=tmp_path / "result")
+    write_scene(scene, painted((200, 100), BOXES), **UTM)
+    with pytest.raises(skytally.InputError, match="other pixels"):
+        skytally.export(tmp_path / "result", out=tmp_path / "out")
+
+
+def test_old_overviews_do_not_outlive_a_class_raster(result, tmp_path):
+    skytally.export(result, out=(out := tmp_path / "out"), formats="classes")
+    (overviews := out / "classes/0002-a.tif.ovr").write_text("built in a GIS")
+    with pytest.raises(skytally.InputError, match=r"\.ovr"):
+        skytally.export(result, out=out, formats="classes")
+    skytally.export(result, out=out, formats="classes", overwrite=True)
+    assert not overviews.exists()

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
-from skytally.datasets.class_maps import BACKGROUND, NO_DATA, ClassMap
-from skytally.datasets.mask_sets import MASK_FORMATS
+from skytally.datasets.mask_sets import BACKGROUND, MASK_FORMATS, NO_DATA, ClassMap
 from skytally.params.qa import AskParams, SourceParams
 from skytally.qa import nouns
 from skytally.qa.ask import ask_from_labels, pairs_about

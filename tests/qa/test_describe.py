@@ -9,8 +9,7 @@ from skytally.core.errors import InputError
 from skytally.models.backends import Backends
 from skytally.params import load_params
 from skytally.pipeline import qa_stages as stage
-from skytally.qa.describe import describe_images
-from skytally.qa.describe.steps import read_caption, read_questions, read_structure
+from skytally.qa.describe import describe_images, read_caption, read_questions, read_structure
 from skytally.qa.folder import QAFolder
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from skytally.core.errors import ImageError, InputError
-from skytally.datasets.class_maps import BACKGROUND, NO_DATA, ClassMap
 from skytally.datasets.coco import parse_coco
-from skytally.datasets.mask_sets import MASK_FORMATS
+from skytally.datasets.mask_sets import BACKGROUND, MASK_FORMATS, NO_DATA, ClassMap
 from skytally.params.qa import SourceParams
 from skytally.qa.source import Origin, list_images
 from skytally.qa.source.measuring import (

@@ -14,7 +14,7 @@ from skytally.cli.main import main
 from skytally.core.errors import ImageError
 from skytally.core.picture import Window
 from skytally.imagery.files import open_raster
-from skytally.imagery.tiling import View, plan_views
+from skytally.imagery.views import View, plan_views
 from skytally.models.protocols import Reply
 from skytally.params.recognition import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program

@@ -44,8 +44,8 @@ from skytally.datasets.labelled import LabelledSet, LabelOptions
 from skytally.datasets.names import folded
 from skytally.datasets.vector_labels import has_class_field, read_vector_labels
 from skytally.imagery.files import PHOTO_SUFFIXES, is_left_out
+from skytally.imagery.locations import sidecars_of
 from skytally.imagery.raster import reading
-from skytally.imagery.sidecars import sidecars_of
 from skytally.imagery.sources import Source
 
 NO_LABELS = "none"

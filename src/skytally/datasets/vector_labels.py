@@ -25,7 +25,7 @@ from skytally.datasets.annotations import (
 from skytally.datasets.labelled import LabelledImage, LabelledSet, LabelOptions, merged_spellings
 from skytally.imagery.areas import Areas
 from skytally.imagery.mosaic import Mosaic
-from skytally.imagery.scenes import _owner
+from skytally.imagery.scenes import owning_sheet
 from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
 from skytally.imagery.sources import Source
 from skytally.imagery.vectors import Layer, list_features, name_key, read_layer
@@ -246,7 +246,7 @@ def _keep_in_one_sheet(areas: Areas, parts_on: Mapping[Source, dict[int, BaseGeo
     assert mosaic.georeference is not None
     shapes, frame = areas.by_index_on(mosaic.georeference), shapely.box(*mosaic.extent.xyxy)
     for index in repeated:
-        name, _ = _owner(Silhouette.of_polygon(valid_polygons(shapes[index] & frame)), mosaic)
+        name, _ = owning_sheet(Silhouette.of_polygon(valid_polygons(shapes[index] & frame)), mosaic)
         _, *others = sorted(holders[index], key=lambda sheet: sheet.name != name)
         for sheet in others:
             del parts_on[sheet][index]

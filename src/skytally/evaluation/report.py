@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from skytally.core.figures import drawing
 from skytally.core.files import replacing
+from skytally.core.rendering import drawing
 from skytally.core.tables import as_text, write_table
 from skytally.evaluation.comparison import write_record
 from skytally.evaluation.gallery import OUTCOMES, write_gallery

@@ -12,8 +12,8 @@ from PIL import Image, ImageFile, UnidentifiedImageError
 from skytally.core.errors import ImageError
 from skytally.core.picture import Picture
 from skytally.imagery.in_memory import ArrayRaster, PhotoRaster
+from skytally.imagery.locations import is_sidecar_name
 from skytally.imagery.raster import Raster, reading
-from skytally.imagery.sidecars import is_sidecar_name
 from skytally.params.recognition import SceneParams
 
 PHOTO_SUFFIXES = (

@@ -17,10 +17,9 @@ from skytally.core.errors import ImageError
 from skytally.core.picture import Window
 from skytally.imagery.gdal_files import TiledCopy, is_sequential, opened, page_name
 from skytally.imagery.georeference import Georeference, find_georeference
+from skytally.imagery.locations import public_url, sidecars_of
 from skytally.imagery.raster import Raster, Samples
-from skytally.imagery.sidecars import sidecars_of
-from skytally.imagery.tiling import tile_size
-from skytally.imagery.urls import public_url
+from skytally.imagery.views import tile_size
 from skytally.params.recognition import SceneParams
 
 _PART_SIDE = 1024

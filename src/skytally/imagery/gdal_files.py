@@ -16,8 +16,8 @@ from rasterio.errors import RasterioError
 from rasterio.session import DummySession, Session
 
 from skytally.core.errors import ImageError
+from skytally.imagery.locations import without_query
 from skytally.imagery.raster import reading
-from skytally.imagery.urls import without_query
 
 # GDAL's own default is a twentieth of the machine's memory, which a large scene would fill.
 _BLOCK_CACHE_BYTES = 16 << 20

@@ -10,8 +10,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from skytally.core.errors import ImageError
 from skytally.core.picture import Window
+from skytally.imagery.locations import sidecars_of
 from skytally.imagery.raster import Raster, Samples
-from skytally.imagery.sidecars import sidecars_of
 from skytally.params.recognition import SceneParams
 
 if TYPE_CHECKING:

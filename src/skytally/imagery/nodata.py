@@ -39,6 +39,18 @@ class Fills(NamedTuple):
         return _holding(values, self.certain + self.in_patches)
 
 
+def without_partial_fills(samples: NDArray[Any]) -> NDArray[Any]:
+    """Drop samples with a far-off fill in only some bands, as where the bands' collars differ."""
+    top = samples.max(initial=0)
+    if top not in _POSITIVE_FILLS and top <= max(_POSITIVE_FILLS):
+        return samples
+    filled = samples == top
+    is_touched = filled.any(axis=1)
+    others = samples[~is_touched]
+    is_far_off = len(others) and 0 < 4 * float(others.max()) < top
+    return samples[~is_touched | filled.all(axis=1)] if is_far_off else samples
+
+
 def find_fills(samples: NDArray[Any]) -> Fills:
     """Find untagged fills among `samples`, which are valid pixels as (pixels, bands).
 

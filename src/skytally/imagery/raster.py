@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from skytally.core.errors import ImageError
 from skytally.core.picture import Picture, Pixels, Window, squares_reached
-from skytally.imagery.nodata import Fills, find_fills, large_patches, patch_side, surroundings
+from skytally.imagery.nodata import (
+    Fills,
+    find_fills,
+    large_patches,
+    patch_side,
+    surroundings,
+    without_partial_fills,
+)
 from skytally.params.recognition import SceneParams
 
 if TYPE_CHECKING:
@@ -154,7 +161,7 @@ class Raster(ABC):
         samples = self._sample()
         if self.nodata is not None:
             samples = samples[(samples != self.nodata).all(axis=1)]
-        fills = find_fills(samples)
+        fills = find_fills(samples := without_partial_fills(samples))
         stretch = find_stretch(samples[~fills.anywhere_in(samples)], self.params.stretch)
         if self.nodata is not None and stretch.low < stretch.high < self.nodata / 2:
             fills = fills._replace(certain=(*fills.certain, self.nodata))

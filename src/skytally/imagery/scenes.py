@@ -41,7 +41,7 @@ class Scene:
         mosaic = cast("Mosaic", self.source.raster)
         objects, tiles = defaultdict(list), defaultdict(list)
         for found in _objects(result):
-            name, shape = _owner(found.shape, mosaic)
+            name, shape = owning_sheet(found.shape, mosaic)
             objects[name].append(found._replace(shape=shape))
         for tile in result.tiles:
             for name in mosaic.sheets_in(tile.window):
@@ -147,7 +147,7 @@ def _instances(objects: Iterable[_Object], extent: Window) -> Instances:
     )
 
 
-def _owner(shape: Silhouette, mosaic: "Mosaic") -> tuple[str, Silhouette]:
+def owning_sheet(shape: Silhouette, mosaic: "Mosaic") -> tuple[str, Silhouette]:
     """Choose the sheet that reports an object, and return the object in that sheet's pixels."""
     centre, box = shape.centroid[None], shape.box
     near = mosaic.sheets_in(box) or list(mosaic.placements)

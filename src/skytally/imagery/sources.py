@@ -20,9 +20,9 @@ from skytally.core.picture import Picture
 from skytally.core.redaction import URL_START
 from skytally.imagery.files import count_pages, is_image_file, is_left_out, open_raster
 from skytally.imagery.files import is_image_name as is_image_name
+from skytally.imagery.locations import checked_url, public_url, url_path, url_tags
 from skytally.imagery.raster import Raster
-from skytally.imagery.tiling import tile_size
-from skytally.imagery.urls import checked_url, public_url, url_path, url_tags
+from skytally.imagery.views import tile_size
 from skytally.params.recognition import SceneParams
 
 Input = str | os.PathLike[str] | NDArray[Any]
@@ -130,8 +130,15 @@ def _pages(name: str, content: Content, params: SceneParams) -> list[Source]:
 def _content(given: Input) -> Content:
     if isinstance(given, np.ndarray):
         return given
-    is_url = URL_START.search(text := os.fspath(given)) and not os.path.lexists(text)
-    return checked_url(text) if is_url else Path(text)
+    if os.path.lexists(text := os.fspath(given)):
+        return Path(text)
+    if URL_START.search(text):
+        return checked_url(text)
+    if "?" in text:  # a URL without its scheme, whose query must not become an image's name
+        raise InputError(
+            f"{text.partition('?')[0]}: no such file; check the path, or begin a URL with https://"
+        )
+    return Path(text)
 
 
 def _images_in(contents: list[Content]) -> list[Content]:

@@ -1,25 +1,81 @@
-"""MLflow: logging runs, reading them back, and serving its UI."""
+"""MLflow: queueing runs so that none is lost, logging them, reading them, and serving its UI."""
 
 import logging
 import os
 import shutil
 import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from filelock import FileLock
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from skytally.core.errors import InputError, SkyTallyError
+from skytally.core.errors import InputError, SkyTallyError, StorageError
+from skytally.core.files import read_json
 from skytally.core.redaction import without_passwords
 from skytally.core.storage import storage_errors
-from skytally.integrations.outbox import Outbox, Run, read_run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 logger = logging.getLogger(__name__)
+
+_Public = Annotated[str, AfterValidator(without_passwords)]
+
+
+class Run(BaseModel):
+    format_version: Literal[1] = 1
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex, pattern="^[0-9a-f]+$")
+    time_ms: int = Field(default_factory=lambda: time.time_ns() // 10**6)
+    name: _Public
+    params: dict[str, _Public]
+    metrics: dict[str, float]
+    tags: dict[str, _Public]
+
+
+class Outbox:
+    def __init__(self, runs: Path) -> None:
+        self.folder = runs / "unsent"
+
+    @contextmanager
+    def adding(self, run: Run) -> Iterator[Path]:
+        """Yield a folder for the run's artifacts, and queue the run once it is filled."""
+        partial = self.folder / f".{run.id}.partial"
+        try:
+            (partial / "artifacts").mkdir(parents=True)
+            yield partial / "artifacts"
+            # The copy of the settings is as the user typed it.
+            for file in partial.glob("artifacts/*.yaml"):
+                typed = file.read_bytes().decode(errors="surrogateescape")
+                file.write_bytes(without_passwords(typed).encode(errors="surrogateescape"))
+            (partial / "run.json").write_text(run.model_dump_json(), encoding="utf-8")
+            partial.rename(self.folder / f"{run.time_ms}-{run.id}")
+        except OSError as error:
+            raise StorageError(
+                f"{self.folder}: the run can't be kept ({error}); make room, and run again"
+            ) from error
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+    def waiting(self) -> list[Path]:
+        """Return the folders of the queued runs, oldest first."""
+        return sorted(path.parent for path in self.folder.glob("[0-9]*/run.json"))
+
+
+def read_run(folder: Path) -> Run:
+    try:
+        return Run.model_validate(read_json(folder / "run.json"))
+    except ValidationError as error:
+        raise InputError(
+            f"{folder}: damaged, or from a later SkyTally; upgrade, or move that folder away"
+        ) from error
+
 
 _ID_TAG = "skytally_id"
 _SQLITE = "sqlite:///"

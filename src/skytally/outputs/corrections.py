@@ -86,18 +86,20 @@ def rounds_of(folder: Path, given: str | os.PathLike[str] | None, replaced: Path
 def corrected(result: Result, sources: Sequence[Source], rounds: Sequence[Round]) -> Result:
     """Apply rounds of corrections. Of two verdicts on one object, the later one stands."""
     ledger, by_name = _Ledger(result), {source.name: source for source in sources}
+    index = PixelIndex(sources)
     earlier: dict[Path, dict[_Key, Correction]] = {}
     for path, corrections, images, is_asked_for in rounds:
-        names = {correction.image for correction in corrections} & images.keys() & by_name.keys()
-        foreign = {name for name in names if not PixelIndex([by_name[name]]).find(images[name])}
+        names = {correction.image for correction in corrections}
+        now_called = {name: _name_now(name, images.get(name), by_name, index) for name in names}
+        foreign = [name for name in names & by_name.keys() if now_called[name] is None]
         if foreign and is_asked_for:
             raise InputError(
                 f"{path}: was made on another image called {min(foreign)}; "
                 "save corrections from this result's own report.html"
             )
-        same = by_name.keys() - foreign
-        own = [correction for correction in corrections if correction.image in same]
-        applied, unfit = ledger.apply(corrections if is_asked_for else own, path)
+        own = [replace(c, image=name) for c in corrections if (name := now_called[c.image])]
+        applied, unfit = ledger.apply(own, path)
+        unfit += [correction for correction in corrections if not now_called[correction.image]]
         if unfit and is_asked_for:
             raise InputError(
                 f"{path}: {len(unfit)} corrections are of objects that this result lacks, as in "
@@ -105,7 +107,7 @@ def corrected(result: Result, sources: Sequence[Source], rounds: Sequence[Round]
                 "save them from this result's own report.html"
             )
         if unfit:
-            logger.warning("%s: %d corrections are of objects that are gone", path, len(unfit))
+            logger.warning("%s: %d corrections are not of this result", path, len(unfit))
         for verdicts in earlier.values():
             for key in applied:
                 verdicts.pop(key, None)
@@ -118,6 +120,43 @@ def corrected(result: Result, sources: Sequence[Source], rounds: Sequence[Round]
             logger.warning("%s: its %d earlier corrections are applied too", path, len(verdicts))
     after = tuple(map(ledger.corrected, result.images))
     return replace(result, images=after, corrections=tuple(ledger.verdicts.values()))
+
+
+def refuse_to_mislead(folder: Path, sources: Sequence[Source]) -> None:
+    """Raise if a new result in the folder would lend its namesakes to the corrections there.
+
+    That can only happen to a file without fingerprints, which relies on the result beside it.
+    """
+    try:
+        saved, listed = (
+            _Saved.model_validate(read_json(folder / CORRECTIONS)),
+            read_source_list(folder),
+        )
+    except (InputError, ValidationError):
+        return
+    names = {row.image for row in saved.corrections} - saved.images.keys()
+    for source in (source for source in sources if source.name in names):
+        if fingerprint := (listed.fingerprints or {}).get(source.name):
+            is_same = PixelIndex([source]).find(fingerprint) is not None
+        else:
+            old = listed.source(source.name, folder, source.params)
+            is_same = old is None or os.path.realpath(old.place) == os.path.realpath(source.place)
+        if not is_same:
+            raise InputError(
+                f"{folder / CORRECTIONS}: was made on another image called {source.name}, which "
+                "only the result beside it shows; write to another place"
+            )
+
+
+def _name_now(
+    name: str, fingerprint: Fingerprint | None, sources: Mapping[str, Source], index: PixelIndex
+) -> str | None:
+    """Find the image with these pixels, or without a fingerprint the one of this name."""
+    if fingerprint is None:
+        return name if name in sources else None
+    namesake = PixelIndex([sources[name]] if name in sources else [])
+    source = namesake.find(fingerprint) or index.find(fingerprint)
+    return source.name if source else None
 
 
 class _Ledger:

@@ -25,8 +25,9 @@ def checked_formats(formats: str | Collection[str]) -> list[str]:
 
 def files_of(form: str) -> list[str]:
     """Return glob patterns for a format's files, without what a trainer adds beside them."""
+    # A GIS would show an old raster's overviews or mask in place of the new one's.
     own = {
-        "classes": ["classes.csv", "*.tif"],
+        "classes": ["classes.csv", "*.tif", "*.tif.ovr", "*.tif.msk"],
         "coco": ["images/*", "annotations.json", "train.json", "val.json"],
     }.get(form, ["images/*", "labels/*.txt", "data.yaml"])
     return [f"{form}/{pattern}" for pattern in own]

@@ -63,8 +63,11 @@ def fingerprint_of(source: Source, image: ImageResult) -> Fingerprint:
     """Fingerprint an image by what the search has read, since it may be vast or remote."""
     raster = source.raster
     if image.tiles:
-        searched = [tile for tile in image.tiles if tile.scale == 1 and tile.status == "done"]
-        windows = [tile.window for tile in searched[:: -(-len(searched) // _MOST_WINDOWS) or 1]]
+        windows = list[Window]()
+        for status in ("done", "empty"):
+            tiles = [t.window for t in image.tiles if t.scale == 1 and t.status == status]
+            if tiles and (room := _MOST_WINDOWS - len(windows)):
+                windows += tiles[:: -(-len(tiles) // room)]
     else:
         windows = [] if image.is_outside else [raster.extent]
     crs = raster.georeference and raster.georeference.crs

@@ -72,7 +72,7 @@ def split_tiles(
         if occupied - not_for_training - touched:
             held_out |= members
             not_for_training |= touched
-    if not held_out & occupied:
+    if occupied and not held_out & occupied:
         logger.warning(
             "the objects are all in one place, so none is held out for validation; "
             "run `skytally export` with a smaller --tile-size"

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from skytally.cache import ItemCache, Kind
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes, replacing
-from skytally.imagery.tiling import View
+from skytally.imagery.views import View
 from skytally.models import backends
 from skytally.params import Params
 from skytally.pipeline import layout

@@ -14,7 +14,7 @@ from skytally.datasets.benchmark import Benchmark, load_benchmark, write_benchma
 from skytally.datasets.coco import parse_coco
 from skytally.datasets.data_folder import BENCHMARK, IMAGES, LABELS, with_classes_of, write_coco
 from skytally.datasets.labelled import LabelledSet
-from skytally.imagery.sidecars import sidecars_of
+from skytally.imagery.locations import sidecars_of
 from skytally.imagery.sources import source_in
 from skytally.integrations.gates import Check, Table, gxe, run_gate
 from skytally.params.recognition import SceneParams

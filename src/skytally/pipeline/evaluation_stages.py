@@ -9,17 +9,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from skytally.core.files import prepare_folder, read_json, replacing
+from skytally.core.files import prepare_folder, read_json
+from skytally.core.rendering import drawing
 from skytally.core.rle import MAX_MASK_PIXELS
 from skytally.core.writing import STATE
 from skytally.datasets.benchmark import Benchmark, load_benchmark
 from skytally.evaluation import api
 from skytally.evaluation.mapping import UNKNOWN, given_links, link_labels
-from skytally.integrations.outbox import Outbox, Run
-from skytally.integrations.tracking import send_or_warn
+from skytally.integrations.tracking import Outbox, Run, send_or_warn
 from skytally.params import QA_SECTIONS, Params
 from skytally.pipeline import layout
 from skytally.pipeline.bookkeeping import MODEL_STAGES, fingerprints_of, times_of
@@ -83,7 +81,7 @@ def _classes_with_objects() -> set[str]:
 def _classes_asked(asked: Instruction, benchmark: Benchmark, params: Params) -> list[str]:
     scope = whole_scope(benchmark, asked)
     if asked.setting == "open-subclass":
-        return scope.kinds_of(asked.text)
+        return scope.subclasses_of(asked.text)
     if not asked.categories:
         return list(scope.known)
     given = given_links(params.evaluate.mapping, "evaluate.mapping", scope)
@@ -158,15 +156,13 @@ def _copy_results(artifacts: Path) -> None:
 def _plot_times(objects: Mapping[str, int], seconds: Mapping[str, float], path: Path) -> None:
     """Both by image. The line is a least-squares fit."""
     counts, costs = list(objects.values()), [seconds[image] for image in objects]
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    axes = figure.subplots()
-    axes.scatter(counts, costs, alpha=0.6)
-    if len(set(counts)) > 1:
-        slope, intercept = np.polyfit(counts, costs, 1)
-        ends = np.array([min(counts), max(counts)])
-        axes.plot(ends, intercept + slope * ends, "k--", label=f"{slope:+.2f} s per object")
-        axes.legend()
-    axes.set(xlabel="Objects found in the image", ylabel="Seconds, all stages", ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    with replacing(path) as partial:
-        figure.savefig(partial, format="png", dpi=120)
+    with drawing(path, (6, 4)) as figure:
+        axes = figure.subplots()
+        axes.scatter(counts, costs, alpha=0.6)
+        if len(set(counts)) > 1:
+            slope, intercept = np.polyfit(counts, costs, 1)
+            ends = np.array([min(counts), max(counts)])
+            axes.plot(ends, intercept + slope * ends, "k--", label=f"{slope:+.2f} s per object")
+            axes.legend()
+        axes.set(xlabel="Objects found in the image", ylabel="Seconds, all stages", ylim=(0, None))
+        axes.locator_params("x", integer=True)

@@ -18,9 +18,9 @@ from skytally.pipeline.qa_stages import FOLDER
 from skytally.pipeline.stages import instruction_of
 from skytally.qa.answer import candidate_named, chat_model_of, is_blind
 from skytally.qa.answer.candidates import ImageQuestions, Question
-from skytally.qa.asking import Asker
-from skytally.qa.describe.steps import described
+from skytally.qa.describe import describe_image
 from skytally.qa.folder import QAFolder
+from skytally.qa.prompting import Asker
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows
 from skytally.recognition.engine import Job, jobs
@@ -95,7 +95,7 @@ def _describe(
     image: str, picture: Picture, params: Params, models: Models, cache: ItemCache
 ) -> None:
     asker = Asker(models.chat(params.describe.model), params.describe, "describe", cache)
-    described(ImageRecord(id=image, image=image), picture, asker, params.describe)
+    describe_image(ImageRecord(id=image, image=image), picture, asker, params.describe)
 
 
 def _answer(

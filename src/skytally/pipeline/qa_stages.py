@@ -9,8 +9,7 @@ from skytally.core.errors import InputError
 from skytally.core.files import read_json
 from skytally.core.writing import Output
 from skytally.datasets.data_folder import IMAGES, LABELS
-from skytally.integrations.outbox import Outbox, Run
-from skytally.integrations.tracking import send_or_warn
+from skytally.integrations.tracking import Outbox, Run, send_or_warn
 from skytally.models.backends import Backends
 from skytally.params import QA_SECTIONS, Params
 from skytally.params.qa import QAParams

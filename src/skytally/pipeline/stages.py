@@ -200,7 +200,7 @@ def _given_counts(path: str | None, names: list[str]) -> GivenCounts | None:
 
 def _within_parent(counting: Counting, scope: Scope, parent: str) -> Counting:
     """True counts cover all classes, of which those under other parents were not asked for."""
-    unasked = set(scope.known) - set(scope.kinds_of(parent) or scope.known)
+    unasked = set(scope.known) - set(scope.subclasses_of(parent) or scope.known)
 
     def narrowed(counted: Counted) -> Counted:
         if counted.counts is None:

@@ -15,7 +15,7 @@ from skytally.core.errors import InputError
 from skytally.core.files import replacing
 from skytally.core.storage import modified_at, storage_errors, without_passwords
 from skytally.datasets.data_folder import BENCHMARK, IMAGES, LABELS
-from skytally.imagery.sidecars import is_sidecar_name
+from skytally.imagery.locations import is_sidecar_name
 from skytally.imagery.sources import is_image_name
 from skytally.params import Params
 from skytally.pipeline.layout import DATA, read_record, write_record

@@ -17,10 +17,10 @@ from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.params.qa import AskParams
 from skytally.qa import nouns
-from skytally.qa.asking import Asker
 from skytally.qa.folder import QAFolder
 from skytally.qa.judge.rules import decide
 from skytally.qa.nouns import counted, join_with_and, plural
+from skytally.qa.prompting import Asker
 from skytally.qa.records import (
     GRID,
     MARKED,

@@ -183,7 +183,7 @@ def plot_types(stats: Stats, path: Path) -> None:
     """Draw RSVLM-QA's figure 2: the share and the number of pairs of each type."""
     from matplotlib.ticker import MaxNLocator
 
-    from skytally.core.figures import drawing
+    from skytally.core.rendering import drawing
 
     names = [name.capitalize() for name in stats.types]
     pairs = [row.pairs for row in stats.types.values()]

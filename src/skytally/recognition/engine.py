@@ -22,7 +22,7 @@ from skytally.core.instances import Instances
 from skytally.core.progress import OnProgress, Progress, progress_over
 from skytally.core.results import ImageResult, Result
 from skytally.datasets.counts import GivenCounts
-from skytally.imagery.tiling import View
+from skytally.imagery.views import View
 from skytally.models.backends import Models, UsedModels
 from skytally.models.chat.cached import ask_each
 from skytally.models.protocols import Vectors

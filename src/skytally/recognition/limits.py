@@ -11,7 +11,7 @@ from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
-from skytally.imagery.tiling import View
+from skytally.imagery.views import View
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas

@@ -12,7 +12,7 @@ from skytally.core.instances import Instances, Rle
 from skytally.core.results import Searched, TileStatus
 from skytally.core.spool import Spool
 from skytally.imagery.silhouettes import Silhouette
-from skytally.imagery.tiling import View
+from skytally.imagery.views import View
 
 _SAME = 0.5
 _MOST_IN_MEMORY = 5000

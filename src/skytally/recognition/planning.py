@@ -15,7 +15,7 @@ from skytally.core.errors import ImageError, InputError
 from skytally.core.picture import Picture, Window
 from skytally.imagery.scenes import Scene, find_scenes
 from skytally.imagery.sources import Source
-from skytally.imagery.tiling import View, plan_views, tile_size
+from skytally.imagery.views import View, plan_views, tile_size
 from skytally.params import Params
 from skytally.params.recognition import SceneParams
 from skytally.recognition.limits import Limits

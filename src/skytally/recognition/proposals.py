@@ -17,7 +17,7 @@ from skytally.core.picture import Picture
 from skytally.core.progress import OnProgress
 from skytally.datasets.proposals import GivenProposals
 from skytally.imagery.silhouettes import Silhouette
-from skytally.imagery.tiling import View
+from skytally.imagery.views import View
 from skytally.models.protocols import MaskProposer
 from skytally.recognition.planning import Cutout, Plan
 

@@ -13,7 +13,7 @@ from skytally.core.labels import Counts
 from skytally.core.picture import Picture
 from skytally.core.progress import OnProgress, Progress
 from skytally.imagery.hulls import Hulls
-from skytally.imagery.tiling import View
+from skytally.imagery.views import View
 from skytally.models.protocols import Reply, Vectors
 from skytally.recognition.planning import Cutout
 

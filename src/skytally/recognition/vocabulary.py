@@ -32,7 +32,7 @@ def rivals_of(labels: Sequence[str], words: Iterable[str]) -> list[str]:
 
 
 def counts_of_classes(counts: Counts, classes: Sequence[str]) -> tuple[Counts, Counts]:
-    """Split counts into those of the classes, under their spellings, and the other non-zero ones."""
+    """Split counts into those of the classes, respelled, and the other non-zero ones."""
     spellings = by_key(classes)
     named = {
         spellings[key]: n for label, n in counts.items() if (key := label_key(label)) in spellings

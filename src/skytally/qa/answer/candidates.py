@@ -13,7 +13,7 @@ from skytally.core.usage import total_tokens
 from skytally.models.chat.cached import ask_each, batched_ahead
 from skytally.models.protocols import ChatModel, ChatRequest, chat_image
 from skytally.params.qa import AnswerParams
-from skytally.qa.asking import Asker, first_sampling
+from skytally.qa.prompting import Asker, first_sampling
 from skytally.qa.questions import category_of
 from skytally.qa.text import is_error_text
 

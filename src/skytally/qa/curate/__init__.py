@@ -12,11 +12,11 @@ from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.params import Params
 from skytally.params.qa import CurateParams
-from skytally.qa.asking import Asker
 from skytally.qa.curate.decisions import DecisionKey, apply_decision, key_of, read_decisions
 from skytally.qa.curate.rules import checked_by_rules
 from skytally.qa.curate.screening import Screened, screen
 from skytally.qa.folder import QAFolder
+from skytally.qa.prompting import Asker
 from skytally.qa.records import ImageRecord, ListedImage, QAPair, Review
 from skytally.qa.rows import ratio, read_counts, read_rows, write_json, write_rows
 

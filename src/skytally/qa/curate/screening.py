@@ -9,8 +9,8 @@ from pathlib import Path
 from skytally.core.errors import ImageError
 from skytally.imagery.files import read_picture
 from skytally.models.protocols import Reply
-from skytally.qa.asking import Asker, Schema, object_schema
 from skytally.qa.curate.rules import is_computed
+from skytally.qa.prompting import Asker, Schema, object_schema
 from skytally.qa.records import Flag, ImageRecord, QAPair
 from skytally.recognition.replies import Pairs, only_answer
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from skytally.core.labels import is_label
-from skytally.datasets.folders import folded
+from skytally.datasets.names import folded
 from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
 from skytally.params.qa import SourceParams
 from skytally.qa.folder import QAFolder

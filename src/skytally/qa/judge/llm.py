@@ -10,8 +10,8 @@ from skytally.cache import ItemCache
 from skytally.models.chat.cached import ask_each, batched_ahead
 from skytally.models.protocols import ChatModel, ChatRequest
 from skytally.params.qa import ChatParams
-from skytally.qa.asking import Asker, Outcome, first_sampling
 from skytally.qa.judge.rulings import Judgment, is_caption, nothing_to_judge, ruled, unscored
+from skytally.qa.prompting import Asker, Outcome, first_sampling
 from skytally.qa.records import Answer
 
 _VERDICT_TASK = (

@@ -12,8 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from skytally.core.errors import InputError
 from skytally.core.files import read_json
 from skytally.core.tables import NO_FIGURE, aligned, as_text, write_table
-from skytally.integrations.outbox import Outbox, Run
-from skytally.integrations.tracking import send_or_warn
+from skytally.integrations.tracking import Outbox, Run, send_or_warn
 from skytally.qa.rows import write_json
 from skytally.qa.score.result import (
     AVERAGED,
@@ -126,7 +125,7 @@ def _comparison_rows(scores: Scores) -> Iterator[list[object]]:
 
 def plot_accuracy(scores: Scores, path: Path) -> None:
     """Draw a panel for each category and the average, with a bar for each model."""
-    from skytally.core.figures import drawing
+    from skytally.core.rendering import drawing
 
     names, models = _axis_labels(list(scores.models)), list(scores.models.values())
     lines = max((name.count("\n") + 1 for name in names), default=1)

@@ -15,12 +15,12 @@ from skytally.core.errors import ImageError, InputError
 from skytally.core.files import replacing
 from skytally.core.picture import Picture
 from skytally.core.writing import sha256_of
-from skytally.datasets.class_maps import MaskFormat
 from skytally.datasets.crowds import CrowdRule
-from skytally.datasets.folders import files_under, find_split, folded, is_image, split_of
+from skytally.datasets.folders import files_under, find_split, is_image, split_of
 from skytally.datasets.label_sets import read_labels
 from skytally.datasets.labelled import LabelOptions
-from skytally.datasets.mask_sets import MASK_FORMATS, MaskedImage, pair_masks
+from skytally.datasets.mask_sets import MASK_FORMATS, MaskedImage, MaskFormat, pair_masks
+from skytally.datasets.names import folded
 from skytally.imagery.files import count_pages, read_picture
 from skytally.params.qa import FORMATS, SourceParams
 from skytally.qa.folder import IMAGES, QAFolder

@@ -12,8 +12,8 @@ from scipy import ndimage
 
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances, Rle
-from skytally.datasets.class_maps import NO_DATA, ClassMap, MaskFormat
 from skytally.datasets.labelled import LabelledImage
+from skytally.datasets.mask_sets import NO_DATA, ClassMap, MaskFormat
 from skytally.params.qa import SourceParams
 from skytally.qa.records import EMPTY, GRID, MARKED, Footprint, ImageFacts
 

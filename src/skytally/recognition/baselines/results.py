@@ -7,6 +7,7 @@ from pathlib import Path
 from skytally.core.errors import ImageError, InputError
 from skytally.core.instances import Instances
 from skytally.datasets.coco import read_coco
+from skytally.datasets.crowds import CrowdRule
 from skytally.datasets.names import NameIndex
 from skytally.datasets.predictions import read_predictions
 from skytally.recognition.baselines.objects import names_asked_for
@@ -22,7 +23,7 @@ class Results:
     ) -> None:
         if ids and not Path(ids).is_file():
             raise InputError(f"{path}: there is no {ids} to tell what it refers to; {_SET_IDS}")
-        labelled = read_coco(Path(ids)) if ids else None
+        labelled = read_coco(Path(ids), CrowdRule("objects")) if ids else None
         predictions = read_predictions(path, labelled, skip_unlabelled=True)
         if predictions.unlabelled:
             raise InputError(

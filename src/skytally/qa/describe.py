@@ -1,17 +1,23 @@
-"""Describing one image: each step's prompt, reply schema and reply parser."""
+"""The description track: a language model describes each image, and asks about what it wrote."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from skytally.cache import ItemCache
+from skytally.core.errors import ImageError
 from skytally.core.files import describe_invalid
 from skytally.core.labels import by_key, label_key
 from skytally.core.picture import Picture
+from skytally.models.backends import Models
+from skytally.models.chat.cached import ask_each
 from skytally.models.protocols import Reply
 from skytally.params.qa import DescribeParams
-from skytally.qa.asking import Asker, Schema, object_schema
-from skytally.qa.records import ImageRecord, QAPair, Relation, question_id
+from skytally.qa.folder import QAFolder, read_image
+from skytally.qa.prompting import Asker, Schema, object_schema
+from skytally.qa.records import ImageRecord, ListedImage, QAPair, Relation, question_id
+from skytally.qa.rows import read_rows, with_progress, write_rows
 from skytally.recognition.replies import Pairs, only_answer
 
 CAPTION_QUESTION = "Describe this image in detail."
@@ -45,7 +51,7 @@ class WrittenPair(NamedTuple):
     answer: str
 
 
-def described(
+def describe_image(
     record: ImageRecord, picture: Picture, asker: Asker, params: DescribeParams
 ) -> ImageRecord:
     """Add a caption, then tags and relations, then questions. Stop at the first step that fails."""
@@ -228,3 +234,30 @@ def _distinct(items: Iterable[T], key: Callable[[T], str]) -> list[T]:
     for item in items:
         firsts.setdefault(key(item), item)
     return list(firsts.values())
+
+
+def describe_images(
+    folder: QAFolder, params: DescribeParams, models: Models, cache: ItemCache
+) -> dict[str, str]:
+    """Write a record for each listed image. Return the error of each that failed, even in part."""
+    images, failed = list(read_rows(folder.image_list, ListedImage)), dict[str, str]()
+    asker = Asker(models.chat(params.model), params, "describe", cache)
+
+    def describe(image: ListedImage) -> ImageRecord:
+        listed = image.model_dump(include={"id", "image", "split"}, exclude_none=True)
+        record = ImageRecord(**listed)
+        try:
+            picture = read_image(image.image, folder.root)
+        except ImageError as error:
+            return record.model_copy(update={"error": str(error).removeprefix(f"{image.image}: ")})
+        return describe_image(record, picture, asker, params)
+
+    def records() -> Iterator[ImageRecord]:
+        results = ask_each(asker.model, describe, images)
+        for record in with_progress(results, len(images), "Describing"):
+            if record.error is not None:
+                failed[record.id] = record.error
+            yield record
+
+    write_rows(folder.descriptions, records())
+    return failed
