@@ -16,7 +16,7 @@ class NotFiniteError(ImageError):
 
 
 def check_finite(values: ArrayLike, model: str) -> None:
-    if not np.isfinite(values).all():
+    if not np.isfinite(np.asarray(values)).all():
         raise NotFiniteError(model)
 
 
