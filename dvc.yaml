@@ -209,6 +209,7 @@ stages:
       - scene
       - embed
       - evaluate
+      - baseline.method
     outs:
       - results/evaluate
 

@@ -1,4 +1,4 @@
-"""The default similarity and the matching, with real weights, on a real image."""
+"""The default models and the matching, with real weights, on real images."""
 
 import json
 
@@ -34,3 +34,17 @@ def test_courts_of_both_kinds_are_found_by_vote_and_by_given_counts(test_data):
             found = image.objects.boxes_xywh[np.equal(image.objects.labels, label)]
             boxes = [box for name, box in courts if name == label]
             assert coco_mask.iou(found, boxes, [0] * len(boxes)).max() > 0.5
+
+
+def test_sam2_and_siglip_together_keep_their_box_f1(test_data, tmp_path):
+    """In fp32, which all processors compute nearly alike. One plane is about two points."""
+    nwpu, params = test_data / "nwpu", skytally.load_params("fast", overrides={"precision": "fp32"})
+    skytally.detect(nwpu / "images/053.jpg", classes="airplane", params=params, out=tmp_path)
+    truth = json.loads((nwpu / "annotations.json").read_bytes())
+    [image] = truth["images"] = [i for i in truth["images"] if i["file_name"] == "053.jpg"]
+    truth["annotations"] = [a for a in truth["annotations"] if a["image_id"] == image["id"]]
+    (tmp_path / "truth.json").write_text(json.dumps(truth))
+    scores = skytally.evaluate(
+        tmp_path / "truth.json", predictions=tmp_path / "objects.json", classes="airplane"
+    )
+    assert scores.metrics["box_f1"] == pytest.approx(0, abs=6)

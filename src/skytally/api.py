@@ -120,7 +120,8 @@ def detect(
         if params.instruction != Params().instruction:
             logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
         with _engine(params, progress, dask_scheduler) as engine:
-            engine.masks_from = given_proposals and given_masks(given_proposals, plans)
+            if given_proposals is not None:
+                engine.masks_from = given_masks(given_proposals, plans)
             return engine.detect(plans, asked, given_counts, shown)
 
     if out is None:

@@ -1,5 +1,6 @@
 """`dvc.yaml` must list all that can change a stage's result, or DVC calls stale results current."""
 
+import json
 import pkgutil
 import sys
 import threading
@@ -31,6 +32,9 @@ BACK_ENDS = {
     "entailer": ["entailers"],
 }
 READ_BUT_NOT_LISTED = {
+    "check": {"match"},  # only to refuse examples that the method would not use
+    "embed": {"propose"},  # `max_masks`, which the stored masks already keep to
+    "qa-answer": {"baseline"},  # only to switch it off
     "count": {"evaluate"},  # only to refuse a bad mapping early
     "match": {"instruction"},  # the examples' file, whose digest it depends on
 }
@@ -38,7 +42,8 @@ READ_BUT_NOT_LISTED = {
 
 class AnyChat(ScriptedChat):
     def generate(self, request):
-        self.replies.append('{"car": 1, "ship": 1, "tree": 0}')
+        counts = dict.fromkeys((request.schema or {}).get("properties", ()), 1)
+        self.replies.append(json.dumps(counts))
         return super().generate(request)
 
 

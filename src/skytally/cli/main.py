@@ -41,8 +41,8 @@ def main(argv: Sequence[str]) -> int:
             package = str(error.name).partition(".")[0]
             if package not in _EXTRAS:
                 raise
-            extra = f"skytally[{_EXTRAS[package]}]"
-            logger.error("this needs %s; install it with `pip install '%s'`", package, extra)
+            extra = _EXTRAS[package]
+            logger.error('this needs %s; add it with `pip install ".[%s]"`', package, extra)
             return RUN_STOPPED
         except KeyboardInterrupt:
             logger.error("interrupted; run the same command again to go on from here")

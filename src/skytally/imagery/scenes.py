@@ -91,6 +91,14 @@ def find_scenes(sources: Sequence[Source]) -> list[Scene]:
     return [Scene(_joined(sheets), tuple(sheets)) for sheets in members.values()]
 
 
+def whole_shape(image: ImageResult, index: int) -> Silhouette:
+    """Return an object's shape with any part of it that lies beyond its sheet."""
+    if (uncut := image.uncut.get(index)) is None:
+        return Silhouette.of(image.objects or Instances.empty(), index)
+    box, mask = uncut
+    return Silhouette.of_mask(mask).shifted(box.left, box.top) if mask else Silhouette.of_box(box)
+
+
 def with_neighbours_objects(
     images: Sequence[tuple[ImageResult, Raster]],
 ) -> list[tuple[ImageResult, Raster]]:
@@ -129,7 +137,7 @@ def _joined(sheets: Sequence[Source]) -> Source:
 def _objects(image: ImageResult) -> list[_Object]:
     objects = image.objects or Instances.empty()
     return [
-        _Object(Silhouette.whole(image, index), label, float(score), bool(objects.masks))
+        _Object(whole_shape(image, index), label, float(score), bool(objects.masks))
         for index, (label, score) in enumerate(zip(objects.labels, objects.scores, strict=True))
     ]
 

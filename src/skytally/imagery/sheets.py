@@ -113,7 +113,7 @@ def _edge(grid: Georeference) -> Points:
 
 
 def _bounds(points: Points) -> BaseGeometry:
-    return shapely.box(*points.min(axis=0), *points.max(axis=0))
+    return shapely.envelope(shapely.MultiPoint(points))
 
 
 def _differ(coarser: Placement, contact: _Contact) -> bool:

@@ -12,7 +12,6 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.instances import Instances, Rle
 from skytally.core.picture import Window
-from skytally.core.results import ImageResult
 from skytally.core.rle import run_lengths
 
 Integers = NDArray[np.int64]
@@ -37,14 +36,6 @@ class Silhouette:
             return shape
         left, top, width, height = objects.boxes_xywh[index].round().astype(int).tolist()
         return cls.of_box(Window(left, top, max(1, width), max(1, height)))
-
-    @classmethod
-    def whole(cls, image: ImageResult, index: int) -> Self:
-        """Return an object's shape with any part of it that lies beyond its sheet."""
-        if (uncut := image.uncut.get(index)) is None:
-            return cls.of(image.objects or Instances.empty(), index)
-        box, mask = uncut
-        return cls.of_mask(mask).shifted(box.left, box.top) if mask else cls.of_box(box)
 
     @classmethod
     def of_box(cls, box: Window) -> Self:

@@ -21,7 +21,8 @@ from skytally.core.results import ImageResult, Result
 from skytally.core.storage import storage_errors
 from skytally.core.tables import printable
 from skytally.imagery.georeference import WGS84, Georeference, Points, measure
-from skytally.imagery.silhouettes import Silhouette, valid_polygons
+from skytally.imagery.scenes import whole_shape
+from skytally.imagery.silhouettes import valid_polygons
 from skytally.imagery.sources import Source
 from skytally.outputs.coverage import Coverage
 
@@ -128,7 +129,7 @@ def _object_features(image: ImageResult, georeference: Georeference) -> Iterator
     if (objects := image.objects) is None:
         return
     for index, label in enumerate(objects.labels):
-        shape = Silhouette.whole(image, index)
+        shape = whole_shape(image, index)
         values = {"label": label, "score": float(objects.scores[index]), "image": image.name}
         measures = measure(shape, georeference)._asdict()
         # A straight edge bends in another CRS.

@@ -16,7 +16,8 @@ from skytally.core.instances import Instances
 from skytally.core.results import Result
 from skytally.core.tables import as_text, write_table
 from skytally.imagery.areas import Areas
-from skytally.imagery.silhouettes import Silhouette, hold_centres
+from skytally.imagery.scenes import whole_shape
+from skytally.imagery.silhouettes import hold_centres
 from skytally.outputs.layers import Placed
 
 _HEADER = ("zone", "label", "count", "status", "feature", "searched")
@@ -74,7 +75,7 @@ def _add(placed: Placed, zones: Areas, tallies: Sequence[_Tally]) -> None:
     if not (near := zones.by_index_on(georeference)):
         return
     objects = image.objects or Instances.empty()
-    silhouettes = (Silhouette.whole(image, index) for index in range(len(objects)))
+    silhouettes = (whole_shape(image, index) for index in range(len(objects)))
     centres = np.reshape([silhouette.centroid for silhouette in silhouettes], (-1, 2))
     tree = shapely.STRtree(np.asarray(shapely.points(centres)))
     for index, shape in near.items():

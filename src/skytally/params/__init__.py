@@ -136,11 +136,6 @@ def load_params(
     return params
 
 
-def scene_params(params: Params) -> SceneParams:
-    """A baseline sees each image whole."""
-    return params.scene.untiled if params.baseline.method else params.scene
-
-
 def save_params(params: Params, path: Path) -> None:
     with replacing(path) as partial:
         YAML().dump(params.model_dump(mode="json"), partial)

@@ -1,7 +1,6 @@
 """The settings of recognition and its evaluation, in one section for each stage."""
 
 import re
-import sys
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -81,11 +80,6 @@ class SceneParams(Section):
         if self.min_size and self.max_size and self.min_size > self.max_size:
             raise ValueError("scene.min_size is over scene.max_size")
         return self
-
-    @property
-    def untiled(self) -> Self:
-        """For what can only be applied to a whole image."""
-        return self.model_copy(update={"tile_size": sys.maxsize})
 
 
 def _has_one_slot(template: str) -> str:

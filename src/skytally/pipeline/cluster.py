@@ -6,6 +6,7 @@ neither the images nor the cache.
 
 import logging
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -62,7 +63,9 @@ def spread(
         room = _JOBS_A_THREAD * max(1, sum(client.nthreads().values())) - len(expected)
         for job, known, missed in islice(undone, max(0, room)):
             task = partial(_run_job, job, params.model_dump_json(), known)
-            running.add(future := client.submit(task, pure=False))
+            with warnings.catch_warnings():  # of its size, but the pixels must travel somehow
+                warnings.filterwarnings("ignore", "Sending large graph")
+                running.add(future := client.submit(task, pure=False))
             expected[future] = job.name, missed
 
     try:

@@ -112,7 +112,7 @@ def check_placing(sources: Sequence[Source], areas: "Areas | None") -> None:
     """Refuse polygons that miss all the imagery. They most likely have the wrong CRS."""
     if areas is None:
         return
-    causes = []
+    causes: list[str] = []
     for source in sources:
         try:
             extent = shapely.box(*source.raster.extent.xyxy)

@@ -47,9 +47,9 @@ class Segmentation:
         masks: list[Rle] = []
         labels: list[str] = []
         for label in dict.fromkeys(filter(None, raster.labels.values())):
-            values = [value for value, name in raster.labels.items() if name == label]
+            own = [value for value, name in raster.labels.items() if name == label]
             try:
-                parts = connected_parts(np.isin(raster.values, values), MAX_PARTS - len(masks))
+                parts = connected_parts(np.isin(raster.values, own), MAX_PARTS - len(masks))
             except ValueError as error:
                 raise ImageError(
                     f"{file} falls into more than {MAX_PARTS} parts; "
