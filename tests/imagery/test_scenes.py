@@ -15,7 +15,7 @@ from skytally.core.instances import Instances
 from skytally.core.picture import Window
 from skytally.core.results import ImageResult, Searched
 from skytally.imagery.gdal import GdalRaster
-from skytally.imagery.scenes import find_scenes
+from skytally.imagery.scenes import find_scenes, whole_shape
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.sources import find_sources
 from skytally.params.recognition import SceneParams
@@ -198,7 +198,7 @@ def test_each_object_goes_to_one_sheet_and_the_figures_add_up(tmp_path):
     assert east.objects.boxes_xywh.tolist() == [[85, 30, 20, 10], [0, 70, 140, 10]]
     assert east.objects.mask(1).shape == (203, 201)
     assert (west.uncut, [*east.uncut]) == ({}, [1])
-    assert Silhouette.whole(east, 1).box == (-10, 70, 150, 10)
+    assert whole_shape(east, 1).box == (-10, 70, 150, 10)
     assert (west.expected, east.expected) == ({"car": 3, "ship": 1}, {"car": 2, "ship": 0})
     assert (west.input_tokens, east.input_tokens, east.output_tokens) == (6, 5, 0)
     assert east.counts == {"car": 2, "ship": 0}
