@@ -13,7 +13,7 @@ from skytally.params import METHODS, PROFILES, Params, load_params
 SOME_INPUTS_FAILED, INTERRUPTED = 1, 130
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
-Run = Callable[[argparse.Namespace], int]
+Run = Callable[[argparse.Namespace], int | None]
 
 
 class Parser(argparse.ArgumentParser):
@@ -27,7 +27,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def add_command(commands: Commands, name: str, summary: str, run: Run | None = None) -> Parser:
-    """`run` returns the exit status. A command that only holds others has none."""
+    """`run` returns the exit status, or `None` for 0. A command that only holds others has none."""
     # No abbreviations: a flag added later must not break a script that shortened another.
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     parser.set_defaults(run=run)

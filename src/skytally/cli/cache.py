@@ -36,7 +36,7 @@ def size(text: str) -> int:
     return TypeAdapter(ByteSize).validate_python(text)
 
 
-def _show(_: argparse.Namespace) -> int:
+def _show(_: argparse.Namespace) -> None:
     from skytally.cache import ItemCache
     from skytally.cache.upkeep import entries
     from skytally.core.tables import aligned
@@ -49,10 +49,9 @@ def _show(_: argparse.Namespace) -> int:
     total = ("total", str(counts.total()), _readable(sizes.total()))
     for line in [cache.location, *aligned([("kind", "entries", "size"), *rows, total])]:
         logger.info("%s", line)
-    return 0
 
 
-def _prune(args: argparse.Namespace) -> int:
+def _prune(args: argparse.Namespace) -> None:
     from skytally.cache import ItemCache
     from skytally.cache.upkeep import entries, remove, surplus
 
@@ -72,7 +71,6 @@ def _prune(args: argparse.Namespace) -> int:
     )
     if args.max_size is not None and left > args.max_size:
         logger.warning("that is over --max-size; replies go only with --kind replies")
-    return 0
 
 
 def _readable(size_in_bytes: int) -> str:

@@ -74,7 +74,7 @@ def add_label_options(add: Callable[..., object]) -> None:
     )
 
 
-def _import(args: argparse.Namespace) -> int:
+def _import(args: argparse.Namespace) -> None:
     from skytally.datasets.crowds import CrowdRule
     from skytally.datasets.importing import Selection, import_data
     from skytally.datasets.labelled import LabelOptions
@@ -99,7 +99,6 @@ def _import(args: argparse.Namespace) -> int:
         check=lambda folder: checked_data(folder, args.docs, origin=args.source),
     )
     logger.info("Imported into %s: %s.", args.to, _summary(checked))
-    return 0
 
 
 def _benchmark(args: argparse.Namespace) -> "Benchmark":
@@ -112,17 +111,16 @@ def _benchmark(args: argparse.Namespace) -> "Benchmark":
     return Benchmark(name="custom", classes=classes)
 
 
-def _check(args: argparse.Namespace) -> int:
+def _check(args: argparse.Namespace) -> None:
     from skytally.integrations.gates import check_docs
     from skytally.pipeline.data_gate import checked_data
 
     check_docs(args.docs, args.overwrite)
     summary = _summary(checked_data(args.data, args.docs))
     logger.info("%s passes: %s. See %s", args.data, summary, args.docs / "index.html")
-    return 0
 
 
-def _list(args: argparse.Namespace) -> int:
+def _list(args: argparse.Namespace) -> None:
     from skytally.datasets.benchmark import builtin_benchmarks
 
     for name, benchmark in builtin_benchmarks().items():
@@ -130,7 +128,6 @@ def _list(args: argparse.Namespace) -> int:
         logger.info("  Credit:  %s", benchmark.credit)
         logger.info("  Classes: %s", ", ".join(benchmark.classes))
         logger.info("  Get it:  %s", benchmark.where_to_get)
-    return 0
 
 
 def _summary(checked: "CheckedData") -> str:

@@ -118,13 +118,12 @@ def _evaluate(args: argparse.Namespace) -> int:
     return SOME_INPUTS_FAILED if unread else 0
 
 
-def _compare(args: argparse.Namespace) -> int:
+def _compare(args: argparse.Namespace) -> None:
     from skytally.evaluation.api import compare
     from skytally.evaluation.text import comparison_lines
 
     comparison = compare(args.a, args.b)
     _print([json.dumps(comparison.as_dict())] if args.json else comparison_lines(comparison))
-    return 0
 
 
 def _print(lines: Iterable[str]) -> None:

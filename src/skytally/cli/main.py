@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> int:
     args = _parser().parse_args(argv)
     with logging_to_console(quiet=getattr(args, "quiet", False)):
         try:
-            return int(args.run(args))
+            return int(args.run(args) or 0)
         except SkyTallyError as error:
             logger.error("%s", error)
             return RUN_STOPPED

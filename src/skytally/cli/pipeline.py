@@ -42,7 +42,7 @@ def _stage(args: argparse.Namespace) -> int:
     return 0
 
 
-def _restore(args: argparse.Namespace) -> int:
+def _restore(args: argparse.Namespace) -> None:
     from skytally.pipeline.kept_runs import kept_runs, restore
     from skytally.pipeline.layout import project_root
 
@@ -53,21 +53,18 @@ def _restore(args: argparse.Namespace) -> int:
         raise InputError("restore needs a place; add --to DIR, a new folder")
     else:
         logger.info("Restored %s to %s", restore(project_root(), args.flow_run, args.to), args.to)
-    return 0
 
 
-def _log(_: argparse.Namespace) -> int:
+def _log(_: argparse.Namespace) -> None:
     from skytally.integrations.tracking import send_all
     from skytally.pipeline.layout import runs_folder
 
     if not send_all(runs_folder()):
         logger.info("No runs are waiting in %s", runs_folder())
-    return 0
 
 
-def _ui(args: argparse.Namespace) -> int:
+def _ui(args: argparse.Namespace) -> None:
     from skytally.integrations.tracking import serve_ui
     from skytally.pipeline.layout import runs_folder
 
     serve_ui(runs_folder(), args.port)
-    return 0

@@ -87,11 +87,10 @@ def _add_review(commands: Commands) -> None:
     add("--port", type=_port, default=8765, metavar="N", help="0 is any (default: %(default)s)")
 
 
-def _review(args: argparse.Namespace) -> int:
+def _review(args: argparse.Namespace) -> None:
     from skytally.qa.commands import review
 
     review(args.folder, args.decisions, args.port)
-    return 0
 
 
 def _port(text: str) -> int:
@@ -113,11 +112,10 @@ def _add_check(commands: Commands) -> None:
     add_overwrite(parser)
 
 
-def _check(args: argparse.Namespace) -> int:
+def _check(args: argparse.Namespace) -> None:
     from skytally.qa.commands import check
 
     check(args.dataset, args.images, args.no_images, args.docs, args.overwrite)
-    return 0
 
 
 def _add_stats(commands: Commands) -> None:
@@ -130,11 +128,10 @@ def _add_stats(commands: Commands) -> None:
     add_overwrite(parser)
 
 
-def _stats(args: argparse.Namespace) -> int:
+def _stats(args: argparse.Namespace) -> None:
     from skytally.qa.commands import stats
 
     stats(args.dataset, args.out, args.json, args.overwrite)
-    return 0
 
 
 def _add_export(commands: Commands) -> None:
@@ -147,11 +144,10 @@ def _add_export(commands: Commands) -> None:
     add_overwrite(parser)
 
 
-def _export(args: argparse.Namespace) -> int:
+def _export(args: argparse.Namespace) -> None:
     from skytally.qa.commands import export
 
     export(args.dataset, args.out, args.images, args.overwrite)
-    return 0
 
 
 def _add_answer(commands: Commands) -> None:
@@ -213,10 +209,9 @@ def _add_score(commands: Commands) -> None:
     add_settings(parser)
 
 
-def _score(args: argparse.Namespace) -> int:
+def _score(args: argparse.Namespace) -> None:
     from skytally.pipeline.layout import runs_folder
     from skytally.qa.commands import score
 
     runs = None if args.no_mlflow else runs_folder()
     score(args.files, args.out, runs, settings(args), args.json, args.overwrite)
-    return 0

@@ -138,7 +138,7 @@ def _add_exports(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _export(args: argparse.Namespace) -> int:
+def _export(args: argparse.Namespace) -> None:
     result = skytally.export(
         args.folder,
         out=args.out,
@@ -154,7 +154,6 @@ def _export(args: argparse.Namespace) -> int:
     )
     _name_formats(args)
     logger.info("%d objects. Open %s", sum(result.totals.values()), args.out / "report.html")
-    return 0
 
 
 def _with_scene_options(args: argparse.Namespace) -> Params:
@@ -213,16 +212,15 @@ def _propose(args: argparse.Namespace) -> int:
     return SOME_INPUTS_FAILED if result.failures else 0
 
 
-def _print_params(args: argparse.Namespace) -> int:
+def _print_params(args: argparse.Namespace) -> None:
     params = settings(args)
     if args.out is None:
         YAML().dump(params.model_dump(mode="json"), sys.stdout)
-        return 0
+        return
     in_place = args.params and os.path.realpath(args.params) == os.path.realpath(args.out)
     out = args.out.resolve() if in_place else args.out  # so that a link to it stays a link
     with Output(out, "params", overwrite=args.overwrite or in_place).staged() as staging:
         save_params(params, staging / out.name)
-    return 0
 
 
 def _name_formats(args: argparse.Namespace) -> None:
