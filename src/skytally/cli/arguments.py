@@ -1,7 +1,7 @@
 """What the commands' grammars share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
@@ -34,14 +34,12 @@ def add_command(commands: Commands, name: str, summary: str, run: Run | None = N
     return parser
 
 
-def settings(args: argparse.Namespace) -> Params:
-    """What the options of `add_settings` say."""
+def settings(args: argparse.Namespace, options: Mapping[str, object] = {}) -> Params:
+    """Load the settings. `options` has a command's own flags by setting, `None` if not given."""
+    given = {key: value for key, value in options.items() if value is not None}
+    overrides = dict(args.set) | given
     return load_params(
-        args.profile,
-        method=args.method,
-        photo=args.photo,
-        file=args.params,
-        overrides=dict(args.set),
+        args.profile, method=args.method, photo=args.photo, file=args.params, overrides=overrides
     )
 
 

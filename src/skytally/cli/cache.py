@@ -8,6 +8,7 @@ from pydantic import ByteSize, NonNegativeFloat, TypeAdapter
 
 from skytally.cli.arguments import Commands, add_command
 from skytally.core.errors import InputError
+from skytally.core.tables import aligned
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,6 @@ def size(text: str) -> int:
 def _show(_: argparse.Namespace) -> None:
     from skytally.cache import ItemCache
     from skytally.cache.upkeep import entries
-    from skytally.core.tables import aligned
 
     cache, counts, sizes = ItemCache(), Counter[str](), Counter[str]()
     for entry in entries(cache):

@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 from skytally.core.redaction import without_passwords
+from skytally.core.tables import printable
 
 
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # File names and models' words may hold line breaks or a terminal's control codes.
-        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in record.getMessage())
+        line = printable(record.getMessage())
         stream = sys.stdout
         if record.levelno >= logging.WARNING:
             stream, line = sys.stderr, f"skytally: {record.levelname.lower()}: {line}"

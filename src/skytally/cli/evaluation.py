@@ -87,8 +87,6 @@ def _evaluate(args: argparse.Namespace) -> int:
     from skytally.evaluation.api import evaluate
     from skytally.evaluation.text import evaluation_lines
 
-    if args.sweep is not None:
-        args.set = [*args.set, ("evaluate.sweep", args.sweep)]
     evaluation = evaluate(
         args.truth,
         predictions=args.predictions,
@@ -101,7 +99,7 @@ def _evaluate(args: argparse.Namespace) -> int:
         skip_unlabelled=args.skip_unlabelled,
         images=args.images,
         mapping=args.mapping,
-        params=settings(args),
+        params=settings(args, {"evaluate.sweep": args.sweep}),
         out=args.out,
         overwrite=args.overwrite,
         split=args.split,

@@ -158,12 +158,7 @@ def _export(args: argparse.Namespace) -> None:
 
 def _with_scene_options(args: argparse.Namespace) -> Params:
     options = ("bands", "min_size", "max_size", "tile_size", "sheets")
-    given = {name: getattr(args, name, None) for name in options}
-    args.set = [
-        *args.set,
-        *[(f"scene.{name}", value) for name, value in given.items() if value is not None],
-    ]
-    return settings(args)
+    return settings(args, {f"scene.{name}": getattr(args, name, None) for name in options})
 
 
 def _detect(args: argparse.Namespace) -> int:
