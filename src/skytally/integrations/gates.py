@@ -29,7 +29,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from skytally.core.errors import InputError
 from skytally.core.writing import Output
 
-__all__ = ["ROW", "Check", "Table", "check_docs", "frame", "gxe", "run_gate"]
+__all__ = ["ROW", "Check", "Table", "all_in", "all_null", "check_docs", "frame", "gxe", "run_gate"]
 
 logger = logging.getLogger(__name__)
 
@@ -80,6 +80,16 @@ class Finding:
             names.append(f"{more} more")
         likewise = f" [likewise {'; '.join(names)}]" if names else ""
         return f"{self.place}: {name} {fault}{likewise}; {self.remedy}"
+
+
+def all_null(column: str, description: str) -> Expectation:
+    return gxe.ExpectColumnValuesToBeNull(column=column, description=description)
+
+
+def all_in(column: str, values: Sequence[object], description: str) -> Expectation:
+    return gxe.ExpectColumnValuesToBeInSet(
+        column=column, value_set=list(values), description=description
+    )
 
 
 def frame(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from skytally.datasets.data_folder import BENCHMARK, IMAGES, LABELS, with_classe
 from skytally.datasets.labelled import LabelledSet
 from skytally.imagery.locations import sidecars_of
 from skytally.imagery.sources import source_in
-from skytally.integrations.gates import Check, Table, gxe, run_gate
+from skytally.integrations.gates import Check, Table, all_in, all_null, gxe, run_gate
 from skytally.params.recognition import SceneParams
 from skytally.pipeline import data_tables
 
@@ -59,9 +59,9 @@ def checked_data(
     files = data_tables.file_table(data / IMAGES, scene)
     images = data_tables.image_table(sections["images"], files)
     annotations = data_tables.annotation_table(sections, benchmark)
-    annotation_checks = _annotation_checks(
-        categories["id"].dropna().tolist(), benchmark.classes, bool(annotations["has_mask"].any())
-    )
+    category_ids = [id for id in categories["id"].dropna() if id != data_tables.NOTHING]
+    has_masks = bool(annotations["has_mask"].any())
+    annotation_checks = _annotation_checks(category_ids, benchmark.classes, has_masks)
     tables = [
         Table("files", origin or data / IMAGES, files, _file_checks()),
         Table("images", place, images, _image_checks()),
@@ -87,7 +87,7 @@ def _read_benchmark(path: Path) -> Benchmark:
 
 
 def _file_checks() -> list[Check]:
-    opens = gxe.ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
+    opens = all_null("read_error", "Every image opens.")
     return [Check(opens, "fails to open ({read_error})", "replace or remove it")]
 
 
@@ -127,17 +127,11 @@ def _annotation_checks(
         column_B="listed_image_id",
         description="Each belongs to an image that the labels list.",
     )
-    category = gxe.ExpectColumnValuesToBeInSet(
-        column="category_id",
-        value_set=[id for id in category_ids if id != data_tables.NOTHING],
-        description="Each belongs to a category that the labels list.",
+    category = all_in(
+        "category_id", category_ids, "Each belongs to a category that the labels list."
     )
-    known = gxe.ExpectColumnValuesToBeInSet(
-        column="class", value_set=list(classes), description="Each class is the benchmark's."
-    )
-    readable = gxe.ExpectColumnValuesToBeNull(
-        column="shape_error", description="Each box can be read, and each mask fits its image."
-    )
+    known = all_in("class", classes, "Each class is the benchmark's.")
+    readable = all_null("shape_error", "Each box can be read, and each mask fits its image.")
     area = gxe.ExpectColumnValuesToBeBetween(
         column="shorter_side", min_value=0, strict_min=True, description="Each box has an area."
     )
@@ -146,16 +140,12 @@ def _annotation_checks(
         max_value=MAX_PIXELS_OUTSIDE,
         description=f"Each box lies inside its image, to within {MAX_PIXELS_OUTSIDE} pixel.",
     )
-    in_pixels = gxe.ExpectColumnValuesToBeInSet(
-        column="is_fractions", value_set=[False], description="Each box is in pixels."
-    )
+    in_pixels = all_in("is_fractions", [False], "Each box is in pixels.")
     filled = gxe.ExpectColumnValuesToBeBetween(
         column="mask_area", min_value=1, description="No mask is empty (a warning only)."
     )
-    alike = gxe.ExpectColumnValuesToBeInSet(
-        column="has_mask",
-        value_set=[has_masks],
-        description="Either all objects have masks, or none has (a warning only).",
+    alike = all_in(
+        "has_mask", [has_masks], "Either all objects have masks, or none has (a warning only)."
     )
     box_remedy = "correct or remove it (boxes here are [x, y, width, height])"
     return [

@@ -17,7 +17,7 @@ from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, replacing
 from skytally.core.labels import Counts
 from skytally.core.writing import sha256_of
-from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
+from skytally.integrations.gates import ROW, Check, Table, all_null, frame, gxe, run_gate
 from skytally.qa.folder import QAFolder
 from skytally.qa.questions import CATEGORIES, LABEL_TYPES, category_of, plain_type
 from skytally.qa.records import TIE, ImageRecord, ListedImage, QAPair, Value
@@ -85,11 +85,11 @@ def _check(path: Path, evidence: Evidence, docs: Path) -> DatasetTables:
 
 
 def _image_checks(images: pd.DataFrame, evidence: Evidence) -> list[Check]:
-    schema = _expect_null("schema_fault", "Every line has the layout of a data set.")
+    schema = all_null("schema_fault", "Every line has the layout of a data set.")
     once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two images share an id.")
-    present = _expect_null("missing_file", "Every image has a file.")
-    apart = _expect_null("splits", "No image's content is in two splits.")
-    counts = _expect_null("wrong_counts", "Every image's counts are those of its labels.")
+    present = all_null("missing_file", "Every image has a file.")
+    apart = all_null("splits", "No image's content is in two splits.")
+    counts = all_null("wrong_counts", "Every image's counts are those of its labels.")
     checks = [
         Check(schema, "does not fit the layout ({schema_fault})", _REGENERATE),
         Check(once, "shares its id with another image", _REGENERATE),
@@ -111,8 +111,8 @@ def _image_checks(images: pd.DataFrame, evidence: Evidence) -> list[Check]:
 def _pair_checks() -> list[Check]:
     once = gxe.ExpectColumnValuesToBeUnique(column="id", description="No two pairs share an id.")
     known = gxe.ExpectColumnValuesToNotBeNull(column="category", description="Every type is known.")
-    text = _expect_null("text_fault", "No question or answer is empty, or an error message.")
-    value = _expect_null("wrong_value", "Every typed value follows from its image's counts.")
+    text = all_null("text_fault", "No question or answer is empty, or an error message.")
+    value = all_null("wrong_value", "Every typed value follows from its image's counts.")
     return [
         Check(once, "shares its id with another pair", _REGENERATE),
         Check(known, "has the unknown type {type!r}", f"use one of {', '.join(CATEGORIES)}"),
@@ -151,10 +151,6 @@ def _has_pairs(images: pd.DataFrame) -> Check:
     remedy = "check that the lines have `vqa_pairs`, and that curation did not remove them all"
     errors = (f"the first one's description failed: {error}" for error in images["error"].dropna())
     return Check(some, "have no pairs", next(errors, remedy))
-
-
-def _expect_null(column: str, description: str) -> gxe.ExpectColumnValuesToBeNull:
-    return gxe.ExpectColumnValuesToBeNull(column=column, description=description)
 
 
 def read_tables(path: Path, evidence: Evidence) -> DatasetTables:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skytally.core.labels import is_label
 from skytally.datasets.names import folded
-from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
+from skytally.integrations.gates import ROW, Check, Table, all_in, all_null, frame, gxe, run_gate
 from skytally.params.qa import SourceParams
 from skytally.qa.folder import QAFolder
 from skytally.qa.rows import with_progress, write_rows
@@ -83,22 +83,16 @@ def _image_checks() -> list[Check]:
     exists = gxe.ExpectColumnValuesToNotBeNull(
         column="file", description="Every mask has its image."
     )
-    opens = gxe.ExpectColumnValuesToBeNull(column="read_error", description="Every image opens.")
-    valid = gxe.ExpectColumnValuesToBeNull(
-        column="label_error", description="All labels open, and keep to their format."
-    )
+    opens = all_null("read_error", "Every image opens.")
+    valid = all_null("label_error", "All labels open, and keep to their format.")
     size = gxe.ExpectColumnPairValuesToBeEqual(
         column_A="labelled_size",
         column_B="file_size",
         ignore_row_if="either_value_is_missing",
         description="The labels have the size of their image.",
     )
-    one_split = gxe.ExpectColumnValuesToBeNull(
-        column="copy_in_another_split", description="No picture is in two splits."
-    )
-    has_mask = gxe.ExpectColumnValuesToBeInSet(
-        column="lacks_mask", value_set=[False], description="In a folder, all have masks or none."
-    )
+    one_split = all_null("copy_in_another_split", "No picture is in two splits.")
+    has_mask = all_in("lacks_mask", [False], "In a folder, all have masks or none.")
     return [
         Check(exists, "is the mask of no image", "add the image, or remove the mask"),
         Check(opens, "fails to open ({read_error})", "replace or remove it"),
@@ -123,7 +117,5 @@ def _id_checks() -> list[Check]:
 
 
 def _class_checks() -> list[Check]:
-    named = gxe.ExpectColumnValuesToBeInSet(
-        column="is_a_name", value_set=[True], description="Every class has a short, printable name."
-    )
+    named = all_in("is_a_name", [True], "Every class has a short, printable name.")
     return [Check(named, "has no name that a question could use", "rename it")]
