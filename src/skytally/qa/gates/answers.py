@@ -7,9 +7,8 @@ or put together wrongly.
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from skytally.integrations.gates import Check, Table, frame, gxe, run_gate
+from skytally.integrations.gates import ROW, Check, Table, frame, gxe, run_gate
 from skytally.qa.questions import CATEGORIES, category_of
 from skytally.qa.records import Answer
 from skytally.qa.rows import read_answers, write_rows
@@ -17,20 +16,6 @@ from skytally.qa.text import is_error_text
 
 _QUOTED = 60
 _ANSWER_KEYS = {"model_answer", "error", "abstained"}
-
-
-class _AnswerFacts(NamedTuple):
-    """What the checks need of a row. Long texts are left out to keep the table small."""
-
-    row: str
-    question_type: str
-    category: str | None
-    has_answer_key: int
-    empty_answer: bool
-    error_text: str | None
-    unusable_truth: bool
-    answer_id: str | None
-    question_on_image: str | None
 
 
 def check_answers(source: Path, out: Path, docs: Path) -> None:
@@ -44,24 +29,29 @@ def _read_then_check(source: Path, docs: Path) -> Iterator[Answer]:
     for place, answer in read_answers(source):
         facts.append(_facts(place, answer))
         yield answer
-    rows = frame([row._asdict() for row in facts], _AnswerFacts._fields)
+    rows = frame(facts, list(facts[0]) if facts else [])
     run_gate([Table("the file", source, rows, _checks() if facts else [_has_rows()])], docs)
 
 
-def _facts(place: str, row: Answer) -> _AnswerFacts:
+def _facts(place: str, row: Answer) -> dict[str, object]:
+    """Return what the checks need of a row. Long texts are left out to keep the table small."""
     text, image = (row.model_answer or "").strip(), row.id or row.image
-    return _AnswerFacts(
-        row=place,
-        question_type=row.question_type[:_QUOTED],
-        category=category_of(row.question_type),
-        has_answer_key=int(not _ANSWER_KEYS.isdisjoint(row.model_fields_set)),
-        empty_answer=not text and not row.abstained,
-        error_text=text[:_QUOTED] if is_error_text(text) else None,
-        unusable_truth=not row.answer.strip() or is_error_text(row.answer),
+    return {
+        ROW: place,
+        "question_type": row.question_type[:_QUOTED],
+        "category": category_of(row.question_type),
+        "has_answer_key": int(not _ANSWER_KEYS.isdisjoint(row.model_fields_set)),
+        "empty_answer": not text and not row.abstained,
+        "error_text": text[:_QUOTED] if is_error_text(text) else None,
+        "unusable_truth": not row.answer.strip() or is_error_text(row.answer),
         # With the question, since other tools number the pairs of each track from 1.
-        answer_id=_hash_if(row.model, image, row.question_id, row.question, given=row.question_id),
-        question_on_image=_hash_if(row.model, image, row.question_id or row.question, given=image),
-    )
+        "answer_id": _hash_if(
+            row.model, image, row.question_id, row.question, given=row.question_id
+        ),
+        "question_on_image": _hash_if(
+            row.model, image, row.question_id or row.question, given=image
+        ),
+    }
 
 
 def _hash_if(*parts: str | None, given: str | None) -> str | None:
