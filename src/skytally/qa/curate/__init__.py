@@ -37,10 +37,8 @@ def curate(
         kept, dropped, queued = list[QAPair](), list[QAPair](), list[QAPair]()
         report.add_image(screened)
         for pair in record.vqa_pairs:
-            final, sampled = (
-                apply_decision(pair, reviewed.get(key_of(pair))),
-                _is_sampled(pair, params.curate),
-            )
+            final = apply_decision(pair, reviewed.get(key_of(pair)))
+            sampled = _is_sampled(pair, params.curate)
             report.add_pair(pair, final, sampled)
             (dropped if why_removed(final) else kept).append(final)
             # A pair whose decision went stale needs another look, and a decision may be regretted.

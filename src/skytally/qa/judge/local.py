@@ -105,10 +105,8 @@ class Claim(NamedTuple):
 
     @property
     def pairs(self) -> tuple[TextPair, TextPair]:
-        return (_first_words(self.full_text), self.row.answer), (
-            self.row.answer,
-            _first_words(self.lead),
-        )
+        truth = self.row.answer
+        return (_first_words(self.full_text), truth), (truth, _first_words(self.lead))
 
 
 def weigh_claim(claim: Claim, probabilities: Mapping[TextPair, Probabilities]) -> Ruling:

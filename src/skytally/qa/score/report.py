@@ -90,37 +90,18 @@ def _write_wide(scores: Scores, measures: Sequence[str], path: Path) -> None:
 def _long_rows(scores: Scores) -> Iterator[list[object]]:
     for model, measured in scores.models.items():
         for measure, score in measured.scores.items():
-            yield [
-                *(
-                    as_text(model),
-                    metric_name(measure),
-                    score.value,
-                    *(score.interval or _NO_INTERVAL),
-                ),
-                *(
-                    score.coverage,
-                    score.asked,
-                    score.scored,
-                    score.failed,
-                    score.abstained,
-                    score.unreadable,
-                ),
-            ]
+            low, high = score.interval or _NO_INTERVAL
+            figures = (score.value, low, high, score.coverage)
+            counts = (score.asked, score.scored, score.failed, score.abstained, score.unreadable)
+            yield [as_text(model), metric_name(measure), *figures, *counts]
 
 
 def _comparison_rows(scores: Scores) -> Iterator[list[object]]:
     for pair in scores.comparisons:
         for measure, change in pair.differences.items():
-            yield [
-                *(as_text(pair.a), as_text(pair.b), metric_name(measure)),
-                *(
-                    change.a,
-                    change.b,
-                    change.difference,
-                    *(change.interval or _NO_INTERVAL),
-                    change.questions,
-                ),
-            ]
+            low, high = change.interval or _NO_INTERVAL
+            figures = (change.a, change.b, change.difference, low, high, change.questions)
+            yield [as_text(pair.a), as_text(pair.b), metric_name(measure), *figures]
 
 
 def plot_accuracy(scores: Scores, path: Path) -> None:
