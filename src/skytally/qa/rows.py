@@ -53,14 +53,11 @@ def as_row(content: dict[str, Any], model: type[R], place: str) -> R:
         raise InputError(f"{place}: {describe_invalid(error)}; correct the line") from error
 
 
-def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
-    """Write JSON Lines atomically and return the row count. Unset `None` fields are left out."""
-    count = 0
+def write_rows(path: Path, rows: Iterable[BaseModel]) -> None:
+    """Write JSON Lines atomically. Unset `None` fields are left out."""
     with replacing(path) as partial_file, partial_file.open("w", encoding="ascii") as file:
         for row in rows:
             file.write(json.dumps(_to_json(row)) + "\n")
-            count += 1
-    return count
 
 
 def write_json(path: Path, content: object, indent: int = 2) -> None:
