@@ -95,7 +95,11 @@ def survey(dataset: Path, images: Path) -> Contents:
         contents.images[contents.splits[record.split]] += 1
         contents.pairs[contents.splits[record.split]] += len(record.vqa_pairs)
         for pair in record.vqa_pairs:
-            _count_pair(pair, contents)
+            contents.categories[category_of(pair.question_type) or OTHER] += 1
+            contents.sources[pair.source or UNSTATED] += 1
+            contents.reviews[stated_review(pair) or UNSTATED] += 1
+            if pair.worded_by:
+                contents.worded_by[pair.worded_by] += 1
     if not contents.pairs.total():
         raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
     contents.curation = _read_curation(QAFolder(dataset.parent).curation, contents.pairs.total())
@@ -107,14 +111,6 @@ def _exported_splits(names: set[str | None]) -> dict[str | None, str]:
     plain = {name: "_".join(re.findall(r"\w+", (name or "").lower()))[:40] for name in names}
     own = {"": "unsplit" if any(plain.values()) else "train", "all": "all_images"}
     return {name: own.get(word, word) for name, word in plain.items()}
-
-
-def _count_pair(pair: QAPair, contents: Contents) -> None:
-    contents.categories[category_of(pair.question_type) or OTHER] += 1
-    contents.sources[pair.source or UNSTATED] += 1
-    contents.reviews[stated_review(pair) or UNSTATED] += 1
-    if pair.worded_by:
-        contents.worded_by[pair.worded_by] += 1
 
 
 def stated_review(pair: QAPair) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 from skytally.core.errors import InputError
+from skytally.core.rendering import drawing
 from skytally.core.tables import NO_FIGURE, aligned, write_table
 from skytally.qa.questions import CATEGORIES, OTHER, category_of
 from skytally.qa.records import ImageRecord
@@ -182,8 +183,6 @@ def _cell(value: str | float | None) -> str:
 def plot_types(stats: Stats, path: Path) -> None:
     """Draw RSVLM-QA's figure 2: the share and the number of pairs of each type."""
     from matplotlib.ticker import MaxNLocator
-
-    from skytally.core.rendering import drawing
 
     names = [name.capitalize() for name in stats.types]
     pairs = [row.pairs for row in stats.types.values()]

@@ -58,7 +58,10 @@ def answer_questions(
     """Write an answer row for each pair, in order. `images` defaults to the data set's folder."""
     # All of it is read first, so that a bad line stops the run before anything is paid for.
     image_count = sum(1 for _ in _with_questions(dataset))
-    _check_paths(dataset, image_count, images)
+    if not image_count:
+        raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
+    if images is not None and not os.path.isdir(images):
+        raise InputError(f"{images}: is not a folder; name the one that holds the images")
     respond, coverage = candidate_named(candidate, params, models, cache), Coverage()
     records, ahead = tee(_with_questions(dataset))
     responses = respond(_image_questions(record, images or dataset.parent) for record in ahead)
@@ -81,13 +84,6 @@ def file_stem(candidate: str) -> str:
 
 def _with_questions(dataset: Path) -> Iterator[ImageRecord]:
     return (record for record in read_rows(dataset, ImageRecord) if record.vqa_pairs)
-
-
-def _check_paths(dataset: Path, image_count: int, images: Path | None) -> None:
-    if not image_count:
-        raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
-    if images is not None and not os.path.isdir(images):
-        raise InputError(f"{images}: is not a folder; name the one that holds the images")
 
 
 def candidate_named(name: str, params: Params, models: Models, cache: ItemCache) -> Candidate:

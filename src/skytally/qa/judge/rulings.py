@@ -11,8 +11,6 @@ _JUDGE_FIELDS = Verdict.model_fields.keys() - Answer.model_fields.keys()
 
 
 class Ruling(NamedTuple):
-    """A verdict and its reason."""
-
     verdict: Decision
     reason: str
 

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from skytally.core.errors import InputError
 from skytally.core.files import read_json
+from skytally.core.rendering import drawing
 from skytally.core.tables import NO_FIGURE, aligned, as_text, write_table
 from skytally.integrations.tracking import Outbox, Run, send_or_warn
 from skytally.qa.rows import write_json
@@ -106,8 +107,6 @@ def _comparison_rows(scores: Scores) -> Iterator[list[object]]:
 
 def plot_accuracy(scores: Scores, path: Path) -> None:
     """Draw a panel for each category and the average, with a bar for each model."""
-    from skytally.core.rendering import drawing
-
     names, models = _axis_labels(list(scores.models)), list(scores.models.values())
     lines = max((name.count("\n") + 1 for name in names), default=1)
     with drawing(path, (12, 2 + 2 * max(len(names), 1) * max(0.34, 0.17 * lines))) as figure:
