@@ -1,15 +1,13 @@
 """The files that a detection run leaves."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally.core.errors import InputError
-from skytally.core.files import replacing
-from skytally.core.results import SOURCE_LIST, ImageResult, Result
-from skytally.core.tables import as_text
+from skytally.core.results import SOURCE_LIST, Result
+from skytally.core.tables import as_text, write_table
 from skytally.core.writing import Output
 from skytally.imagery.sources import Source
 from skytally.outputs.formats import FORMATS, files_of
@@ -63,7 +61,7 @@ def write_outputs(
 ) -> None:
     """Write into `staging` the files that will be in `folder`."""
     write_objects(result, asked.as_record(), staging / OBJECTS)
-    write_counts(result, staging / "counts.csv")
+    write_table(("image", "label", "count", "status"), _count_rows(result), staging / "counts.csv")
     write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
     if any(source.is_georeferenced for source in sources):
         # GDAL and PROJ are slow to import.
@@ -84,20 +82,13 @@ def _holds_an_unrecorded_result(folder: Path) -> bool:
     return False
 
 
-def write_counts(result: Result, path: Path) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["image", "label", "count", "status"])
-        for image in result.images:
-            for label, count, status in _rows(image):
-                writer.writerow([as_text(image.name), as_text(label), count, status])
-
-
-def _rows(image: ImageResult) -> Iterator[tuple[str, int | None, str]]:
-    """Yield an image's label, count and status. One with no labels still gets a row."""
-    if image.counts is None or image.is_outside:
-        status = "outside" if image.is_outside else "failed"
-        yield from ((label, None, status) for label in image.classes or [""])
-    else:
-        status = "partial" if image.gaps else "ok"
-        yield from ((label, count, status) for label, count in (image.counts or {"": 0}).items())
+def _count_rows(result: Result) -> Iterator[tuple[str, str, int | None, str]]:
+    """Yield the rows of `counts.csv`. An image with no labels still gets one."""
+    for image in result.images:
+        if image.counts is None or image.is_outside:
+            status = "outside" if image.is_outside else "failed"
+            for label in image.classes or [""]:
+                yield as_text(image.name), as_text(label), None, status
+        else:
+            for label, count in (image.counts or {"": 0}).items():
+                yield as_text(image.name), as_text(label), count, "partial" if image.gaps else "ok"
