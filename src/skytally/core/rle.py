@@ -55,7 +55,7 @@ def checked_masks(
     if (runs < 0).any() or (np.add.reduceat(runs, starts) != width * height).any():
         raise ValueError(_DAMAGED)
     if np.count_nonzero(runs == 0) > np.count_nonzero(runs[starts] == 0):
-        texts = [_encoded(mask, width, height) for mask in np.split(runs, starts[1:])]
+        texts = [compress_runs(mask, width, height) for mask in np.split(runs, starts[1:])]
     return tuple(Rle(size=[height, width], counts=text) for text in texts)
 
 
@@ -78,7 +78,7 @@ def _counts_string(segmentation: Segmentation, width: int, height: int) -> str:
         return counts
     if sum(counts) != width * height:
         raise ValueError(_DAMAGED)
-    return _encoded(np.array(counts), width, height)
+    return compress_runs(np.array(counts), width, height)
 
 
 def _rasterized(outlines: list[Any], width: int, height: int) -> str:
@@ -88,15 +88,15 @@ def _rasterized(outlines: list[Any], width: int, height: int) -> str:
     # Two points enclose nothing, and pycocotools would take them for a box.
     polygons = [polygon for polygon in polygons if len(polygon) >= 6]
     if not polygons:
-        return _encoded(np.array([width * height]), width, height)
+        return compress_runs(np.array([width * height]), width, height)
     side = max(width, height)
     if any(min(polygon) < -side or max(polygon) > 2 * side for polygon in polygons):
         raise ValueError(f"a polygon lies far outside the image of {width}x{height}")
     return str(coco_mask.merge(coco_mask.frPyObjects(polygons, height, width))["counts"], "ascii")
 
 
-def _encoded(runs: NDArray[np.int64], width: int, height: int) -> str:
-    """Compress runs, merging empty ones, since pycocotools has room for only one run a pixel."""
+def compress_runs(runs: NDArray[np.int64], width: int, height: int) -> str:
+    """Return COCO's `counts`. Empty runs are merged: pycocotools has room for one run a pixel."""
     edges, repeats = np.unique(runs.cumsum(), return_counts=True)
     changes = edges[(repeats % 2 == 1) & (edges < width * height)]
     counts = np.diff(changes, prepend=0, append=width * height).tolist()

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from pycocotools import mask as coco_mask
 from scipy import ndimage
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import read_yaml
 from skytally.core.instances import Instances, Rle
 from skytally.core.labels import is_label
+from skytally.core.rle import compress_runs
 from skytally.datasets.names import NameIndex
 from skytally.recognition.baselines.objects import names_asked_for
 from skytally.recognition.instruction import Instruction
@@ -156,11 +156,6 @@ def connected_parts(mask: NDArray[np.bool_], limit: int) -> list[Rle]:
     by_owner = np.argsort(owners, kind="stable")
     runs = np.column_stack([edges[:-1], edges[1:]])[by_owner]
     _, *parts = np.split(runs, np.searchsorted(owners[by_owner], np.arange(1, count + 1)))
-    return [_encoded(part.ravel(), *mask.shape) for part in parts]
-
-
-def _encoded(starts_and_ends: NDArray[np.intp], height: int, width: int) -> Rle:
-    lengths = np.diff(starts_and_ends, prepend=0, append=height * width)
-    lengths = lengths if lengths[-1] else lengths[:-1]
-    encoded = coco_mask.frPyObjects({"size": [height, width], "counts": lengths}, height, width)
-    return Rle(size=[height, width], counts=encoded["counts"].decode("ascii"))
+    height, width = mask.shape
+    lengths = (np.diff(part.ravel(), prepend=0, append=mask.size) for part in parts)
+    return [Rle(size=[height, width], counts=compress_runs(own, width, height)) for own in lengths]
