@@ -1,6 +1,6 @@
 """The reader for whatever rasterio opens, from a disk, over https or from S3."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise, product
@@ -84,14 +84,25 @@ class GdalRaster(Raster):
         with opened(self._name, self._place) as file:
             if file.overviews(self.bands[0]):
                 return super()._sample()
-            return scattered_sample(file, self.bands[0], self._valid_values, is_remote)
+            return self._scattered_sample(file, is_remote)
 
-    def _valid_values(self, window: Window) -> NDArray[Any]:
-        with suppress(ImageError):  # its tiles will fail, and say why
-            values, valid = self.read_stored(window, 1, averaged=False)
-            kept: NDArray[Any] = values[valid]
-            return kept
-        return np.empty((0, len(self.bands)), self._kind)
+    def _scattered_sample(self, file: Any, is_remote: bool) -> NDArray[Any]:
+        """Sample a few blocks of a raster that has no overviews, and return (pixels, bands)."""
+        height, width = file.block_shapes[self.bands[0] - 1]
+        grid = (-(-file.height // height), -(-file.width // width))
+        order = _block_order(file, self.bands[0], grid)
+        most = max(_FEWEST_TRIED, grid[0] * grid[1] // _REMOTE_SHARE) if is_remote else _MOST_TRIED
+        samples, varied = [np.empty((0, len(self.bands)), self._kind)], 0
+        for row, column in order[: min(most, _MOST_TRIED)].tolist():
+            block = Window(column * width, row * height, width, height).within(self.extent)
+            with suppress(ImageError):  # its tiles will fail, and say why
+                stored = self.read_stored(block, 1, averaged=False)
+                values = stored.values[stored.valid]
+                samples.append(values[:: 1 + width * height // _SAMPLES_A_BLOCK | 1].copy())
+                varied += bool((values != values[:1]).any())
+            if varied == _BLOCKS_WANTED:
+                break
+        return np.concatenate(samples)
 
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
         shape = window.shape_at(scale)
@@ -182,28 +193,6 @@ def _palette(file: Any, bands: tuple[int, ...], roles: list[str]) -> Any:
         return None
     colours = file.colormap(bands[0])
     return np.array([colours[index] for index in range(len(colours))], np.uint8)
-
-
-def scattered_sample(
-    file: Any, band: int, read: Callable[[Window], NDArray[Any]], is_remote: bool
-) -> NDArray[Any]:
-    """Sample a few blocks of a raster that has no overviews, and return (pixels, bands).
-
-    `read` returns a window's valid pixels in that form.
-    """
-    height, width = file.block_shapes[band - 1]
-    grid = (-(-file.height // height), -(-file.width // width))
-    order = _block_order(file, band, grid)
-    most = max(_FEWEST_TRIED, grid[0] * grid[1] // _REMOTE_SHARE) if is_remote else _MOST_TRIED
-    samples, varied = [], 0
-    for row, column in order[: min(most, _MOST_TRIED)].tolist():
-        block = Window(column * width, row * height, width, height)
-        values = read(block.within(Window(0, 0, file.width, file.height)))
-        samples.append(values[:: 1 + width * height // _SAMPLES_A_BLOCK | 1].copy())
-        varied += bool((values != values[:1]).any())
-        if varied == _BLOCKS_WANTED:
-            break
-    return np.concatenate(samples)
 
 
 def _block_order(file: Any, band: int, grid: tuple[int, int]) -> NDArray[np.intp]:
