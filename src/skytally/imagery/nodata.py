@@ -29,15 +29,6 @@ class Fills(NamedTuple):
     is_seen: bool = False
     """Whether the sample held any of them."""
 
-    def certain_in(self, values: NDArray[Any]) -> Mask:
-        return _holding(values, self.certain)
-
-    def possible_in(self, values: NDArray[Any]) -> Mask:
-        return _holding(values, self.in_patches)
-
-    def anywhere_in(self, values: NDArray[Any]) -> Mask:
-        return _holding(values, self.certain + self.in_patches)
-
 
 def without_partial_fills(samples: NDArray[Any]) -> NDArray[Any]:
     """Drop samples with a far-off fill in only some bands, as where the bands' collars differ."""
@@ -61,7 +52,7 @@ def find_fills(samples: NDArray[Any]) -> Fills:
     # Three rounds, since one fill can lie beyond another, or hide in the range that it widens.
     for _ in range(3):
         for value in _repeated_extremes(rest):
-            filled = _holding(rest, (value,))
+            filled = holding(rest, (value,))
             share = np.count_nonzero(filled) / len(everything)
             if (is_certain := _is_certain(value, share, rest[~filled])) is not None:
                 found[value], rest = is_certain, rest[~filled]
@@ -78,11 +69,11 @@ def looks_like_fill(values: NDArray[Any], nodata: float | None) -> Mask:
     """Return where a raster has its `nodata` value or a usual fill, which may also be imagery."""
     tagged = () if nodata is None else (nodata,)
     if values.dtype != np.uint8:
-        return _holding(values, (0, *_NEGATIVE_FILLS, *_POSITIVE_FILLS, *tagged))
+        return holding(values, (0, *_NEGATIVE_FILLS, *_POSITIVE_FILLS, *tagged))
     bands = np.moveaxis(values, -1, 0)
     is_black = reduce(np.maximum, bands) <= _JPEG_NOISE
     is_white = reduce(np.minimum, bands) >= 255 - _JPEG_NOISE
-    is_fill: Mask = is_black | is_white | _holding(values, tagged)
+    is_fill: Mask = is_black | is_white | holding(values, tagged)
     return is_fill
 
 
@@ -134,7 +125,7 @@ def large_patches(
     return is_large[labels], not (is_cut & ~is_large).any()
 
 
-def _holding(values: NDArray[Any], fills: tuple[float, ...]) -> Mask:
+def holding(values: NDArray[Any], fills: tuple[float, ...]) -> Mask:
     """Return the pixels with a negative fill in any band, or another fill in all bands.
 
     Pure colours have 0 or the maximum in some bands.

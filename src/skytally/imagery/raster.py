@@ -16,6 +16,7 @@ from skytally.core.picture import Picture, Pixels, Window, squares_reached
 from skytally.imagery.nodata import (
     Fills,
     find_fills,
+    holding,
     large_patches,
     patch_side,
     surroundings,
@@ -108,7 +109,7 @@ class Raster(ABC):
     def read(self, window: Window, scale: int = 1) -> Picture:
         """Read a window as 8-bit RGB, shrunk by `scale` on each side."""
         values, valid = self._without_certain_fills(window, scale)
-        if (possible := self._fills.possible_in(values)).any():
+        if (possible := holding(values, self._fills.in_patches)).any():
             valid = valid & ~self._patches(possible, window, scale)
         if not self.is_8_bit:
             stretch = self.stretch
@@ -117,11 +118,6 @@ class Raster(ABC):
             values = stretch.apply(values, valid)
         pixels = np.ascontiguousarray(np.broadcast_to(values, (*valid.shape, 3)))
         return Picture(pixels, None if valid.all() else valid)
-
-    def samples(self, window: Window) -> NDArray[Any]:
-        """The shown bands as they are stored, with no stretch, as (height, width, 1 or 3)."""
-        with reading():
-            return self._samples(window, 1, averaged=False).values
 
     def whole(self) -> Picture:
         if self.size_wh[0] * self.size_wh[1] > MAX_PIXELS:
@@ -162,7 +158,8 @@ class Raster(ABC):
         if self.nodata is not None:
             samples = samples[(samples != self.nodata).all(axis=1)]
         fills = find_fills(samples := without_partial_fills(samples))
-        stretch = find_stretch(samples[~fills.anywhere_in(samples)], self.params.stretch)
+        is_fill = holding(samples, fills.certain + fills.in_patches)
+        stretch = find_stretch(samples[~is_fill], self.params.stretch)
         if self.nodata is not None and stretch.low < stretch.high < self.nodata / 2:
             fills = fills._replace(certain=(*fills.certain, self.nodata))
         elif self.nodata is not None:
@@ -188,10 +185,11 @@ class Raster(ABC):
 
             # The readers average an untagged fill into its neighbours, so take those unmixed.
             nearest, valid_nearest = self.read_stored(window, scale, averaged=False)
-            mixed = ndimage.maximum_filter(fills.anywhere_in(nearest), 3) | (valid_nearest & ~valid)
+            is_fill = holding(nearest, fills.certain + fills.in_patches)
+            mixed = ndimage.maximum_filter(is_fill, 3) | (valid_nearest & ~valid)
             values = np.where(mixed[:, :, None], nearest, values)
             valid = np.where(mixed, valid_nearest, valid)
-        return Samples(values, valid & ~fills.certain_in(values) if fills.certain else valid)
+        return Samples(values, valid & ~holding(values, fills.certain) if fills.certain else valid)
 
     def _patches(
         self, possible: NDArray[np.bool_], window: Window, scale: int
@@ -203,7 +201,8 @@ class Raster(ABC):
             return patches
         around = surroundings(window, scale, self.extent, side)
         with suppress(ImageError):  # damage next door is not this window's fault
-            possible = self._fills.possible_in(self._without_certain_fills(around, scale).values)
+            values = self._without_certain_fills(around, scale).values
+            possible = holding(values, self._fills.in_patches)
             left, top = (offset // scale for offset in window.seen_from(around)[:2])
             part = Window(left, top, *patches.shape[::-1])
             patches = large_patches(possible, around, scale, self.extent, side)[0][part.slices]

@@ -103,7 +103,7 @@ def _digest(source: Source, bands: tuple[int, ...] | None, windows: tuple[Window
     digest, raster = hashlib.sha256(), source.raster
     for window in windows:
         for block in window.within(raster.extent).blocks(_BLOCK):
-            samples = raster.samples(block)
+            samples = raster.read_stored(block, 1, averaged=False).values
             # Readers differ in whether they give grey as one band or as three.
             digest.update(np.broadcast_to(samples, (*samples.shape[:2], 3)).tobytes())
     return digest.hexdigest()
