@@ -33,11 +33,9 @@ def write_table(header: Sequence[str], rows: Iterable[Iterable[object]], path: P
 
 def printable(text: str) -> str:
     """Write line breaks, control codes and halves of surrogate pairs as escapes."""
-    return text if text.isprintable() else "".join(map(_escaped, text))
-
-
-def _escaped(character: str) -> str:
-    return character if character.isprintable() else ascii(character)[1:-1]
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def as_text(cell: str) -> str:

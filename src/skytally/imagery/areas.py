@@ -125,7 +125,8 @@ class Areas:
                 places[:, 0] = unwrapped(places[:, 0], (west + east) / 2)
             return places
 
-        return _mapped(pixels, back, _straight(georeference))
+        straight_pixels = _STRAIGHT_METRES / (georeference.resolution or np.inf)
+        return _mapped(pixels, back, straight_pixels)
 
     @cached_property
     def _tree(self) -> shapely.STRtree:
@@ -206,11 +207,6 @@ def _clipped(tree: shapely.STRtree, box: BaseGeometry) -> dict[int, BaseGeometry
     near = np.sort(tree.query(box))
     parts = shapely.intersection(tree.geometries[near], box)
     return {index: part for index, part in zip(near.tolist(), parts, strict=True) if part.area}
-
-
-def _straight(georeference: Georeference) -> float:
-    """The length in pixels of an edge that need not be cut up."""
-    return _STRAIGHT_METRES / (georeference.resolution or np.inf)
 
 
 def _mapped(shape: BaseGeometry, mapping: Any, straight: float) -> shapely.MultiPolygon:

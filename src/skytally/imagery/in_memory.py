@@ -34,7 +34,8 @@ class ArrayRaster(Raster):
                 "give (height, width), or (height, width, 3) in RGB order"
             )
         self._values, self.size_wh = values, (values.shape[1], values.shape[0])
-        self.bands, self.is_8_bit = params.bands or (1, 2, 3)[: values.shape[2]], _is_8_bit(values)
+        self.bands = params.bands or (1, 2, 3)[: values.shape[2]]
+        self.is_8_bit = values.dtype == np.uint8
         self._check(values.dtype.name, values.shape[2])
 
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
@@ -91,15 +92,9 @@ def _part(
     """Cut a window and the shown bands out of a decoded image, and shrink it by `scale`."""
     values, valid = whole.values[window.slices], whole.valid[window.slices][::scale, ::scale]
     if scale > 1 and averaged:
-        planes = (values[:, :, band - 1] for band in bands)
-        images = (
-            Image.fromarray(band if _is_8_bit(band) else band.astype("f4")) for band in planes
-        )
+        kind = "uint8" if values.dtype == np.uint8 else "float32"
+        images = (Image.fromarray(values[:, :, band - 1].astype(kind)) for band in bands)
         return Samples(np.dstack([np.asarray(image.reduce(scale)) for image in images]), valid)
     if bands == (1, 2, 3):
         return Samples(values[::scale, ::scale, :3], valid)
     return Samples(values[::scale, ::scale, [band - 1 for band in bands]], valid)
-
-
-def _is_8_bit(values: NDArray[Any]) -> bool:
-    return values.dtype == np.uint8

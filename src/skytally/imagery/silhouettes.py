@@ -149,8 +149,11 @@ class Silhouette:
     def dense(self, window: Window, scale: int = 1) -> NDArray[np.bool_]:
         """Return a window of the mask as an array. A coarse pixel is set if any in it is."""
         part = self.cut_to(window)
-        rows = part.tops // scale, -(-part.bottoms // scale)
-        return _filled(window.shape_at(scale), part.columns // scale, *rows)
+        (height, width), columns = window.shape_at(scale), part.columns // scale
+        changes = np.zeros((height + 1, width), np.int16)
+        np.add.at(changes, (part.tops // scale, columns), 1)
+        np.add.at(changes, (-(-part.bottoms // scale), columns), -1)
+        return changes.cumsum(axis=0, dtype=np.int16)[:-1] > 0
 
     def polygon(self) -> shapely.MultiPolygon:
         """Return the outline along the pixels' edges, as valid polygons."""
@@ -178,12 +181,3 @@ def valid_polygons(shape: BaseGeometry) -> shapely.MultiPolygon:
         shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
     parts = shapely.get_parts(shapely.get_parts(shape))
     return shapely.MultiPolygon([part for part in parts if isinstance(part, shapely.Polygon)])
-
-
-def _filled(
-    shape: tuple[int, int], columns: Integers, tops: Integers, bottoms: Integers
-) -> NDArray[np.bool_]:
-    changes = np.zeros((shape[0] + 1, shape[1]), np.int16)
-    np.add.at(changes, (tops, columns), 1)
-    np.add.at(changes, (bottoms, columns), -1)
-    return changes.cumsum(axis=0, dtype=np.int16)[:-1] > 0

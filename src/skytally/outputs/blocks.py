@@ -7,7 +7,6 @@ import shapely
 from numpy.typing import NDArray
 from rasterio import Affine
 from rasterio.features import geometry_mask
-from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
@@ -59,18 +58,12 @@ class Blocks:
             raise
         if not picture.has_data:
             return None
-        searched = _searched(window, picture, self._area, lost)
+        searched = np.ones((window.height, window.width), bool)
+        if picture.valid is not None:
+            searched &= picture.valid
+        if self._area is not None:
+            corner = Affine.translation(window.left, window.top)
+            searched &= ~geometry_mask([self._area], searched.shape, corner)
+        for part in lost:
+            searched[part.seen_from(window).slices] = False
         return Block(window, picture, searched, self._objects.select(self.objects_in(window)))
-
-
-def _searched(
-    window: Window, picture: Picture, area: BaseGeometry | None, lost: list[Window]
-) -> NDArray[np.bool_]:
-    searched = np.ones((window.height, window.width), bool)
-    if picture.valid is not None:
-        searched &= picture.valid
-    if area is not None:
-        searched &= ~geometry_mask([area], searched.shape, Affine.translation(*window[:2]))
-    for part in lost:
-        searched[part.seen_from(window).slices] = False
-    return searched
