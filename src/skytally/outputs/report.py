@@ -157,8 +157,7 @@ def write_report(result: Result, asked: str, sources: Sequence[Source], path: Pa
         _show(image, source, number, colours, folder)
         for number, (image, source) in enumerate(zip(result.images, sources, strict=True), 1)
     ]
-    pyramids = [{"pictures": image.pictures} if image else None for image in shown]
-    _write_viewer(result, pyramids, colours, folder)
+    _write_viewer(result, shown, colours, folder)
     page = render(
         "outputs/report.html.jinja", result=result, asked=asked, colours=colours, shown=shown
     )
@@ -192,17 +191,17 @@ def _show(
 
 
 def _write_viewer(
-    result: Result, pyramids: Sequence[Any], colours: Mapping[str, str], folder: Path
+    result: Result, shown: Sequence[_Shown | None], colours: Mapping[str, str], folder: Path
 ) -> None:
     """Write the map's scripts. Its data is one too, since a page on disk can't fetch files."""
     for script in (_bokeh(), *map(Path(__file__).with_name, _OWN_SCRIPTS)):
         with replacing(folder / _VIEWER_FOLDER / script.name) as partial:
             shutil.copyfile(script, partial)
     images = [
-        {"name": image.name, "size": image.size_wh, "gaps": image.gaps, **pyramid}
-        if pyramid
+        {"name": image.name, "size": image.size_wh, "gaps": image.gaps, "pictures": drawn.pictures}
+        if drawn
         else None
-        for image, pyramid in zip(result.images, pyramids, strict=True)
+        for image, drawn in zip(result.images, shown, strict=True)
     ]
     numbers = {label: number for number, label in enumerate(colours)}
     head = {
