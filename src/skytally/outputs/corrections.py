@@ -128,10 +128,8 @@ def refuse_to_mislead(folder: Path, sources: Sequence[Source]) -> None:
     That can only happen to a file without fingerprints, which relies on the result beside it.
     """
     try:
-        saved, listed = (
-            _Saved.model_validate(read_json(folder / CORRECTIONS)),
-            read_source_list(folder),
-        )
+        saved = _Saved.model_validate(read_json(folder / CORRECTIONS))
+        listed = read_source_list(folder)
     except (InputError, ValidationError):
         return
     names = {row.image for row in saved.corrections} - saved.images.keys()

@@ -128,10 +128,8 @@ def _result(record: Any, classes: tuple[str, ...], objects: Instances | None) ->
 def _objects(image: ImageResult, image_id: int, labels: Sequence[str]) -> Iterator[dict[str, Any]]:
     objects = image.objects or Instances.empty()
     for index, label in enumerate(objects.labels):
-        box, mask = (
-            objects.boxes_xywh[index].tolist(),
-            objects.masks[index] if objects.masks else None,
-        )
+        box = objects.boxes_xywh[index].tolist()
+        mask = objects.masks[index] if objects.masks else None
         uncut = image.uncut.get(index)
         yield {
             "image_id": image_id,

@@ -39,10 +39,8 @@ class Results:
         self._names = names_asked_for(labels, asked, str(path))
 
     def __call__(self, values: ViewValues) -> Instances:
-        entry, size_wh = (
-            self._entries[self._index.position(values.view.scene)],
-            values.picture.size_wh,
-        )
+        entry = self._entries[self._index.position(values.view.scene)]
+        size_wh = values.picture.size_wh
         if (objects := entry.objects) is None:
             raise ImageError(f"{self._path} lists it as failed: {entry.error}")
         if entry.size_wh != size_wh:
