@@ -13,7 +13,7 @@ from skytally.core.instances import Instances
 from skytally.core.picture import Picture
 from skytally.core.rendering import render
 from skytally.datasets.names import NameIndex
-from skytally.evaluation.pairing import EvalImage, box_outcomes, recalled_by_proposals
+from skytally.evaluation.pairing import EvalImage, match_outcomes, recalled_by_proposals
 from skytally.imagery.files import is_image_file
 from skytally.imagery.sources import find_sources
 from skytally.outputs.overlay import draw_overlay, largest_first
@@ -86,7 +86,7 @@ def _entry(image: EvalImage, min_iou: float) -> _Entry:
     """Find an image's errors: of its boxes if given, or else of its counts or its proposals."""
     truth = image.truth.objects
     if image.predicted is not None:
-        outcomes = box_outcomes(image.predicted, image.truth, min_iou)
+        outcomes = match_outcomes(image.predicted, image.truth, min_iou)
         panels = [
             _Panel("Truth", truth, outcomes.truth),
             _Panel("Predictions", image.predicted, outcomes.predicted),

@@ -16,13 +16,7 @@ from scipy import sparse
 
 from skytally.core.instances import Instances, Rle
 from skytally.datasets.labelled import LabelledImage
-from skytally.evaluation.pairing import (
-    EvalImage,
-    box_outcomes,
-    match_greedily,
-    overlaps,
-    recalled_by_proposals,
-)
+from skytally.evaluation.pairing import EvalImage, Outcomes, match_outcomes, recalled_by_proposals
 from skytally.params.recognition import EvaluateParams
 
 Totals = Mapping[str, NDArray[np.float64]]
@@ -74,11 +68,12 @@ def tally_images(
         if predicted is not None or image.counted is not None:
             sums |= _count_sums(image, sums["truth"])
         if predicted is not None:
-            outcomes = box_outcomes(predicted, truth, min_iou)
+            outcomes = match_outcomes(predicted, truth, min_iou)
             errors.update(outcomes.errors)
-            sums |= _box_sums(predicted, outcomes.predicted)
+            sums |= _match_sums("box", predicted, outcomes)
             if masks:
-                sums |= _mask_sums(predicted, truth, min_iou) | _pixel_sums(predicted, truth)
+                outcomes = match_outcomes(predicted, truth, min_iou, masks=True)
+                sums |= _match_sums("mask", predicted, outcomes) | _pixel_sums(predicted, truth)
         if image.proposals is not None:
             hits = recalled_by_proposals(image.proposals, truth.objects, min_iou)
             sums["proposal_tp"] = Counter(truth.objects.labels[row] for row in hits)
@@ -100,21 +95,11 @@ def _count_sums(image: EvalImage, true: Counter[str]) -> _Sums:
     return {"count_tp": right, "count_fp": surplus}
 
 
-def _box_sums(predicted: Instances, outcomes: Sequence[str]) -> _Sums:
-    judged = list(zip(predicted.labels, outcomes, strict=True))
+def _match_sums(task: str, predicted: Instances, outcomes: Outcomes) -> _Sums:
+    judged = list(zip(predicted.labels, outcomes.predicted, strict=True))
     return {
-        "box_tp": Counter(name for name, outcome in judged if outcome == "right"),
-        "box_fp": Counter(name for name, outcome in judged if outcome not in ("right", "crowd")),
-    }
-
-
-def _mask_sums(predicted: Instances, truth: LabelledImage, min_iou: float) -> _Sums:
-    _, options, in_crowd = overlaps(predicted, truth, min_iou, masks=True)
-    matches = match_greedily(options.items())
-    wrong = set(range(len(predicted))) - matches.keys() - in_crowd
-    return {
-        "mask_tp": Counter(predicted.labels[row] for row in matches),
-        "mask_fp": Counter(predicted.labels[row] for row in wrong),
+        f"{task}_tp": Counter(name for name, kind in judged if kind == "right"),
+        f"{task}_fp": Counter(name for name, kind in judged if kind not in ("right", "crowd")),
     }
 
 

@@ -132,9 +132,11 @@ def recalled_by_proposals(proposals: Instances, truth: Instances, min_iou: float
     return list(match_greedily(_options_by_iou(iou, min_iou).items()).values())
 
 
-def box_outcomes(predicted: Instances, truth: LabelledImage, min_iou: float) -> Outcomes:
-    """Classify each box as a match or an error. A wrong one goes by the object it overlaps most."""
-    iou, options, in_crowd = overlaps(predicted, truth, min_iou)
+def match_outcomes(
+    predicted: Instances, truth: LabelledImage, min_iou: float, masks: bool = False
+) -> Outcomes:
+    """Classify each as a match or an error. A wrong one goes by the object it overlaps most."""
+    iou, options, in_crowd = overlaps(predicted, truth, min_iou, masks)
     matches = match_greedily(options.items())
     outcomes = Outcomes(["Bkg"] * len(predicted), ["Miss"] * len(truth.objects))
     for row, label in enumerate(predicted.labels):
