@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +22,8 @@ from skytally.params.recognition import EvaluateParams
 
 _COLUMNS = ("truth", *METRICS, *(f"{task}_{sum_}" for task in TASKS for sum_ in ("tp", "fp", "fn")))
 
-_MAX_BARS, _MAX_CURVES = 30, 10
+_MAX_BARS, _MAX_CURVES, _INCHES_WIDE = 30, 10, 8.5
 _LEGEND_ANCHOR = (1.01, 1)
-_Draw = Callable[[Axes, Evaluation, Scores], None]
 
 
 def write_evaluation(
@@ -77,18 +76,17 @@ def _tracked_metrics(evaluation: Evaluation) -> dict[str, object]:
 
 def write_plots(evaluation: Evaluation, scores: Scores, folder: Path) -> None:
     bars = len(_commonest(evaluation, _MAX_BARS))
-    plots: dict[str, tuple[_Draw, float, bool]] = {
-        "per_class.png": (_plot_per_class, 1.6 + 0.45 * bars, True),
-        "errors.png": (_plot_errors, 3, bool(evaluation.errors)),
-        "thresholds.png": (_plot_thresholds, 4.5, scores.swept is not None),
-    }
-    for name, (draw, inches_high, applies) in plots.items():
-        if applies:
-            with drawing(folder / name, (8.5, inches_high)) as figure:
-                draw(figure.subplots(), evaluation, scores)
+    with drawing(folder / "per_class.png", (_INCHES_WIDE, 1.6 + 0.45 * bars)) as figure:
+        _plot_per_class(figure.subplots(), evaluation)
+    if evaluation.errors:
+        with drawing(folder / "errors.png", (_INCHES_WIDE, 3)) as figure:
+            _plot_errors(figure.subplots(), evaluation)
+    if scores.swept is not None:
+        with drawing(folder / "thresholds.png", (_INCHES_WIDE, 4.5)) as figure:
+            _plot_thresholds(figure.subplots(), evaluation, scores)
 
 
-def _plot_per_class(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
+def _plot_per_class(axes: Axes, evaluation: Evaluation) -> None:
     records, names = evaluation.per_class, _commonest(evaluation, _MAX_BARS)
     shown = ("count_f1", "box_f1", "mask_f1", "proposal_recall")
     metrics = [metric for metric in shown if metric in evaluation.metrics]
@@ -104,7 +102,7 @@ def _plot_per_class(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=_LEGEND_ANCHOR, frameon=False)
 
 
-def _plot_errors(axes: Axes, evaluation: Evaluation, _: Scores) -> None:
+def _plot_errors(axes: Axes, evaluation: Evaluation) -> None:
     errors, total = evaluation.errors, sum(evaluation.errors.values())
     names = [f"{kind}: {OUTCOMES[kind].meaning}" for kind in errors]
     colours = [OUTCOMES[kind].colour for kind in errors]
