@@ -173,10 +173,8 @@ def _join_to_truth(run: Predictions, truth: LabelledSet, path: Path, skip: bool)
             )
         images.append(replace(image, name=labelled.name))
     unlabelled = [name for position, name in enumerate(names) if position not in pairs]
-    skipped, named = (
-        _allow_unlabelled(unlabelled, path, skip),
-        frozenset(image.name for image in images),
-    )
+    skipped = _allow_unlabelled(unlabelled, path, skip)
+    named = frozenset(image.name for image in images)
     return replace(run, images=tuple(images), unlabelled=skipped, named=named)
 
 

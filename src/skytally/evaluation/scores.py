@@ -52,10 +52,8 @@ def score_images(
     threshold = None
     if swept is not None and at_best_threshold:
         best = int(class_mean(swept).round(9).argmax())
-        images, threshold = (
-            [above_threshold(image, best) for image in images],
-            float(THRESHOLDS[best]),
-        )
+        images = [above_threshold(image, best) for image in images]
+        threshold = float(THRESHOLDS[best])
 
     tallies, errors = tally_images(images, classes, params.iou, masks)
     totals = tallies.totals()
