@@ -1,7 +1,7 @@
 """A benchmark's definition: its classes, their groups, and its rules for counting."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,6 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 from ruamel.yaml import YAML
 
@@ -43,6 +42,27 @@ def _listed_rules(given: object) -> object:
     return [given] if isinstance(given, str) else () if given is None else given
 
 
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names, after checking that no two are spellings of one."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (key := label_key(name)) in seen:
+            raise ValueError(f"{seen[key]!r} and {name!r} are the same name")
+        seen[key] = name
+    return names
+
+
+def _spelled_classes(labels: Iterable[str], info: ValidationInfo) -> tuple[str, ...]:
+    """Return the classes that the labels spell, going by the fields validated so far."""
+    owners = by_key(info.data.get("classes", ()))
+    for name, others in info.data.get("spellings", {}).items():
+        owners |= dict.fromkeys(map(label_key, others), name)
+    for label in labels:
+        if label_key(label) not in owners:
+            raise ValueError(f"{label!r} is not among the classes")
+    return tuple(dict.fromkeys(owners[label_key(label)] for label in labels))
+
+
 _Name = Annotated[str, AfterValidator(_checked_label)]
 _Names = Annotated[tuple[_Name, ...], Field(max_length=MAX_LABELS), BeforeValidator(_split_names)]
 _Rules = Annotated[tuple[str, ...], Field(max_length=_MAX_RULES), BeforeValidator(_listed_rules)]
@@ -60,9 +80,9 @@ class Benchmark(BaseModel):
     name: str = Field(min_length=1)
     credit: str = ""
     where_to_get: str = ""
-    classes: _Names = ()
+    classes: Annotated[_Names, AfterValidator(_distinct)] = ()
     spellings: dict[_Name, _Names] = Field(default={}, max_length=MAX_LABELS)
-    novel: _Names = ()
+    novel: Annotated[_Names, AfterValidator(_spelled_classes)] = ()
     parents: dict[_Name, _Names] = Field(default={}, max_length=MAX_LABELS)
     rules: dict[str, _Rules] = Field(default={}, max_length=len(RULE_SETTINGS))
 
@@ -90,16 +110,10 @@ class Benchmark(BaseModel):
         classes = list(by_key(label.strip() for label in labels).values())
         return define_benchmark(self.model_dump() | {"classes": classes}, place)
 
-    @field_validator("classes")
-    @classmethod
-    def _distinct(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
-        _refuse_duplicates(classes)
-        return classes
-
     @field_validator("spellings")
     @classmethod
     def _unambiguous(cls, spellings: _Table, info: ValidationInfo) -> _Table:
-        _refuse_duplicates(list(spellings))
+        _distinct(tuple(spellings))
         owners = by_key(info.data.get("classes", ()))
         table = dict(zip(_spelled_classes(spellings, info), spellings.values(), strict=True))
         for name, others in table.items():
@@ -108,15 +122,10 @@ class Benchmark(BaseModel):
                     raise ValueError(f"{other!r} would mean both {owner!r} and {name!r}")
         return table
 
-    @field_validator("novel")
-    @classmethod
-    def _known_novel(cls, novel: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        return _spelled_classes(novel, info)
-
     @field_validator("parents")
     @classmethod
     def _known_members(cls, parents: _Table, info: ValidationInfo) -> _Table:
-        _refuse_duplicates(list(parents))
+        _distinct(tuple(parents))
         for parent, members in parents.items():
             if parent.lower() in ("all", "base", "novel"):
                 raise ValueError(f"{parent!r} already names a mean, so it can't be a parent")
@@ -127,7 +136,7 @@ class Benchmark(BaseModel):
     @field_validator("rules")
     @classmethod
     def _known_settings(cls, rules: _Table) -> _Table:
-        _refuse_duplicates(list(rules))
+        _distinct(tuple(rules))
         settings = by_key(RULE_SETTINGS)
         for setting in rules:
             if label_key(setting) not in settings:
@@ -135,13 +144,6 @@ class Benchmark(BaseModel):
         return {
             settings[label_key(key)]: tuple(filter(None, texts)) for key, texts in rules.items()
         }
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_empty_keys(cls, content: Any) -> Any:
-        if isinstance(content, Mapping):
-            return {key: value for key, value in content.items() if value is not None}
-        return content
 
 
 def builtin_benchmarks() -> dict[str, Benchmark]:
@@ -168,8 +170,9 @@ def load_benchmark(name_or_file: str | os.PathLike[str]) -> Benchmark:
 
 
 def define_benchmark(content: Mapping[str, Any], place: object) -> Benchmark:
+    filled = {key: value for key, value in content.items() if value is not None}
     try:
-        return Benchmark.model_validate(content)
+        return Benchmark.model_validate(filled)
     except ValidationError as error:
         cause = describe_invalid(error).replace("Value error, ", "")
         raise InputError(f"{place}: not a valid benchmark ({cause}); correct it") from error
@@ -183,22 +186,3 @@ def write_benchmark(benchmark: Benchmark, path: Path) -> None:
 
 def _builtin(name: str) -> Benchmark:
     return define_benchmark(read_packaged_yaml(f"datasets/benchmarks/{name}.yaml"), name)
-
-
-def _spelled_classes(labels: Iterable[str], info: ValidationInfo) -> tuple[str, ...]:
-    """Return the classes that the labels spell, going by the fields validated so far."""
-    owners = by_key(info.data.get("classes", ()))
-    for name, others in info.data.get("spellings", {}).items():
-        owners |= dict.fromkeys(map(label_key, others), name)
-    for label in labels:
-        if label_key(label) not in owners:
-            raise ValueError(f"{label!r} is not among the classes")
-    return tuple(dict.fromkeys(owners[label_key(label)] for label in labels))
-
-
-def _refuse_duplicates(names: Sequence[str]) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if (key := label_key(name)) in seen:
-            raise ValueError(f"{seen[key]!r} and {name!r} are the same name")
-        seen[key] = name
