@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, TypeVar
@@ -23,7 +24,7 @@ from typing_extensions import TypedDict
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, read_json
 from skytally.core.instances import Instances
-from skytally.core.labels import by_key, label_key
+from skytally.core.labels import Counts, by_key, label_key
 from skytally.core.rle import MAX_MASK_PIXELS, Segmentation, checked_masks
 from skytally.datasets.annotations import MAX_SIDE, enclosing_box, rotated_corners
 from skytally.datasets.crowds import CrowdRule, crowd_rows
@@ -156,13 +157,11 @@ def parse_coco(
     return LabelledSet(classes=classes, images=tuple(images))
 
 
-def read_coco_labels(
-    content: Mapping[str, Any], path: Path
-) -> tuple[list[str], list[tuple[str, list[str]]]]:
-    """Return the category names, and each image's file name with one label per annotation."""
+def read_coco_counts(content: object, path: Path) -> list[tuple[str, Counts]]:
+    """Return each image's file name, with its number of annotations in every category."""
     classes, members = _read_index(content, path)
-    labelled = [(image["file_name"], list(labels.values())) for image, labels in members]
-    return list(dict.fromkeys(classes.values())), labelled
+    zeros = dict.fromkeys(classes.values(), 0)
+    return [(image["file_name"], zeros | Counter(labels.values())) for image, labels in members]
 
 
 def is_rotated(shape: Shape) -> bool:
