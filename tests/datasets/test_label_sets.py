@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skytally.core.errors import InputError
-from skytally.datasets.annotations import Annotation, ImageAnnotations, to_instances
+from skytally.datasets.annotations import Annotation, to_instances
 from skytally.datasets.benchmark import load_benchmark
 from skytally.datasets.coco import read_coco
 from skytally.datasets.label_sets import read_labels
@@ -229,7 +229,7 @@ def test_a_plain_box_among_oriented_ones_gets_a_mask_too(tmp_path):
 
 @given(st.lists(st.integers(-20, 60), min_size=8, max_size=8))
 def test_an_outlines_box_encloses_its_mask_inside_the_image(xy):
-    objects = to_instances(ImageAnnotations((Annotation("a", tuple(xy)),)), SIZE_WH, {"a": "a"})
+    objects = to_instances([Annotation("a", tuple(xy))], SIZE_WH, {"a": "a"})
     x, y, width, height = objects.boxes_xywh[0].astype(int)
     if (mask := objects.mask(0)).any():
         assert mask[y : y + height, x : x + width].sum() == mask.sum()

@@ -82,13 +82,12 @@ def read_text(path: Path) -> str:
 
 
 def to_instances(
-    annotations: ImageAnnotations, size_wh: tuple[int, int], spellings: Mapping[str, str]
+    objects: Sequence[Annotation], size_wh: tuple[int, int], spellings: Mapping[str, str]
 ) -> Instances:
     """Convert to `Instances`, with masks if there is any outline, and labels from `spellings`.
 
     Raises `ValueError` for an outline far outside the image.
     """
-    objects = annotations.objects
     fits = size_wh[0] * size_wh[1] <= MAX_MASK_PIXELS
     outlined = fits and any(annotation.is_outline for annotation in objects)
     return Instances(

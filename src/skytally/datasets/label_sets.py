@@ -320,7 +320,7 @@ def _labelled_images(
     for image, annotations in annotated.items():
         size_wh = annotations.size_wh or _size_wh(image)
         try:
-            objects = to_instances(annotations, size_wh, spelled)
+            objects = to_instances(annotations.objects, size_wh, spelled)
         except ValueError as error:
             raise InputError(f"{entries[image].file}: {error}; correct the file") from error
         images[image] = LabelledImage(id="", name=image.name, size_wh=size_wh, objects=objects)

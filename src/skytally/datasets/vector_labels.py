@@ -15,13 +15,7 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.labels import is_label, label_key
-from skytally.datasets.annotations import (
-    DECIMALS,
-    Annotation,
-    ImageAnnotations,
-    joined_rings,
-    to_instances,
-)
+from skytally.datasets.annotations import DECIMALS, Annotation, joined_rings, to_instances
 from skytally.datasets.labelled import LabelledImage, LabelledSet, LabelOptions, merged_spellings
 from skytally.imagery.areas import Areas
 from skytally.imagery.mosaic import Mosaic
@@ -79,9 +73,7 @@ def read_vector_labels(
     images, placed = list[LabelledImage](), set()
     for source, own in parts_on.items():
         placed |= {rows[index] for index in own}
-        annotations = ImageAnnotations(
-            tuple(Annotation(written[rows[i]], _outline(part)) for i, part in own.items())
-        )
+        annotations = [Annotation(written[rows[i]], _outline(part)) for i, part in own.items()]
         size_wh = source.raster.size_wh
         objects = to_instances(annotations, size_wh, spelled)
         images.append(
