@@ -13,7 +13,6 @@ from pycocotools import mask as coco_mask
 
 from skytally.core.errors import InputError
 from skytally.core.files import replacing
-from skytally.core.writing import Output
 from skytally.datasets.benchmark import Benchmark
 from skytally.datasets.labelled import LabelledImage, LabelledSet
 
@@ -41,10 +40,6 @@ def check_destination(data: Path, sources: Iterable[Path], replace: bool) -> Non
             f"{data}: already has {', '.join(part.name for part in parts)}; "
             "add --replace to give that up, or choose another place with --to"
         )
-
-
-def data_output(data: Path, overwrite: bool) -> Output:
-    return Output(data / BENCHMARK, "data import", [f"{IMAGES}/*", LABELS], overwrite)
 
 
 def used_labels(labelled: LabelledSet) -> dict[str, str]:

@@ -14,6 +14,7 @@ from rasterio.errors import RasterioError
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.results import SOURCE_LIST
+from skytally.core.writing import Output
 from skytally.datasets import yolo
 from skytally.datasets.benchmark import Benchmark, write_benchmark
 from skytally.datasets.data_folder import (
@@ -21,7 +22,6 @@ from skytally.datasets.data_folder import (
     IMAGES,
     LABELS,
     check_destination,
-    data_output,
     with_classes_of,
     write_coco,
 )
@@ -80,7 +80,8 @@ def import_data(
 
     `check` gets the new folder before it takes its place, so bad data replaces nothing.
     """
-    replace, output = replace or overwrite, data_output(to, overwrite)
+    replace = replace or overwrite
+    output = Output(to / BENCHMARK, "data import", [f"{IMAGES}/*", LABELS], overwrite)
     check_destination(to, filter(None, (selection.source, selection.labels)), replace)
     try:
         root, images, labelled = _read_selection(selection)
