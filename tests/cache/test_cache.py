@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from skytally.cache import ItemCache, array_kind, digest, json_kind
+from skytally.cache import ItemCache, digest, json_kind
+from skytally.cache.finite import finite_kind
 from skytally.cli.main import main
 from skytally.core.errors import InputError
 from tests.pipeline.bucket import object_store
 
-NUMBERS, ARRAYS = json_kind("numbers", list[int]), array_kind("arrays")
+NUMBERS, ARRAYS = json_kind("numbers", list[int]), finite_kind("arrays", "embedder")
 
 
 @pytest.mark.parametrize("url", ["{}", "memory://{}"])
@@ -35,7 +36,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
     cache = ItemCache(str(tmp_path))
     cache.fetch(ARRAYS, digest("a"), lambda: np.ones(1, np.float32))
     np.save(next(tmp_path.rglob("*.npy")), np.array([{}], object), allow_pickle=True)
-    assert cache.fetch(ARRAYS, digest("a"), lambda: np.zeros(1, np.float32)).tolist() == [0]
+    assert cache.fetch(ARRAYS, digest("a"), lambda: np.full(1, 2, np.float32)).tolist() == [2]
 
 
 def test_an_unusable_place_is_refused_before_the_model_is_called(tmp_path):

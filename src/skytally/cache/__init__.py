@@ -1,7 +1,6 @@
 """The item cache: one file per model call, named by a hash of all that decides its result."""
 
 import hashlib
-import io
 import json
 import os
 import uuid
@@ -12,9 +11,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import fsspec
-import numpy as np
 import platformdirs
-from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from skytally.core.errors import ImageError, InputError
@@ -44,15 +41,6 @@ class Kind(NamedTuple, Generic[T]):
 def json_kind(folder: str, shape: type[T]) -> Kind[T]:
     adapter = TypeAdapter(shape)
     return Kind(folder, ".json", adapter.dump_json, adapter.validate_json)
-
-
-def array_kind(folder: str) -> Kind[NDArray[np.float32]]:
-    def encode(array: NDArray[np.float32]) -> bytes:
-        buffer = io.BytesIO()
-        np.save(buffer, array, allow_pickle=False)
-        return buffer.getvalue()
-
-    return Kind(folder, ".npy", encode, lambda data: np.lib.format.read_array(io.BytesIO(data)))
 
 
 def digest(*parts: object) -> str:

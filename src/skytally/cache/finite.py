@@ -1,9 +1,11 @@
 """The check on a model's numbers. NaN fails every comparison, so it would read as nothing found."""
 
+import io
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skytally.cache import Kind, array_kind
+from skytally.cache import Kind
 from skytally.core.errors import ImageError
 
 
@@ -32,17 +34,17 @@ def finite_kind(folder: str, model: str) -> Kind[NDArray[np.float32]]:
     Storing a bad array raises `NotFiniteError` and writes nothing. One that is in the cache already
     is a miss, like any damaged entry, so a fault that has passed doesn't fail an image for ever.
     """
-    plain = array_kind(folder)
 
     def encode(array: NDArray[np.float32]) -> bytes:
         check_vectors(array, model)
-        return plain.encode(array)
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        return buffer.getvalue()
 
     def decode(data: bytes) -> NDArray[np.float32]:
         try:
-            check_vectors(array := plain.decode(data), model)
+            check_vectors(array := np.lib.format.read_array(io.BytesIO(data)), model)
         except NotFiniteError as error:
             raise ValueError(str(error)) from error
         return array
 
-    return plain._replace(encode=encode, decode=decode)
+    return Kind(folder, ".npy", encode, decode)
