@@ -40,7 +40,8 @@ class Stretch(NamedTuple):
         scaled = values.astype(np.result_type(values.dtype, np.float32))
         scaled[~valid] = self.low
         scaled -= self.low
-        scaled *= 255 / ((self.high - self.low) or 1)
+        with np.errstate(over="ignore"):  # a fill near the largest float, which is clipped below
+            scaled *= 255 / ((self.high - self.low) or 1)
         pixels: Pixels = scaled.clip(0, 255, out=scaled).round(out=scaled).astype(np.uint8)
         return pixels
 

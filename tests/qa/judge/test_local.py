@@ -8,6 +8,7 @@ from skytally.qa.judge.local import Claim, Probabilities, weigh_claim
 from skytally.qa.records import Answer
 from tests.fakes import FakeModels
 from tests.qa.judge.answers import load, row, save
+from tests.recognition.test_not_finite import spoil_once
 
 WHERE = {"question_type": "spatial", "question": "Where is the pond?", "answer": "At the top left."}
 CHOICE = {"question_type": "quantity", "question": "Is it mostly green?", "answer": "No, grey."}
@@ -68,3 +69,11 @@ def test_a_chance_that_is_not_finite_leaves_the_answer_unscored_and_is_not_cache
     broken.entailer.entail = lambda pairs: np.full((len(pairs), 3), np.nan, np.float32)
     assert verdicts(tmp_path, rows, broken) == ["unscored", "correct"]
     assert verdicts(tmp_path, rows, FakeModels()) == ["correct", "correct"]
+
+
+def test_one_value_that_is_not_finite_is_not_a_failure_of_all(tmp_path):
+    models, rows = FakeModels(), [row("Top left", **WHERE), row("Top right", **WHERE)]
+    spoil_once(models.entailer, "entail", np.nan)
+    source, out = save(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl"
+    summary = judge_answers(source, out, JudgeParams(), models, ItemCache())
+    assert (summary.failed, summary.replies_read) == (1, 1)

@@ -36,7 +36,7 @@ class JudgingSummary:
         scored = judgment.caption_score is not None
         self.outcomes["scored caption" if scored else judgment.ruling.verdict] += 1
         if judgment.fault is None:
-            self.replies_read += judgment.reply is not None
+            self.replies_read += judgment.reply is not None or judgment.by_entailer
             return
         cause = f"answer {self.outcomes.total()}: {judgment.ruling.reason}"
         if judgment.fault == "request":

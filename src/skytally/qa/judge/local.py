@@ -50,7 +50,7 @@ def judge_locally(rows: Iterable[Answer], models: Models, cache: ItemCache) -> I
             if not isinstance(case, Claim):
                 yield Judgment(row, case)
             elif probabilities.keys() >= set(case.pairs):
-                yield Judgment(row, weigh_claim(case, probabilities))
+                yield Judgment(row, weigh_claim(case, probabilities), by_entailer=True)
             else:
                 cause = "the entailer gave a value that is not finite"
                 yield Judgment(row, unscored(cause), fault="request")

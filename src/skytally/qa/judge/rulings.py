@@ -39,6 +39,7 @@ class Judgment:
     caption_score: float | None = None
     reply: str | None = None
     fault: Literal["request", "reply"] | None = None
+    by_entailer: bool = False
 
     def as_verdict(self, judge: str) -> Verdict:
         """Return the row to store: all its keys, with this judgment in place of any earlier one."""
