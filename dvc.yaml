@@ -118,7 +118,7 @@ stages:
     cmd: ${stage} embed
     deps:
       - results/check/images.json
-      - results/propose/proposals.json
+      - results/propose
       - results/precision.txt
       - src/skytally/cache
       - src/skytally/core

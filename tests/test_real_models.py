@@ -37,8 +37,8 @@ def test_courts_of_both_kinds_are_found_by_vote_and_by_given_counts(test_data):
 
 
 def test_sam2_and_siglip_together_keep_their_box_f1(test_data, tmp_path):
-    """In fp32, which all processors compute nearly alike. One plane is about two points."""
-    nwpu, params = test_data / "nwpu", skytally.load_params("fast", overrides={"precision": "fp32"})
+    """Processors round differently, and one plane more or less is about three points."""
+    nwpu, params = test_data / "nwpu", skytally.load_params("fast", overrides={"precision": "int8"})
     skytally.detect(nwpu / "images/053.jpg", classes="airplane", params=params, out=tmp_path)
     truth = json.loads((nwpu / "annotations.json").read_bytes())
     [image] = truth["images"] = [i for i in truth["images"] if i["file_name"] == "053.jpg"]
@@ -47,4 +47,4 @@ def test_sam2_and_siglip_together_keep_their_box_f1(test_data, tmp_path):
     scores = skytally.evaluate(
         tmp_path / "truth.json", predictions=tmp_path / "objects.json", classes="airplane"
     )
-    assert scores.metrics["box_f1"] == pytest.approx(0, abs=6)
+    assert scores.metrics["box_f1"] == pytest.approx(72.2, abs=7)

@@ -30,7 +30,7 @@ from skytally.params.recognition import LARGEST_TILE
 from skytally.recognition.engine import Engine
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.planning import announce, check_placing, plan_scenes, scene_params
-from skytally.recognition.proposals import given_masks
+from skytally.recognition.proposals import GivenMasks
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -121,7 +121,7 @@ def detect(
             logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
         with _engine(params, progress, dask_scheduler) as engine:
             if given_proposals is not None:
-                engine.masks_from = given_masks(given_proposals, plans)
+                engine.masks_from = GivenMasks(given_proposals, plans)
             return engine.detect(plans, asked, given_counts, shown)
 
     if out is None:

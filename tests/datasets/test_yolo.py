@@ -1,7 +1,7 @@
 import pytest
 
 from skytally.core.errors import InputError
-from skytally.datasets.label_sets import read_labels
+from skytally.datasets.label_formats import read_labels
 from skytally.datasets.labelled import LabelOptions
 from tests.datasets.layouts import write
 

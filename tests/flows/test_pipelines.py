@@ -275,6 +275,7 @@ def test_every_way_in_finds_the_same_objects_and_dvc_holds_each_view(team, serve
         subprocess.run([sys.executable, "-m", "dvc", *arguments], cwd=team.project, check=True)
         return len(team.calls("propose")), len(team.calls("embed")), len(server.requests)
 
+    shutil.rmtree(team.project / ".dvc/cache")  # or DVC would restore the flow's results
     shutil.copytree(team.source, team.project / "data")
     shutil.copytree(ROOT / "src", team.project / "src")
     with (team.project / ".dvc/config").open("a") as config:

@@ -15,6 +15,7 @@ import skytally
 from skytally.cli.main import main
 from skytally.core.files import read_yaml
 from skytally.params import Params
+from skytally.pipeline.layout import MASKS
 from tests.fakes import FakeModels, ScriptedChat
 from tests.pipeline.project import ROOT, fill_project, set_params
 from tests.recognition.test_examples import FIRST, write_examples
@@ -136,3 +137,8 @@ def test_every_section_of_settings_that_it_reads_is_listed(used, stage):
 def test_the_stages_that_ask_models_were_seen_to(used):
     asking = {stage for stage in CHECKED if used[stage]["roles"]}
     assert asking >= {"count", "propose", "embed", "match", "qa-describe", "qa-answer"}
+
+
+@pytest.mark.parametrize("stage", ["embed", "match"])
+def test_the_stored_masks_are_listed_by_the_stages_that_read_them(stage):
+    assert any(MASKS.is_relative_to(path) for path in STAGES[stage]["deps"])

@@ -8,11 +8,13 @@ import pytest
 import shapely
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from rasterio.transform import from_origin
 
 import skytally
 from skytally.cli.main import main
 from skytally.core.errors import ImageError
 from skytally.core.picture import Window
+from skytally.datasets.proposals import write_proposals
 from skytally.imagery.files import open_raster
 from skytally.imagery.views import View, plan_views
 from skytally.models.protocols import Reply
@@ -272,3 +274,47 @@ def test_proposals_are_made_and_used_tile_by_tile(models, tmp_path):
         pixels, classes="red", params=params, proposals=tmp_path / "masks.json"
     )
     assert (found(result.images[0]), len(result.images[0].tiles)) == (BOXES, 13)
+
+
+def test_a_given_mask_that_only_a_coarse_view_holds_comes_back_as_given(models, tmp_path):
+    pixels, box = painted((400, 300), [("red", 31, 71, 301, 3)]), ("red", 31, 71, 301, 3)
+    write_proposals({"a": boxes_as_masks([box[1:]], (400, 300))}, tmp_path / "masks.json")
+    params, counts = skytally.load_params(overrides=SETTINGS), {"a": {"red": 1}}
+    [image] = skytally.detect(
+        {"a": pixels},
+        classes="red",
+        params=params,
+        counts=counts,
+        proposals=tmp_path / "masks.json",
+    ).images
+    assert (found(image), image.objects.areas.tolist()) == ([box], [903])
+
+
+@pytest.fixture
+def sheets(tmp_path):
+    def cut_at(west_end):
+        ground = painted((180, 60), [("red", 20, 20, 12, 9), ("green", 50, 20, 12, 9), BLUE_EAST])
+        east = UTM | {"transform": from_origin(500_045, 5_000_000, 0.5, 0.5)}
+        return [
+            write_scene(tmp_path / "w.tif", ground[:, :west_end], **UTM),
+            write_scene(tmp_path / "e.tif", ground[:, 90:], **east),
+        ]
+
+    return cut_at
+
+
+BLUE_EAST = ("blue", 140, 20, 12, 9)
+COUNTS = {"w.tif": {"red": 1, "blue": 0}, "e.tif": {"red": 0, "blue": 1}}
+
+
+def test_given_counts_of_sheets_add_up_within_the_area(models, sheets, tmp_path):
+    options = {"classes": "red, blue", "counts": COUNTS}
+    assert skytally.detect(sheets(90), **options).totals == {"red": 1, "blue": 1}
+    west = shapely.box(*UTM["transform"] @ (0, 0), *UTM["transform"] @ (80, 60))
+    aoi = write_polygons(tmp_path / "aoi.gpkg", [west], UTM["crs"])
+    assert skytally.detect(sheets(90), aoi=aoi, **options).totals == {"red": 1, "blue": 0}
+
+
+def test_given_counts_of_overlapping_sheets_are_refused(models, sheets):
+    with pytest.raises(skytally.InputError, match="--sheets separate"):
+        skytally.detect(sheets(110), classes="red, blue", counts=COUNTS)

@@ -32,7 +32,7 @@ from skytally.datasets.folders import (
     is_image,
     without_result_folders,
 )
-from skytally.datasets.label_sets import (
+from skytally.datasets.label_formats import (
     FORMATS,
     VECTOR,
     MissingDataError,

@@ -13,7 +13,7 @@ from PIL import Image
 
 from skytally.core.errors import ImageError, InputError
 from skytally.datasets.folders import ImageFinder, files_under, is_image, split_of
-from skytally.datasets.label_sets import MissingDataError
+from skytally.datasets.label_formats import MissingDataError
 from skytally.datasets.names import folded
 from skytally.imagery.raster import MAX_PIXELS
 

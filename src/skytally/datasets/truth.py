@@ -10,7 +10,7 @@ from skytally.core.errors import InputError
 from skytally.datasets import yolo
 from skytally.datasets.coco import read_coco
 from skytally.datasets.folders import files_under, is_image, split_of, without_result_folders
-from skytally.datasets.label_sets import FORMATS, detect_format, is_vector, read_labels
+from skytally.datasets.label_formats import FORMATS, detect_format, is_vector, read_labels
 from skytally.datasets.labelled import LabelledSet, LabelOptions
 from skytally.datasets.predictions import read_scene_names
 from skytally.imagery.sources import Source, find_sources

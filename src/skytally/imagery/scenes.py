@@ -34,6 +34,12 @@ class Scene:
     """What is searched: the one image, or the mosaic of the sheets."""
     sheets: tuple[Source, ...]
 
+    @property
+    def outlines(self) -> dict[str, shapely.Geometry]:
+        """Each sheet's outline in the pixels of a scene that has several."""
+        placements = cast("Mosaic", self.source.raster).placements
+        return {name: sheet.outline for name, sheet in placements.items()}
+
     def split(self, result: ImageResult) -> list[ImageResult]:
         """Divide the scene's result among its sheets, in their order. Each object goes to one."""
         if len(self.sheets) == 1:
@@ -130,7 +136,9 @@ def _joined(sheets: Sequence[Source]) -> Source:
     if len(sheets) == 1:
         return sheets[0]
     first, *others = ordered = sorted(sheets, key=lambda sheet: sheet.name)
-    rest = others[0].name if len(others) == 1 else f"{len(others)} more sheets"
+    # Short, since the name also names files.
+    is_short = len(others) == 1 and len(first.name + others[0].name) < 100
+    rest = others[0].name if is_short else f"{len(others)} more sheets"
     return Source(f"{first.name} and {rest}", tuple(ordered), first.params)
 
 

@@ -196,7 +196,7 @@ class BaselineParams(Section):
         return self.method in (None, "threshold", "lae-label")
 
     @property
-    def uses_crops(self) -> bool:
+    def uses_embeddings(self) -> bool:
         return self.method in (None, "threshold")
 
     @property

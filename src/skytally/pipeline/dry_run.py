@@ -61,7 +61,7 @@ def _recognition(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
         yield stage, Forecast(len(cache.missed))
 
     cache, asked = DryCache(), instruction_in(root, params)
-    if params.baseline.uses_crops:
+    if params.baseline.uses_embeddings:
         embed = LabelEmbeddings(params.match.templates, models.embedder, cache)
         known = known_objects(params.count.vocabulary)
         for word in (*asked.categories, *params.match.background, *known):
@@ -74,7 +74,9 @@ def _recognition(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
         given = GivenCounts(root / path, names) if path else None
         Engine(params, models, cache).detect(plans, asked, given)
         # A view with no masks yet stands for a call on each, and one with no counts for one call.
-        more = lacking["propose"] * (_USUAL_MASKS - 1)
+        more = lacking["propose"] * (
+            min(_USUAL_MASKS, params.propose.max_masks or _USUAL_MASKS) - 1
+        )
         yield "match", Forecast(len(cache.missed) + more, exact=not any(lacking.values()))
 
 

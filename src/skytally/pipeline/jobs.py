@@ -48,7 +48,7 @@ def jobs_of(stage: str, root: Path, params: Params, paid: bool = True) -> Iterat
         yield from jobs("count", layout.planned_scenes(params, root), instruction_in(root, params))
     elif stage == "propose" and baseline.uses_masks:
         yield from jobs("propose", layout.planned_scenes(params, root))
-    elif stage == "embed" and baseline.uses_crops:
+    elif stage == "embed" and baseline.uses_embeddings:
         yield from jobs("embed", layout.planned_scenes(params, root))
 
 

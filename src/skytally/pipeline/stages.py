@@ -107,7 +107,7 @@ def propose(params: Params) -> None:
 
 def embed(params: Params) -> None:
     """Store the embeddings of each view's masks, which do not depend on the instruction."""
-    plans = layout.planned_scenes(params) if params.baseline.uses_crops else []
+    plans = layout.planned_scenes(params) if params.baseline.uses_embeddings else []
     with model_stage("embed", params) as engine:
         engine.masks_from = _STORED_MASKS.read
         views = engine.each_view(plans, "Embedding")

@@ -5,19 +5,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import shapely
+
 from skytally.cache import ItemCache
-from skytally.core.errors import ImageError
+from skytally.core.errors import ImageError, InputError
 from skytally.core.labels import Counts, by_key, label_key
 from skytally.datasets.counts import GivenCounts
-from skytally.imagery.scenes import Scene
 from skytally.models.chat.cached import cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply
 from skytally.params.recognition import CountParams
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.planning import Cutout
+from skytally.recognition.planning import Cutout, Plan
 from skytally.recognition.prompts import build_prompt, reply_schema, sampling_of
 from skytally.recognition.replies import read_counts, why_unusable
 from skytally.recognition.vocabulary import counts_of_classes
+
+_NO_OVERLAP = 1.002
+"""Sheets on unlike grids overlap by slivers."""
 
 logger = logging.getLogger(__name__)
 
@@ -62,18 +66,16 @@ def count_view(
 
 
 def given_counts(
-    scenes: Sequence[Scene], instruction: Instruction, given: GivenCounts
+    plans: Sequence[Plan], instruction: Instruction, given: GivenCounts
 ) -> dict[str, Counted]:
-    """The sum of each scene's sheets, cut down to the classes asked for if there are any."""
+    """Each scene's counts, cut down to the classes asked for if there are any."""
     results, mentioned = {}, set[str]()
     others: Counts = {}
-    for scene in scenes:
-        counts: Counts = {}
+    for plan in plans:
         try:
-            for sheet in scene.sheets:
-                counts |= {k: counts.get(k, 0) + n for k, n in given.of(sheet.name).items()}
+            counts = _sum_of_sheets(plan, given)
         except ImageError as error:
-            results[scene.source.name] = Counted(error=str(error))
+            results[plan.name] = Counted(error=str(error))
             continue
         if instruction.categories:
             respelled = Counter[str]()
@@ -83,7 +85,7 @@ def given_counts(
             mentioned.update(named)
             others |= unasked
             counts = {category: named.get(category, 0) for category in instruction.categories}
-        results[scene.source.name] = Counted(counts)
+        results[plan.name] = Counted(counts)
 
     if others and (absent := [label for label in instruction.categories if label not in mentioned]):
         logger.warning(
@@ -94,6 +96,31 @@ def given_counts(
             ", ".join(map(repr, others)),
         )
     return results
+
+
+def _sum_of_sheets(plan: Plan, given: GivenCounts) -> Counts:
+    """Add up the counts of the sheets that the area of interest reaches."""
+    if len(plan.scene.sheets) == 1 or plan.limits is None:
+        return given.of(plan.scene.sheets[0].name)
+    area = plan.limits.area
+    outlines = {
+        name: outline
+        for name, outline in plan.scene.outlines.items()
+        if area is None or outline.intersection(area).area
+    }
+    ground = shapely.union_all(list(outlines.values())).area
+    if sum(outline.area for outline in outlines.values()) > _NO_OVERLAP * ground:
+        raise InputError(
+            f"{given.place}: counts {plan.name} one by one, but they overlap, so an object may be "
+            "counted twice; add --sheets separate, or give one image of the whole scene"
+        )
+    total = Counter[str]()
+    for name in outlines:
+        try:
+            total.update(given.of(name))
+        except ImageError as error:
+            raise ImageError(f"for its scene's sheet {name}, {error}") from error
+    return dict(total)
 
 
 def with_one_spelling(results: Mapping[str, Counted]) -> dict[str, Counted]:

@@ -41,7 +41,7 @@ from skytally.recognition.instruction import Instruction
 from skytally.recognition.matching import Matcher, SceneMatching
 from skytally.recognition.merging import Matched, SceneMerger
 from skytally.recognition.planning import Cutout, Plan
-from skytally.recognition.proposals import propose_masks, usable_masks
+from skytally.recognition.proposals import GivenMasks, propose_masks, usable_masks
 from skytally.recognition.values import ViewValues
 from skytally.recognition.vote import candidate_labels
 
@@ -81,7 +81,7 @@ class Engine:
         self.masks_from, self.embeddings_from = masks_from, embeddings_from
         self._show_progress, self._quiet, self._spread = show_progress, quiet, spread
         self.seconds: defaultdict[str, float] = defaultdict(float)
-        """Spent on each scene."""
+        """Spent on each image."""
         self.solver_seconds = 0.0
 
     def detect(
@@ -102,7 +102,7 @@ class Engine:
         embedded = embed_examples(examples, params, models, cache) if examples else None
         matcher = Matcher(counting.candidates, params, models, cache, embedded)
         if self._spread and params.baseline.uses_masks and not self.masks_from:
-            self._spread(jobs("embed" if params.baseline.uses_crops else "propose", plans))
+            self._spread(jobs("embed" if params.baseline.uses_embeddings else "propose", plans))
         images = []
         for plan, progress in self._each_scene(plans, "Detecting"):
             search = SceneMatching(plan, counting, matcher, baseline)
@@ -137,8 +137,7 @@ class Engine:
         if given is not None:
             if instruction.rules:
                 logger.warning("rules guide a counter, so they change nothing with given counts")
-            scenes = [plan.scene for plan in plans]
-            return Counting((), with_one_spelling(given_counts(scenes, instruction, given)))
+            return Counting((), with_one_spelling(given_counts(plans, instruction, given)))
         if params.count.counter == "vote":
             return Counting(tuple(candidate_labels(instruction, params.count.vocabulary)), {})
         return Counting((), with_one_spelling(dict(self._ask_counter(plans, instruction))))
@@ -167,10 +166,10 @@ class Engine:
 
         tasks = [(plan, view) for plan in plans for view in plan.views_to_search]
         with progress_over(len(tasks), "Counting", self._show_progress) as progress:
-            for (_, view), (counted, seconds) in zip(
+            for (plan, view), (counted, seconds) in zip(
                 tasks, ask_each(model, ask, tasks), strict=True
             ):
-                self.seconds[view.scene] += seconds
+                self._spend(plan, seconds)
                 progress.finish_image()
                 if counted is not None:
                     yield view.id, counted
@@ -223,9 +222,12 @@ class Engine:
         area, tiles = plan.limits.area, tuple(merger.tiles) if views > 1 else ()
         image = replace(image, tiles=tiles, area_wkt=None if area is None else area.wkt)
         try:
-            return replace(image, objects=finish(merger))
+            objects = finish(merger)
         except ImageError as error:
             return replace(image, error=str(error))
+        if isinstance(self.masks_from, GivenMasks):
+            objects = self.masks_from.restored(plan.name, objects)
+        return replace(image, objects=objects)
 
     def _each_scene(self, plans: Sequence[Plan], title: str) -> Iterator[tuple[Plan, Progress]]:
         """The scenes in turn, with the bar moving and the clock running."""
@@ -233,8 +235,12 @@ class Engine:
             for plan in plans:
                 start = time.perf_counter()
                 yield plan, progress
-                self.seconds[plan.name] += time.perf_counter() - start
+                self._spend(plan, time.perf_counter() - start)
                 progress.finish_image()
+
+    def _spend(self, plan: Plan, seconds: float) -> None:
+        for sheet in plan.scene.sheets:
+            self.seconds[sheet.name] += seconds / len(plan.scene.sheets)
 
     def _result(self, plans: Sequence[Plan], images: Sequence[ImageResult]) -> Result:
         """Each scene's result goes to its sheets, in the order of the input."""

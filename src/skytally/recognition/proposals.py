@@ -1,7 +1,7 @@
 """Section 4.2: masks of whatever stands out in a view, with no regard to the instruction."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -63,31 +63,51 @@ def propose_masks(
     return cache.fetch(MASKS, key, lambda: proposer.propose(picture.pixels, on_progress))
 
 
-def given_masks(given: GivenProposals, plans: Sequence[Plan]) -> Callable[[View], Instances]:
-    """Return a function that cuts a view's masks from those given for whole images."""
-    scenes = {plan.name: plan.scene for plan in plans}
+class GivenMasks:
+    """Cuts each view's masks from those that the user gave for whole images."""
 
-    @lru_cache(maxsize=1)
-    def of_scene(name: str) -> Instances:
-        sheets = scenes[name].sheets
-        return scenes[name].join({s.name: given.of(s.name, s.raster.size_wh) for s in sheets})
+    def __init__(self, given: GivenProposals, plans: Sequence[Plan]) -> None:
+        self._given, self._scenes = given, {plan.name: plan.scene for plan in plans}
+        self._of_scene = lru_cache(maxsize=1)(self._joined)
+        self._shrunk: dict[str, int] = {}
+        """Which given mask each mask of a coarse view will stand for, by its run lengths."""
 
-    def of_view(view: View) -> Instances:
-        masks = of_scene(view.scene)
-        if view.inner is not None:
-            masks = masks.select(np.flatnonzero(view.holds(masks.boxes_xywh)))
-        if len(masks) > MAX_GIVEN_IN_A_VIEW:
+    def __call__(self, view: View) -> Instances:
+        masks = self._of_scene(view.scene)
+        held = (
+            np.arange(len(masks))
+            if view.inner is None
+            else np.flatnonzero(view.holds(masks.boxes_xywh))
+        )
+        if len(held) > MAX_GIVEN_IN_A_VIEW:
             raise ImageError(
                 f"has over {MAX_GIVEN_IN_A_VIEW:,} proposals in one view; "
                 "give fewer, or a smaller --tile-size"
             )
         if view.inner is None:
             return masks
-        shapes = (Silhouette.of(masks, index) for index in range(len(masks)))
-        cut = [encode_mask(shape.dense(view.window, view.scale)) for shape in shapes]
-        return Instances.from_masks(cut, masks.scores.tolist())
+        cut = [encode_mask(Silhouette.of(masks, i).dense(view.window, view.scale)) for i in held]
+        size_wh = self._scenes[view.scene].source.raster.size_wh
+        for index, mask in zip(held.tolist(), cut, strict=True) if view.scale > 1 else ():
+            grown = Silhouette.of_mask(mask).placed(view.window, view.scale)
+            self._shrunk[grown.as_mask(size_wh)["counts"]] = index
+        return Instances.from_masks(cut, masks.scores[held].tolist())
 
-    return of_view
+    def restored(self, scene: str, objects: Instances) -> Instances:
+        """Put the given masks back in place of their coarse copies."""
+        shrunk, self._shrunk = self._shrunk, {}
+        if not shrunk:
+            return objects
+        given, masks = self._of_scene(scene), list(objects.masks)
+        boxes = objects.boxes_xywh.copy()
+        for row, mask in enumerate(masks):
+            if (index := shrunk.get(mask["counts"])) is not None:
+                masks[row], boxes[row] = given.masks[index], given.boxes_xywh[index]
+        return replace(objects, boxes_xywh=boxes, masks=tuple(masks))
+
+    def _joined(self, name: str) -> Instances:
+        scene = self._scenes[name]
+        return scene.join({s.name: self._given.of(s.name, s.raster.size_wh) for s in scene.sheets})
 
 
 def usable_masks(masks: Instances, cutout: Cutout, limit: int | None) -> Instances:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.cache.finite import check_vectors
+from skytally.core.errors import InputError
 from skytally.core.instances import Instances
 from skytally.core.labels import Counts
 from skytally.core.picture import Picture
@@ -53,6 +54,8 @@ class ViewValues:
             return np.empty((0, 0), np.float32)
         vectors = self.embed(self.cutout, self.proposals, self.progress.part(SHARE_OF_PROPOSING, 1))
         check_vectors(vectors, "image embedder")
+        if len(vectors) != len(self.proposals):
+            raise InputError(f"{self.view.id}: its embeddings are of other masks; run `dvc repro`")
         return vectors
 
     @cached_property

@@ -17,7 +17,7 @@ from skytally.core.picture import Picture
 from skytally.core.writing import sha256_of
 from skytally.datasets.crowds import CrowdRule
 from skytally.datasets.folders import files_under, find_split, is_image, split_of
-from skytally.datasets.label_sets import read_labels
+from skytally.datasets.label_formats import read_labels
 from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.mask_sets import MASK_FORMATS, MaskedImage, MaskFormat, pair_masks
 from skytally.datasets.names import folded

@@ -8,7 +8,7 @@ from skytally.core.errors import InputError
 from skytally.datasets.annotations import Annotation, to_instances
 from skytally.datasets.benchmark import load_benchmark
 from skytally.datasets.coco import read_coco
-from skytally.datasets.label_sets import read_labels
+from skytally.datasets.label_formats import read_labels
 from tests.datasets.layouts import SIZE_WH, coco, oriented, plain, voc, write, xbd
 
 SQUARE = "POLYGON ((2 2, 12 2, 12 12, 2 12, 2 2))"
