@@ -2,7 +2,7 @@
 name: skytally
 
 pull:
-  - skytally.scheduling.project.enter_project: {}
+  - skytally.pipeline.workspace.enter_project: {}
 
 deployments:
   - name: nightly

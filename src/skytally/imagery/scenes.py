@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
@@ -35,7 +36,7 @@ class Scene:
     sheets: tuple[Source, ...]
 
     @property
-    def outlines(self) -> dict[str, shapely.Geometry]:
+    def outlines(self) -> dict[str, BaseGeometry]:
         """Each sheet's outline in the pixels of a scene that has several."""
         placements = cast("Mosaic", self.source.raster).placements
         return {name: sheet.outline for name, sheet in placements.items()}

@@ -86,7 +86,10 @@ class GivenMasks:
             )
         if view.inner is None:
             return masks
-        cut = [encode_mask(Silhouette.of(masks, i).dense(view.window, view.scale)) for i in held]
+        cut = [
+            encode_mask(Silhouette.of(masks, i).dense(view.window, view.scale))
+            for i in held.tolist()
+        ]
         size_wh = self._scenes[view.scene].source.raster.size_wh
         for index, mask in zip(held.tolist(), cut, strict=True) if view.scale > 1 else ():
             grown = Silhouette.of_mask(mask).placed(view.window, view.scale)
