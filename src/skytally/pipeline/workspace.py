@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import networkx
 from dvc.config import Config
 from dvc.repo import Repo
 
@@ -92,20 +93,16 @@ class Workspace:
             repo.add(str(self.root / DATA), relink=False)
 
     def stages_up_to(self, target: str) -> list[Stage]:
-        """The target and all that it needs, in an order that they can run in."""
+        """The target and all that it needs, in the order of `dvc.yaml` wherever that can run."""
         with self._errors(), Repo(str(self.root)) as repo:
             graph = repo.index.graph
-            named = {stage.name: stage for stage in graph if not stage.is_data_source}
-            ordered: dict[str, Stage] = {}
-
-            def visit(name: str) -> None:
-                for other, stage in named.items():
-                    if other not in ordered and graph.has_edge(named[name], stage):
-                        visit(other)
-                ordered[name] = Stage(name, bool((named[name].meta or {}).get("gate")))
-
-            visit(target)
-        return list(ordered.values())
+            listed = [stage for stage in repo.index.stages if not stage.is_data_source]
+        last = next(stage for stage in listed if stage.name == target)
+        needed = graph.subgraph({last, *networkx.descendants(graph, last)}.intersection(listed))
+        ordered = networkx.lexicographical_topological_sort(
+            needed.reverse(copy=False), key=listed.index
+        )
+        return [Stage(stage.name, bool((stage.meta or {}).get("gate"))) for stage in ordered]
 
     def is_stale(self, stage: str) -> bool:
         with self._errors(), Repo(str(self.root)) as repo:
