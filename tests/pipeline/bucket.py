@@ -59,11 +59,11 @@ def object_store(monkeypatch, own_process=False):
         monkeypatch.setenv(name, value)
     fsspec.get_filesystem_class("s3").clear_instance_cache()
     store.start()
+    store.files.mkdir("team")
     try:
-        store.files.mkdir("team")
         yield store
+    finally:  # moto keeps its buckets in the process, where the next test would find them
         if store.files.find("team"):
             store.files.rm(store.files.find("team"))
         store.files.rmdir("team")
-    finally:
         store.stop()
