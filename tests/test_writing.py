@@ -82,6 +82,19 @@ def test_overwriting_replaces_a_link_and_not_what_it_points_to(tmp_path):
     assert visible(store) == {"a": b"mine"}
 
 
+def test_one_file_over_a_whole_output_replaces_only_that_file(tmp_path):
+    write(tmp_path, {"parts/a": "1"})
+    with Output(tmp_path / "main.txt", "other", overwrite=True).staged() as staging:
+        (staging / "main.txt").write_text("new")
+    assert visible(tmp_path) == {"main.txt": b"new", "parts/a": b"1"}
+
+
+def test_a_pipe_or_a_device_is_never_replaced(tmp_path):
+    os.mkfifo(tmp_path / "main.txt")
+    with pytest.raises(InputError, match="not a plain file"):
+        write(tmp_path, {}, overwrite=True)
+
+
 def test_a_record_cannot_name_files_outside_its_folder(tmp_path):
     (tmp_path / "precious").write_text("mine")
     write(out := tmp_path / "out", {})
@@ -138,7 +151,7 @@ def test_a_mistyped_input_does_not_cost_a_result(models, images, tmp_path, input
     (images / "broken.png").touch()
     before = files_in(out)
     with pytest.raises(InputError, match=f"{inputs[-1]}: .* is left as it was"):
-        skytally.detect([images / name for name in inputs], classes="blue", out=out)
+        skytally.detect([images / name for name in inputs], classes="blue", out=out, overwrite=True)
     assert files_in(out) == before
 
 

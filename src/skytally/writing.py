@@ -79,7 +79,7 @@ class Output:
 
     def keep_earlier(self, failure: str) -> None:
         """Raise if there is an earlier output, which a failed run must not replace."""
-        if self.path.is_file() and self.path.stat().st_size and not self.overwrite:
+        if self.path.is_file() and self.path.stat().st_size:
             raise InputError(f"{failure}. {self.path} is left as it was")
 
     @contextmanager
@@ -123,7 +123,11 @@ class Output:
             if _is_folder(path := self.folder / name) or not name:
                 raise InputError(f"{path}: is a folder, where a file is to go; name another place")
         record = _read_record(_state_file(self.path, "json"))
-        recorded = record.files if record else {}
+        if self.path.exists() and not self.path.is_file():
+            raise InputError(f"{self.path}: is not a plain file; name another place")
+        # A single file that goes over another command's main file leaves the rest of that alone.
+        is_replaced = record and (record.command == self.command or self.others)
+        recorded = record.files if record and is_replaced else {}
         names = {self.path.name, *recorded, *written}
         claimed = {*names, *self.others}
         folders = {parent.as_posix() for name in claimed for parent in Path(name).parents}
@@ -181,6 +185,7 @@ class Output:
         is_placeholder = not self.others and self.path.is_file() and not self.path.stat().st_size
         if not foreign or (is_placeholder and foreign == [self.path.name]):
             return
+        foreign.sort(key=lambda name: name != self.path.name)
         if foreign[0] in own:
             cause = f"has been changed since `{self.command}` wrote it"
         elif record and foreign[0] in record.files:

@@ -110,6 +110,7 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
             assert {process for process, _ in team.calls(kind)} <= workers
         results = files_in(first.workspace / "results/match")
         (tmp_path / "detected/sources.json").unlink()
+        shutil.rmtree(tmp_path / "detected/.skytally")
         assert files_in(tmp_path / "detected").items() <= results.items()
         assert list(first.tasks("mlflow")) == [
             *("sync", "check", "count", "propose", "embed", "match", "evaluate", "track"),
@@ -144,6 +145,7 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
 
         shutil.rmtree(team.project / ".dvc/cache")
         assert main(["restore", str(first.id), "--to", str(tmp_path / "restored")]) == 0
+        del results[".skytally/objects.json.json"]  # DVC keeps no record of outputs
         assert files_in(tmp_path / "restored/results/match") == results
         assert files_in(tmp_path / "restored/data") == files_in(team.source)
 

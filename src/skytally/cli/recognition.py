@@ -208,8 +208,9 @@ def _print_params(args: argparse.Namespace) -> int:
         YAML().dump(params.model_dump(mode="json"), sys.stdout)
         return 0
     in_place = args.params and os.path.realpath(args.params) == os.path.realpath(args.out)
-    with Output(args.out, "params", overwrite=args.overwrite or in_place).staged() as staging:
-        save_params(params, staging / args.out.name)
+    out = args.out.resolve() if in_place else args.out  # so that a link to it stays a link
+    with Output(out, "params", overwrite=args.overwrite or in_place).staged() as staging:
+        save_params(params, staging / out.name)
     return 0
 
 
