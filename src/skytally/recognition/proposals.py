@@ -74,26 +74,17 @@ class GivenMasks:
 
     def __call__(self, view: View) -> Instances:
         masks = self._of_scene(view.scene)
-        held = (
-            np.arange(len(masks))
-            if view.inner is None
-            else np.flatnonzero(view.holds(masks.boxes_xywh))
-        )
-        if len(held) > MAX_GIVEN_IN_A_VIEW:
-            raise ImageError(
-                f"has over {MAX_GIVEN_IN_A_VIEW:,} proposals in one view; "
-                "give fewer, or a smaller --tile-size"
-            )
         if view.inner is None:
+            _check_number(len(masks))
             return masks
-        cut = [
-            encode_mask(Silhouette.of(masks, i).dense(view.window, view.scale))
-            for i in held.tolist()
-        ]
-        size_wh = self._scenes[view.scene].source.raster.size_wh
-        for index, mask in zip(held.tolist(), cut, strict=True) if view.scale > 1 else ():
-            grown = Silhouette.of_mask(mask).placed(view.window, view.scale)
-            self._shrunk[grown.as_mask(size_wh)["counts"]] = index
+        held = np.flatnonzero(view.holds(masks.boxes_xywh)).tolist()
+        _check_number(len(held))
+        cut = [encode_mask(Silhouette.of(masks, i).dense(view.window, view.scale)) for i in held]
+        if view.scale > 1:
+            size_wh = self._scenes[view.scene].source.raster.size_wh
+            for index, mask in zip(held, cut, strict=True):
+                grown = Silhouette.of_mask(mask).placed(view.window, view.scale)
+                self._shrunk[grown.as_mask(size_wh)["counts"]] = index
         return Instances.from_masks(cut, masks.scores[held].tolist())
 
     def restored(self, scene: str, objects: Instances) -> Instances:
@@ -111,6 +102,14 @@ class GivenMasks:
     def _joined(self, name: str) -> Instances:
         scene = self._scenes[name]
         return scene.join({s.name: self._given.of(s.name, s.raster.size_wh) for s in scene.sheets})
+
+
+def _check_number(given: int) -> None:
+    if given > MAX_GIVEN_IN_A_VIEW:
+        raise ImageError(
+            f"has over {MAX_GIVEN_IN_A_VIEW:,} proposals in one view; "
+            "give fewer, or a smaller --tile-size"
+        )
 
 
 def usable_masks(masks: Instances, cutout: Cutout, limit: int | None) -> Instances:
