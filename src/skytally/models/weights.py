@@ -1,7 +1,6 @@
 """A model's weights: finding them in a folder or on the Hugging Face Hub, and loading them once."""
 
 import gc
-import hashlib
 import os
 import pickle
 import threading
@@ -19,6 +18,7 @@ from safetensors import SafetensorError
 
 from skytally.cache import digest
 from skytally.core.errors import ModelError
+from skytally.core.writing import sha256_of
 
 PINNED_REVISIONS = {
     "facebook/bart-large-mnli": "d7645e127eaf1aefc7862fd59a17a5aa8558b8ce",
@@ -142,18 +142,13 @@ def _file_digest(path: Path) -> str:
     """Hash a file. A large one is read again only if its size or times have changed."""
     status = path.stat()
     if status.st_size < _LARGE_FILE_BYTES:
-        return _sha256(path)
+        return sha256_of(path)
     return _remembered_sha256(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=256)
 def _remembered_sha256(path: Path, *_version: int) -> str:
-    return _sha256(path)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_of(path)
 
 
 def load_model(auto_class: str, weights: Weights, device: str, dtype: torch.dtype) -> Any:

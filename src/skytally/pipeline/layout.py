@@ -1,6 +1,5 @@
 """Where the stages' files are, from the project's root, and how their own records are stored."""
 
-import hashlib
 import json
 import os
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.core.files import read_json, replacing
+from skytally.core.writing import sha256_of
 from skytally.imagery.sources import Source, source_in
 from skytally.outputs.examples import read_examples
 from skytally.params import Params
@@ -109,7 +109,5 @@ def content_digest(path: Path) -> str:
     digests = []
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
         if file.is_file():
-            with file.open("rb") as stream:
-                content = hashlib.file_digest(stream, "sha256").hexdigest()
-            digests.append((file.relative_to(path).as_posix(), content))
+            digests.append((file.relative_to(path).as_posix(), sha256_of(file)))
     return digest(digests)
