@@ -21,7 +21,10 @@ _CPU_BAND_CELLS = 1024
 
 
 class Pyramid(NamedTuple):
-    """An image as the mask decoder sees it. Each level is (rows, columns, channels)."""
+    """An image as the mask decoder sees it. Each level is (rows, columns, channels).
+
+    The sizes are those for an input of 1,024 pixels a side.
+    """
 
     fine: Tensor  # 256 x 256 x 32
     middle: Tensor  # 128 x 128 x 64
@@ -39,13 +42,13 @@ class Hiera:
         self._patches = {"stride": config["patch_stride"], "padding": config["patch_padding"]}
 
     def __call__(self, pixels: Tensor) -> Pyramid:
-        """Encode normalised pixels of shape (1, 3, 1024, 1024)."""
+        """Encode normalised pixels of shape (1, 3, height, width), in multiples of 32."""
         weight, bias = self._backbone.pair("patch_embed.projection")
         x = functional.conv2d(pixels, weight, bias, **self._patches)
         coarse = functional.interpolate(self._backbone["pos_embed"], x.shape[2:], mode="bicubic")
         window = self._backbone["pos_embed_window"]
-        repeats = x.shape[2] // window.shape[2]
-        x = (x + coarse + window.tile(repeats, repeats))[0].permute(1, 2, 0).contiguous()
+        repeats = [side // window.shape[2] for side in x.shape[2:]]
+        x = (x + coarse + window.tile(repeats))[0].permute(1, 2, 0).contiguous()
 
         levels = []
         for stage in self._stages:
@@ -89,7 +92,9 @@ class _Block:
         return x.add_(layers.linear("mlp.proj_out", functional.gelu(hidden)))
 
     def _attend(self, qkv: Tensor) -> Tensor:
-        size = self.window or len(qkv)
+        if not self.window:
+            return self._attention(*qkv[None].chunk(3, dim=-1)).view(*qkv.shape[:2], -1)
+        size = self.window
         rows, columns = (-(-side // size) for side in qkv.shape[:2])
         if (rows * size, columns * size) != qkv.shape[:2]:
             # Padding is zero before the projection, so after it, it is the bias.
@@ -101,14 +106,13 @@ class _Block:
         queries, keys, values = windows.chunk(3, dim=-1)
         if self.opens_stage:
             queries, size = _halve(queries), size // 2
-        attended = functional.scaled_dot_product_attention(
-            *(
-                part.flatten(1, 2).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-                for part in (queries, keys, values)
-            )
-        )
-        attended = attended.transpose(1, 2).reshape(rows, columns, size, size, -1)
+        attended = self._attention(queries, keys, values).view(rows, columns, size, size, -1)
         return attended.transpose(1, 2).reshape(rows * size, columns * size, -1)
+
+    def _attention(self, *parts: Tensor) -> Tensor:
+        """Queries, keys and values are (windows, rows, columns, channels)."""
+        heads = (x.flatten(1, 2).unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in parts)
+        return functional.scaled_dot_product_attention(*heads).transpose(1, 2).contiguous()
 
 
 def _stages(backbone: Layers, config: Mapping[str, Any]) -> Iterator[list[_Block]]:
