@@ -6,6 +6,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 import shapely
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -19,6 +20,8 @@ from skytally.params.recognition import ProposeParams
 
 _LARGE_PIXELS = 48
 
+_Indices = NDArray[np.integer]
+
 
 class Candidate(NamedTuple):
     logits: Tensor
@@ -28,7 +31,7 @@ class Candidate(NamedTuple):
 
 
 class CropPrompter:
-    """Prompts one encoded crop. Several threads may call it at once."""
+    """Prompts one encoded crop on the CPU. Several threads may call it at once."""
 
     def __init__(
         self,
@@ -45,7 +48,7 @@ class CropPrompter:
     @torch.inference_mode()
     def __call__(self, points_xy: Tensor) -> list[Candidate]:
         decoded = self._decoder(points_xy)
-        check_finite(decoded.ious.cpu(), "mask proposer")
+        check_finite(decoded.ious, "mask proposer")
         candidates: list[Candidate] = []
         least_iou = self._params.pred_iou_thresh - self._params.large_mask_slack
         for prompt, ious in enumerate(decoded.ious.tolist()):
@@ -72,20 +75,24 @@ class CropPrompter:
 
     def _surely_cut(self, probed: Tensor) -> bool:
         core = extent(probed - SURELY_INSIDE, self._crop)
-        return core is not None and cut_by_crop(core, self._crop, self._image)
+        return core is not None and bool(cut_by_crop(core, self._crop, self._image))
 
     def _measure(self, logits: Tensor, iou: float) -> Iterator[Candidate]:
         check_finite(logits.sum().item(), "mask proposer")
-        height, width = self._crop.height, self._crop.width
-        if not self._params.exact:
-            height, width = min(height, INPUT_SIZE), min(width, INPUT_SIZE)
-        mask = ResizedMask.of(logits, height, width)
+        mask = ResizedMask.of(logits, *measured_shape(self._crop, self._params))
         box = mask.extent(self._crop)
         if box is None or cut_by_crop(box, self._crop, self._image):
             return
         hull = mask.hull(self._crop)
         if passes_thresholds(length(hull), iou, mask.stability, self._params):
             yield Candidate(logits, box, hull, iou)
+
+
+def measured_shape(crop: Crop, params: ProposeParams) -> tuple[int, int]:
+    """The height and width at which a crop's masks are tested."""
+    if params.exact:
+        return crop.height, crop.width
+    return min(crop.height, INPUT_SIZE), min(crop.width, INPUT_SIZE)
 
 
 def passes_thresholds(length: float, iou: float, stability: float, params: ProposeParams) -> bool:
@@ -129,17 +136,23 @@ class ResizedMask(NamedTuple):
 
     def hull(self, crop: Crop) -> shapely.Polygon:
         """The mask's convex hull in the image. It must have an `extent`."""
-        inside = (self.logits > 0).cpu().numpy()
-        rows, columns = self.rows.cpu().numpy(), self.columns.cpu().numpy()
+        inside = (self.logits > 0).numpy()
+        rows, columns = self.rows.numpy(), self.columns.numpy()
         used = inside.any(axis=1)
         first = columns[inside.argmax(axis=1)[used]]
         last = columns[::-1][inside[:, ::-1].argmax(axis=1)[used]] + 1
-        rows = rows[used]
-        xs, ys = np.r_[first, first, last, last], np.r_[rows, rows + 1, rows, rows + 1]
-        corners = np.column_stack([xs, ys])
-        scale = crop.width / self.shape[1], crop.height / self.shape[0]
-        hull = shapely.convex_hull(shapely.linestrings(corners * scale + crop[:2]))
-        return cast(shapely.Polygon, hull)
+        return hull_of(rows[used], first, last, self.shape, crop)
+
+
+def hull_of(
+    rows: _Indices, starts: _Indices, ends: _Indices, shape: tuple[int, int], crop: Crop
+) -> shapely.Polygon:
+    """The convex hull in the image of a mask of that shape, from the span of each of its rows."""
+    xs, ys = np.r_[starts, starts, ends, ends], np.r_[rows, rows + 1, rows, rows + 1]
+    corners = np.column_stack([xs, ys])
+    scale = crop.width / shape[1], crop.height / shape[0]
+    hull = shapely.convex_hull(shapely.linestrings(corners * scale + crop[:2]))
+    return cast(shapely.Polygon, hull)
 
 
 def extent(logits: Tensor, crop: Crop) -> Tensor | None:
@@ -154,7 +167,7 @@ def _box(columns: Tensor, rows: Tensor, shape: tuple[int, ...], crop: Crop) -> T
         return None
     origin = torch.tensor([crop.left, crop.top] * 2)
     scale = torch.tensor([crop.width / shape[1], crop.height / shape[0]] * 2)
-    return origin + scale * torch.stack([columns[0], rows[0], columns[-1], rows[-1]]).cpu()
+    return origin + scale * torch.stack([columns[0], rows[0], columns[-1], rows[-1]])
 
 
 def _bilinear_sources(wanted: Tensor, size: int) -> tuple[Tensor, ...]:
@@ -164,7 +177,7 @@ def _bilinear_sources(wanted: Tensor, size: int) -> tuple[Tensor, ...]:
     weight of the second.
     """
     old = len(wanted)
-    places = ((torch.arange(size, device=wanted.device) + 0.5) * (old / size) - 0.5).clamp_(min=0)
+    places = ((torch.arange(size) + 0.5) * (old / size) - 0.5).clamp_(min=0)
     first = places.long()
     second = (first + 1).clamp_(max=old - 1)
     lines = (wanted[first] | wanted[second]).nonzero().flatten()
@@ -172,5 +185,5 @@ def _bilinear_sources(wanted: Tensor, size: int) -> tuple[Tensor, ...]:
 
 
 def _area(mask: Tensor) -> int:
-    # On the CPU, numpy counts many times faster than torch does.
-    return int(np.count_nonzero(mask.numpy()) if mask.is_cpu else mask.count_nonzero())
+    # numpy counts many times faster than torch does.
+    return int(np.count_nonzero(mask.numpy()))

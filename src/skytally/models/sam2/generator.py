@@ -17,14 +17,15 @@ from torch.nn import functional
 from skytally.core.instances import Instances, Rle, encode_mask
 from skytally.core.picture import Pixels
 from skytally.imagery.hulls import Hulls, suppress_hulls
-from skytally.models.hardware import Hardware, halved
+from skytally.models.hardware import Hardware
+from skytally.models.sam2 import batched
 from skytally.models.sam2.candidates import Candidate, CropPrompter, resized
 from skytally.models.sam2.hiera import Pyramid
 from skytally.models.sam2.prompts import INPUT_SIZE, Crop, crops_of, prompt_points
 from skytally.params.recognition import ProposeParams
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_BYTES_PER_PROMPT = 16 << 20
+_PROMPTS_PER_THREAD = 4  # what stays in cache
 _MAX_THREADS = 16  # beyond this they wait for Python's lock
 
 
@@ -78,29 +79,34 @@ def _candidates(
     inputs = _preprocess(pixels[crop.top : crop.bottom, crop.left : crop.right], hardware.device)
     with hardware.autocast():
         pyramid = Pyramid(*(level.float() for level in model.encode(inputs)))
-    prompter = CropPrompter(model.weights, pyramid, crop, image, params)
     points = prompt_points(pyramid, params, is_whole=crop == image)
-    size = hardware.batch_size(on_cpu=4, bytes_each=_BYTES_PER_PROMPT)
-    while True:
-        try:
-            with _workers(hardware) as pool:
-                return list(chain.from_iterable(pool.map(prompter, points.split(size))))
-        except torch.OutOfMemoryError:
-            size = halved(size)
+    if hardware.device != "cpu":
+        logits, ious = batched.decode(model.weights, pyramid, points, hardware)
+        return batched.select(logits, ious, crop, image, params, hardware)
+    prompter = CropPrompter(model.weights, pyramid, crop, image, params)
+    with _workers() as pool:
+        return list(chain.from_iterable(pool.map(prompter, points.split(_PROMPTS_PER_THREAD))))
 
 
 def _kept_masks(
     candidates: list[Candidate], crop: Crop, image: Crop, params: ProposeParams
 ) -> Iterator[_KeptMask]:
     ious = [candidate.iou for candidate in candidates]
-    for index in _suppress_duplicates(candidates, ious, params.box_nms_thresh, params):
-        logits, box, hull, iou = candidates[index]
+    kept = _suppress_duplicates(candidates, ious, params.box_nms_thresh, params)
+    on_host = _to_host([candidates[index].logits for index in kept])
+    for index, logits in zip(kept, on_host, strict=True):
+        _, box, hull, iou = candidates[index]
         # Run lengths go down the columns, so working transposed spares a copy of the image.
-        columns = (resized(logits.mT.contiguous(), crop.width, crop.height) > 0).cpu().numpy()
+        columns = (resized(logits.mT.contiguous(), crop.width, crop.height) > 0).numpy()
         if columns.any():
             mask = np.zeros((image.width, image.height), bool)
             mask[crop.left : crop.right, crop.top : crop.bottom] = columns
             yield _KeptMask(encode_mask(mask.T), box, hull, iou, crop)
+
+
+def _to_host(tensors: list[Tensor]) -> list[Tensor]:
+    """In one transfer, if they are on a device."""
+    return list(torch.stack(tensors).cpu()) if tensors and not tensors[0].is_cpu else tensors
 
 
 def _suppress_duplicates(
@@ -151,12 +157,11 @@ def _preprocess(pixels: Pixels, device: str) -> Tensor:
 
 
 @contextmanager
-def _workers(hardware: Hardware) -> Iterator[ThreadPoolExecutor]:
+def _workers() -> Iterator[ThreadPoolExecutor]:
     """One thread per core, each with a batch of its own: these tensors are too small to share."""
     threads = torch.get_num_threads()
-    count = min(threads, _MAX_THREADS) if hardware.device == "cpu" else 1
     try:
-        with ThreadPoolExecutor(count, initializer=_prepare_worker) as pool:
+        with ThreadPoolExecutor(min(threads, _MAX_THREADS), initializer=_prepare_worker) as pool:
             yield pool
     finally:
         torch.set_num_threads(threads)

@@ -54,11 +54,11 @@ def crops_of(width: int, height: int, layers: int) -> list[Crop]:
     return [crop for crop in crops if crop.width > 0 and crop.height > 0]
 
 
-def cut_by_crop(box_xyxy: Tensor, crop: Crop, image: Crop) -> bool:
-    """Whether a box ends at an edge of the crop that is not also an edge of the image."""
+def cut_by_crop(box_xyxy: Tensor, crop: Crop, image: Crop) -> Tensor:
+    """Whether each box ends at an edge of the crop that is not also an edge of the image."""
     at_crop = (box_xyxy - box_xyxy.new_tensor(crop)).abs() <= _EDGE_PIXELS
     at_image = (box_xyxy - box_xyxy.new_tensor(image)).abs() <= _EDGE_PIXELS
-    return bool((at_crop & ~at_image).any())
+    return (at_crop & ~at_image).any(-1)
 
 
 _POSITION_WEIGHT = 10.0

@@ -23,7 +23,7 @@ SURELY_OUTSIDE, SURELY_INSIDE = -6.0, 3.0
 _CELLS_AROUND_POINT = 2
 # The probe is pixel 3 of quarter 0, which is at row 1, column 1 of the cell.
 _PROBE_QUARTER, _PROBE_PIXEL = 0, 3
-_CPU_CHUNK_CELLS = 512
+_CHUNK_CELLS = 512
 _NORM_EPSILON = 1e-6
 
 
@@ -66,7 +66,7 @@ class Upscaler:
 
     def everywhere(self, factors: Factors, filters: Tensor) -> Tensor:
         """Logits (masks, 256, 256), with every pixel computed."""
-        cells = torch.arange(self._side**2, device=filters.device)
+        cells = torch.arange(self._side**2)
         return self._pixel_shuffle(self._pixels(factors, filters, cells))
 
     def probe(self, factors: Factors, filters: Tensor) -> Tensor:
@@ -94,7 +94,7 @@ class Upscaler:
 
     def _pixels(self, factors: Factors, filters: Tensor, cells: Tensor) -> Tensor:
         parts = []
-        for chunk in cells.split(_CPU_CHUNK_CELLS if cells.is_cpu else len(cells)):
+        for chunk in cells.split(_CHUNK_CELLS):
             x = self._middle.index_select(0, chunk)
             x.addcmul_(self._image.index_select(0, chunk), factors.scale[chunk])
             x.addmm_(factors.blend.index_select(1, chunk).T, factors.basis)
