@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from skytally.core.instances import Instances, encode_mask
-from skytally.models.protocols import Reply, UnreadableLabelError
+from skytally.imagery.silhouettes import Silhouette
+from skytally.models.protocols import Outlines, Reply, UnreadableLabelError
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
 # What each word looks like. Any other word looks like nothing in this world.
@@ -45,6 +46,56 @@ class BlobProposer:
         on_progress(1.0)
         masks = [encode_mask(parts == part) for part in range(1, count + 1)]
         return Instances.from_masks(masks, [1 - index / 100 for index in range(count)])
+
+
+@dataclass
+class BlobSegmenter:
+    """A cell's features are its colour, and a prompt yields each blob that reaches its cell."""
+
+    fingerprint: str = "blob cells"
+    feature_space: str = "cell colours"
+    calls: int = 0
+    prompts: int = 0
+    interrupt_at: int | None = None
+
+    def encode(self, pixels, shape):
+        self.calls += 1
+        if self.calls == self.interrupt_at:
+            raise KeyboardInterrupt
+        parts, _ = ndimage.label(pixels.any(axis=2))
+        rows, columns = (
+            np.arange(cells) * side // cells for cells, side in zip(shape, parts.shape, strict=True)
+        )
+        colours = np.maximum.reduceat(np.maximum.reduceat(pixels, rows), columns, axis=1)
+        return {"colours": colours.astype(np.float16), "filled": np.packbits(parts > 0)}
+
+    def features(self, encoding):
+        colours = _unit(encoding["colours"].reshape(-1, 3))
+        return np.column_stack([colours, ~colours.any(axis=1)]).astype(np.float32)
+
+    def outliner(self, encoding, size_wh):
+        (width, height), (down, across) = size_wh, encoding["colours"].shape[:2]
+        filled = np.unpackbits(encoding["filled"], count=width * height).reshape(height, width)
+        parts, _ = ndimage.label(filled)
+        boxes = ndimage.find_objects(parts)
+
+        def span(index, cells, side):
+            return slice(index * side // cells, -(-(index + 1) * side // cells))
+
+        def outline(cells, side):
+            self.prompts += len(cells)
+            masks, reached = [], set()
+            for row, column in zip(*np.divmod(cells, across), strict=True):
+                under = parts[span(row, down, height), span(column, across, width)]
+                reached.update(under[under > 0].tolist())
+            for part in sorted(reached):
+                rows, columns = box = boxes[part - 1]
+                shape = Silhouette.of_array(parts[box] == part)
+                masks.append(shape.shifted(columns.start, rows.start).as_mask(size_wh))
+            sure = [0.98] * len(masks)
+            return Outlines(Instances.from_masks(masks, sure), np.array(sure), np.zeros(len(cells)))
+
+        return outline
 
 
 @dataclass
@@ -125,6 +176,7 @@ class FakeModels:
     proposer: BlobProposer = field(default_factory=BlobProposer)
     embedder: ColourEmbedder = field(default_factory=ColourEmbedder)
     precision: str = "fp32"
+    segmenter: BlobSegmenter = field(default_factory=BlobSegmenter)
     detector: SquareDetector = field(default_factory=SquareDetector)
     entailer: WordEntailer = field(default_factory=WordEntailer)
     chats: dict = field(default_factory=dict)

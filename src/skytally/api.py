@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError, InputError
-from skytally.core.results import Result
+from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes
+from skytally.core.results import FINDER_FILE, Result
 from skytally.core.storage import refuse_urls
 from skytally.core.writing import Output
 from skytally.datasets.counts import GivenCounts
@@ -28,6 +30,7 @@ from skytally.outputs.source_list import read_source_list
 from skytally.params import Params
 from skytally.params.recognition import LARGEST_TILE
 from skytally.recognition.engine import Engine
+from skytally.recognition.finder import read_finder
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.planning import announce, check_placing, plan_scenes, scene_params
 from skytally.recognition.proposals import GivenMasks
@@ -52,6 +55,7 @@ def detect(
     counts: StrPath | Mapping[str, Mapping[str, int]] | None = None,
     proposals: StrPath | None = None,
     examples: StrPath | None = None,
+    finder: StrPath | None = None,
     aoi: StrPath | None = None,
     aoi_layer: str | None = None,
     zones: StrPath | None = None,
@@ -81,6 +85,7 @@ def detect(
             file, or a mapping from image names to counts.
         proposals: A proposals file to use in place of SAM2.
         examples: A COCO file with a few boxes of each class, or a report's corrections.
+        finder: The `finder.npz` of an earlier result, to use in place of scouting.
         aoi: A file of polygons. Only objects whose centres are in them are kept.
         aoi_layer: Which of its layers, if it has several.
         zones: A file of polygons, each of which gets its counts in `zones.csv`.
@@ -96,7 +101,7 @@ def detect(
     An image that fails is in `Result.failures`. Only what stops the whole run is raised, as a
     `SkyTallyError`.
     """
-    refuse_urls(prompt_file, counts, proposals, examples, out)
+    refuse_urls(prompt_file, counts, proposals, examples, finder, out)
     asked = Instruction.of(
         classes=classes,
         subclass=subclass,
@@ -113,6 +118,13 @@ def detect(
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
     shown = None if examples is None else read_examples(Path(examples), sources, params)
+    learned = None if finder is None else read_finder(Path(finder))
+    if learned and not params.learns:
+        raise InputError("only the default method uses a finder; leave --finder out")
+    if learned and (shown or params.scene.object_size):
+        raise InputError(
+            "a finder is used as it is; leave out --finder, or else --examples and --object-size"
+        )
 
     def search() -> Result:
         check_placing(sources, zoned)
@@ -120,6 +132,7 @@ def detect(
         if params.instruction != Params().instruction:
             logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
         with _engine(params, progress, dask_scheduler) as engine:
+            engine.finder = learned
             if given_proposals is not None:
                 engine.masks_from = GivenMasks(given_proposals, plans)
             return engine.detect(plans, asked, given_counts, shown)
@@ -184,6 +197,8 @@ def export(
     with output.staged() as staging:
         rounds = rounds_of(folder, corrections, output.path)
         result = corrected(original, sources, rounds)
+        if (folder / FINDER_FILE).exists():
+            result = replace(result, finder=read_bytes(folder / FINDER_FILE, MAX_DATA_FILE_BYTES))
         if counts_only and result.corrections:
             raise InputError(f"{folder / ZONES}: must be counted again; add --zones FILE")
         if counts_only:

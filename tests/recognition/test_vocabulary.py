@@ -1,6 +1,6 @@
 import pytest
 
-from skytally.recognition.vocabulary import counts_of_classes, kinds_of, rivals_of
+from skytally.recognition.vocabulary import counts_of_classes, kinds_of, unrelated_to
 
 WORDS = ["roof", "building", "road", "water", "tree", "car", "truck", "airplane"]
 
@@ -19,7 +19,7 @@ WORDS = ["roof", "building", "road", "water", "tree", "car", "truck", "airplane"
     ],
 )
 def test_a_word_gives_way_to_the_same_thing_only(label, gone):
-    assert set(WORDS) - set(rivals_of([label], WORDS)) == gone
+    assert set(WORDS) - set(unrelated_to([label], WORDS)) == gone
 
 
 def test_parents_reach_their_kinds_through_other_parents():

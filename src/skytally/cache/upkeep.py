@@ -1,14 +1,20 @@
 """Listing and pruning the item cache."""
 
+import os
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
 from skytally.cache import ItemCache
+from skytally.core.errors import InputError
 from skytally.core.storage import modified_at
 
 PAID = "replies"
+FEATURES = "features"
 UNFINISHED = "unfinished"
 _ENTRY = re.compile(r"/(\w+)/[0-9a-f]{2}/[0-9a-f]{64}\.\w+(\.[0-9a-f]{32}\.partial)?")
 _DAY = 24 * 60 * 60
@@ -21,10 +27,10 @@ class Entry(NamedTuple):
     path: str
 
 
-def entries(cache: ItemCache) -> list[Entry]:
+def entries(cache: ItemCache, kind: str = "") -> list[Entry]:
     """List the entries, oldest first, leaving out files that SkyTally did not write."""
     with cache.errors():
-        found = cache.files.find(cache.root, detail=True)
+        found = cache.files.find(f"{cache.root}/{kind}", detail=True)
     return sorted(
         Entry(modified_at(info), UNFINISHED if match[2] else match[1], info["size"], path)
         for path, info in found.items()
@@ -56,3 +62,15 @@ def remove(cache: ItemCache, unwanted: Sequence[Entry]) -> None:
     if unwanted:
         with cache.errors():
             cache.files.rm([entry.path for entry in unwanted])
+
+
+def make_room_for_features(cache: ItemCache) -> None:
+    """Remove the oldest dense features beyond their limit. They are 11 MB a view."""
+    limit = os.environ.get("SKYTALLY_FEATURES_LIMIT") or "5GB"
+    try:
+        size = TypeAdapter(ByteSize).validate_python(limit)
+    except ValidationError:
+        raise InputError(f"SKYTALLY_FEATURES_LIMIT is {limit!r}; give a size, as in 5GB") from None
+    with cache.errors(), suppress(FileNotFoundError):  # another run may be doing the same
+        for entry in surplus(entries(cache, FEATURES), [FEATURES], None, size):
+            cache.files.rm_file(entry.path)

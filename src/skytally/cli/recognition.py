@@ -98,6 +98,19 @@ def _add_instruction(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="what the classes look like: a COCO file with a few boxes, or a corrections.json",
     )
+    add(
+        "--finder",
+        type=Path,
+        metavar="FILE",
+        help="use what an earlier run learned: its finder.npz",
+    )
+    add("--object-size", type=float, metavar="METRES", help="the objects' usual length")
+    add(
+        "--resolution",
+        type=float,
+        metavar="METRES",
+        help="of a pixel, for images that don't state it",
+    )
     add("--proposals", type=Path, metavar="FILE", help="use these masks in place of SAM2's")
 
 
@@ -157,7 +170,7 @@ def _export(args: argparse.Namespace) -> None:
 
 
 def _with_scene_options(args: argparse.Namespace) -> Params:
-    options = ("bands", "min_size", "max_size", "tile_size", "sheets")
+    options = ("bands", "min_size", "max_size", "tile_size", "sheets", "resolution", "object_size")
     return settings(args, {f"scene.{name}": getattr(args, name, None) for name in options})
 
 
@@ -173,6 +186,7 @@ def _detect(args: argparse.Namespace) -> int:
         counts=args.counts,
         proposals=args.proposals,
         examples=args.examples,
+        finder=args.finder,
         aoi=args.aoi,
         aoi_layer=args.aoi_layer,
         zones=args.zones,

@@ -50,6 +50,16 @@ class Instances:
     def empty(cls) -> Self:
         return cls.from_masks([], [])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Instances"]) -> Self:
+        """The objects of all parts, in order. All have masks, or none do."""
+        return cls(
+            np.vstack([np.empty((0, 4)), *(part.boxes_xywh for part in parts)]),
+            tuple(mask for part in parts for mask in part.masks),
+            tuple(label for part in parts for label in part.labels),
+            np.concatenate([[], *(part.scores for part in parts)]),
+        )
+
     def __len__(self) -> int:
         return len(self.labels)
 

@@ -94,3 +94,7 @@ class Picture:
         """A hash of the pixels, so a renamed or retagged file still finds its cache entries."""
         content = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
         return f"{self.size_wh}:{content.hexdigest()}"
+
+    @property
+    def valid_digest(self) -> str | None:
+        return None if self.valid is None else hashlib.sha256(self.valid.tobytes()).hexdigest()

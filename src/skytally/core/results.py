@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 SOURCE_LIST = "sources.json"
 """The file that marks a folder as a result."""
+FINDER_FILE = "finder.npz"
 
 TileStatus = Literal["done", "empty", "outside", "failed"]
 
@@ -25,6 +26,12 @@ class Searched(NamedTuple):
     scale: int
     status: TileStatus
     error: str | None = None
+
+
+class NearMiss(NamedTuple):
+    label: str
+    score: float
+    box: Window
 
 
 class Uncut(NamedTuple):
@@ -67,6 +74,8 @@ class ImageResult:
     """The area of interest, in pixels."""
     scene: str | None = None
     """The name of the scene, if the image is one of its several sheets."""
+    near_misses: tuple[NearMiss, ...] = ()
+    """The best masks that were not counted, of classes of which none was found."""
     uncut: Mapping[int, Uncut] = field(default_factory=dict)
     """By their index in `objects`, where they are cut at the sheet's edge."""
 
@@ -100,6 +109,8 @@ class Result:
     """Of the models that the run relied on, by role."""
     corrections: tuple[Correction, ...] = ()
     """Those that `export` has applied, from all rounds."""
+    finder: bytes | None = field(default=None, repr=False)
+    """What the default method learned, as the content of `finder.npz`."""
 
     @property
     def failures(self) -> tuple[ImageResult, ...]:

@@ -19,7 +19,7 @@ from skytally.evaluation.scope import Scope
 from skytally.models.protocols import Embedder
 from skytally.params import Params
 from skytally.recognition.embedding import LabelEmbeddings
-from skytally.recognition.vocabulary import known_objects, rivals_of
+from skytally.recognition.vocabulary import known_objects, unrelated_to
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def link_labels(
     # The vocabulary tells its own entries apart better than an embedder does.
     vocabulary = [*known_objects("overhead"), *known_objects("everyday")]
     familiar = set(map(label_key, vocabulary))
-    unfamiliar = [name for name in scope.known if rivals_of([name], vocabulary) == vocabulary]
+    unfamiliar = [name for name in scope.known if unrelated_to([name], vocabulary) == vocabulary]
 
     def link(label: str) -> Link:
         if label_key(label) in given:
@@ -93,7 +93,7 @@ def link_labels(
             return Link(name, "same name")
         if scope.setting == "open-vocabulary":
             return UNKNOWN
-        broader = [name for name in scope.known if not rivals_of([name], [label])]
+        broader = [name for name in scope.known if not unrelated_to([name], [label])]
         if len(broader) == 1:
             return Link(broader[0], "a kind of it, or a look-alike")
         candidates = broader or (unfamiliar if label_key(label) in familiar else scope.known)

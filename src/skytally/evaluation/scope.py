@@ -10,7 +10,7 @@ from skytally.core.labels import by_key, label_key, spoken
 from skytally.datasets.benchmark import Benchmark, builtin_benchmarks, load_benchmark
 from skytally.datasets.predictions import StatedInstruction
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.vocabulary import counts_of_classes, rivals_of
+from skytally.recognition.vocabulary import counts_of_classes, unrelated_to
 
 SETTINGS = ("open-vocabulary", "open-ended", "open-subclass")
 
@@ -53,7 +53,7 @@ class Scope:
             named, _ = counts_of_classes({parent: 1}, list(self.benchmark.parents))
             if named:
                 return self._in_truth_spelling(self.benchmark.parents[next(iter(named))])
-        others = rivals_of([parent], self.known)
+        others = unrelated_to([parent], self.known)
         return [name for name in self.known if name not in others]
 
     def _in_truth_spelling(self, defined: Sequence[str]) -> list[str]:

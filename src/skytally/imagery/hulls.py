@@ -3,8 +3,7 @@
 An upright box around a diagonal ship is mostly water, and holds the boats beside it.
 """
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
@@ -16,41 +15,8 @@ from skytally.imagery.silhouettes import Silhouette
 Polygons = NDArray[Any]
 
 
-class Overlaps(NamedTuple):
-    """The masks that one mask touches, and the share of the smaller hull that is in the larger."""
-
-    indices: NDArray[np.intp]
-    shares: NDArray[np.float64]
-
-
-class Hulls:
-    """The convex hulls of an image's masks. All measures are in pixels."""
-
-    def __init__(self, masks: Instances) -> None:
-        self.masks = masks
-        self.polygons: Polygons = np.array(
-            [Silhouette.of(masks, index).hull() for index in range(len(masks))], object
-        )
-        self.areas: NDArray[np.float64] = shapely.area(self.polygons)
-
-    @cached_property
-    def lengths(self) -> NDArray[np.float64]:
-        return np.array([length(polygon) for polygon in self.polygons], float)
-
-    @cached_property
-    def overlaps(self) -> list[Overlaps]:
-        """Each mask's overlaps. A house in another's courtyard is in its hull, but has none."""
-        shapes = [Silhouette.of(self.masks, index) for index in range(len(self.masks))]
-        tree = shapely.STRtree(self.polygons)
-        pairs: list[dict[int, float]] = [{} for _ in shapes]
-        for index, (shape, polygon) in enumerate(zip(shapes, self.polygons, strict=True)):
-            near = tree.query(polygon, "intersects").tolist()
-            later = [other for other in near if other > index and shape.touches(shapes[other])]
-            shared = shapely.area(shapely.intersection(polygon, self.polygons[later]))
-            shares = shared / np.minimum(self.areas[index], self.areas[later])
-            for other, share in zip(later, shares.tolist(), strict=True):
-                pairs[index][other] = pairs[other][index] = share
-        return [Overlaps(np.array([*row], np.intp), np.array([*row.values()])) for row in pairs]
+def hulls_of(masks: Instances) -> Polygons:
+    return np.array([Silhouette.of(masks, index).hull() for index in range(len(masks))], object)
 
 
 def length(hull: shapely.Polygon) -> float:

@@ -104,8 +104,8 @@ class Raster(ABC):
 
     @property
     def resolution(self) -> float | None:
-        """Metres on the ground to a pixel."""
-        return self.georeference.resolution if self.georeference else None
+        """Metres on the ground to a pixel: as the file states it, or else as the user does."""
+        return (self.georeference and self.georeference.resolution) or self.params.resolution
 
     def read(self, window: Window, scale: int = 1) -> Picture:
         """Read a window as 8-bit RGB, shrunk by `scale` on each side."""

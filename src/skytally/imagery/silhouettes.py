@@ -70,6 +70,11 @@ class Silhouette:
         tops, bottoms = ((edge[run] - columns * height).clip(0, height) for edge in (starts, ends))
         return cls(columns, tops, bottoms)
 
+    @classmethod
+    def of_array(cls, mask: NDArray[np.bool_]) -> Self:
+        steps = np.diff(mask.T.astype(np.int8), axis=1, prepend=0, append=0)
+        return cls(*np.nonzero(steps > 0), np.nonzero(steps < 0)[1])
+
     def placed(self, window: Window, scale: int) -> Self:
         """Move the shape from a view of this window and scale into the raster's pixels."""
         columns = (self.columns[:, None] * scale + np.arange(scale)).ravel()

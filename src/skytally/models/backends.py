@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from skytally.core.errors import InputError
 from skytally.models.chat import LocalModel, ServedModel, read_chat_name
 from skytally.models.chat.allowance import Allowance
-from skytally.models.protocols import ChatModel, Detector, Embedder, Entailer, MaskProposer
+from skytally.models.protocols import (
+    ChatModel,
+    Detector,
+    Embedder,
+    Entailer,
+    MaskProposer,
+    Segmenter,
+)
 from skytally.params import Params, Precision
 
 if TYPE_CHECKING:
     from skytally.models.hardware import Hardware
+    from skytally.models.sam2.proposers import Sam2Proposer
 
 M = TypeVar("M", Embedder, Detector, Entailer)
 
@@ -26,6 +34,9 @@ class Models(Protocol):
 
     @property
     def proposer(self) -> MaskProposer: ...
+
+    @property
+    def segmenter(self) -> Segmenter: ...
 
     @property
     def embedder(self) -> Embedder: ...
@@ -75,11 +86,17 @@ class Backends:
         return LocalChat(params.model, self._hardware)
 
     @cached_property
-    def proposer(self) -> MaskProposer:
+    def proposer(self) -> "Sam2Proposer":
         from skytally.models.sam2.proposers import MetaSam2, TransformersSam2
 
         params = self._params.propose
         return (MetaSam2 if params.backend == "sam2" else TransformersSam2)(params, self._hardware)
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        from skytally.models.sam2.segmenter import Sam2Segmenter
+
+        return Sam2Segmenter(self.proposer, self._params.learn.model, self._hardware)
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -153,6 +170,11 @@ class UsedModels:
     def proposer(self) -> MaskProposer:
         self.fingerprints["proposer"] = self._models.proposer.fingerprint
         return self._models.proposer
+
+    @property
+    def segmenter(self) -> Segmenter:
+        self.fingerprints["segmenter"] = self._models.segmenter.fingerprint
+        return self._models.segmenter
 
     @property
     def embedder(self) -> Embedder:

@@ -1,8 +1,9 @@
 """Named weights, used as the layers that they describe."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -31,3 +32,10 @@ class Layers:
     def norm(self, name: str, x: Tensor, epsilon: float = 1e-5) -> Tensor:
         weight, bias = self.pair(name)
         return functional.layer_norm(x, weight.shape, weight, bias, epsilon)
+
+
+def by_blocks(run: Callable[[Tensor], Tensor], cells: Tensor, largest: int) -> Tensor:
+    """Apply `run` to equal blocks of (rows, columns, channels), none over `largest` a side."""
+    down, across = (-(-side // largest) for side in cells.shape[:2])
+    bands = (band.tensor_split(across, dim=1) for band in cells.tensor_split(down))
+    return torch.cat([torch.cat([run(block) for block in band], dim=1) for band in bands])

@@ -4,7 +4,7 @@ A `fingerprint` covers the weights, the settings and the code that decide a mode
 known without loading the weights, and is the same on every machine.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -80,6 +80,47 @@ class MaskProposer(Protocol):
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
         """Return unlabelled masks, best first. `on_progress` gets the fraction that is done."""
+
+
+CELL = 16
+"""A `Segmenter` describes a picture in cells of this many of its input's pixels a side."""
+
+Encoding = Mapping[str, NDArray[np.float16]]
+"""A picture as a `Segmenter` needs it, in arrays that can be stored."""
+
+
+class Outlines(NamedTuple):
+    """What some point prompts yield."""
+
+    masks: Instances
+    """Those that lie within their windows, scored by their predicted IoU."""
+    stabilities: NDArray[np.float64]
+    overflows: NDArray[np.float64]
+    """For each prompt, the best score of a mask that ran off its window, or 0."""
+
+
+Outliner = Callable[[NDArray[np.intp], int], Outlines]
+"""Prompts the cells with these indices, row by row, each in a window of so many cells a side."""
+
+
+class Segmenter(Protocol):
+    """Encodes a picture once, and then outlines whatever is at any of its cells."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    @property
+    def feature_space(self) -> str:
+        """Names the weights. What was learned on features holds while this stays the same."""
+
+    def encode(self, pixels: Pixels, shape: tuple[int, int]) -> Encoding:
+        """Resize the picture to these even numbers of rows and columns of cells, and encode it."""
+
+    def features(self, encoding: Encoding) -> Vectors:
+        """Return a unit vector for each cell, row by row."""
+
+    def outliner(self, encoding: Encoding, size_wh: tuple[int, int]) -> Outliner:
+        """`size_wh` is the picture's, and so the masks'."""
 
 
 class Embedder(Protocol):

@@ -100,7 +100,7 @@ def _of_corrections(path: Path, inputs: Sequence[Source], scene: SceneParams) ->
         shape = Instances(np.array([correction.bbox]), (), ("",), np.ones(1))
         label, was = correction.label, correction.was
         refutes = None if label is not None and label_key(label) == label_key(was) else was
-        yield Example(source, shape, label, refutes, is_correction=True)
+        yield Example(source, shape, label, refutes)
 
 
 def _real_path(source: Source) -> Path | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally.core.errors import InputError
-from skytally.core.results import SOURCE_LIST, Result
+from skytally.core.results import FINDER_FILE, SOURCE_LIST, Result
 from skytally.core.tables import as_text, write_table
 from skytally.core.writing import Output
 from skytally.imagery.sources import Source
@@ -36,7 +36,7 @@ def result_output(
     inputs: Sequence[object] = (),
 ) -> Output:
     """Declare the files that a run will write. `zones.csv` is among them only with zones."""
-    files = [*_ALWAYS, *(name for form in formats for name in files_of(form))]
+    files = [*_ALWAYS, FINDER_FILE, *(name for form in formats for name in files_of(form))]
     if any(source.is_georeferenced for source in sources):
         files += _LAYERS
     if has_zones:
@@ -62,6 +62,8 @@ def write_outputs(
     """Write into `staging` the files that will be in `folder`."""
     write_objects(result, asked.as_record(), staging / OBJECTS)
     write_table(("image", "label", "count", "status"), _count_rows(result), staging / "counts.csv")
+    if result.finder:
+        (staging / FINDER_FILE).write_bytes(result.finder)
     write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
     if any(source.is_georeferenced for source in sources):
         # GDAL and PROJ are slow to import.

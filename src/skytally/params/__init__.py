@@ -29,6 +29,7 @@ from skytally.params.recognition import (
     EmbedParams,
     EvaluateParams,
     InstructionParams,
+    LearnParams,
     MatchParams,
     ProposeParams,
     SceneParams,
@@ -58,6 +59,7 @@ class Params(Section):
     instruction: InstructionParams = InstructionParams()
     scene: SceneParams = SceneParams()
     count: CountParams = CountParams()
+    learn: LearnParams = LearnParams()
     propose: ProposeParams = ProposeParams()
     embed: EmbedParams = EmbedParams()
     match: MatchParams = MatchParams()
@@ -73,6 +75,11 @@ class Params(Section):
     score: ScoreParams = ScoreParams()
 
     _record: _Record = PrivateAttr(default=_Record())
+
+    @property
+    def learns(self) -> bool:
+        """Whether the method is ours, which learns a finder. The others prompt a grid."""
+        return self.baseline.method is None and self.match.scoring == "softmax"
 
     @classmethod
     def of_record(cls, record: Mapping[str, Any]) -> Self:

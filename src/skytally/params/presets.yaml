@@ -4,13 +4,13 @@ profile:
     count: {counter: vote, model: null}
     propose: &sam2-tiny {backend: transformers, model: facebook/sam2.1-hiera-tiny, config: null}
     embed: {backend: transformers, model: google/siglip2-base-patch16-224, checkpoint: null}
-    match: {synonym_similarity: 0.93}
     ask: {model: null}
     describe: {model: smolvlm, max_parts: 3, max_tags: 5, max_relations: 3, questions_per_type: 1}
     curate: {model: null}
     judge: {kind: local}
   fast:
     <<: *laptop
+    learn: {views: 3, questions: 16}
     propose:  # the paper's method sets all five again
       <<: *sam2-tiny
       crop_n_layers: 0
@@ -25,7 +25,6 @@ profile:
       backend: open_clip
       model: ViT-L-14-quickgelu
       checkpoint: hf://Zilun/GeoRSCLIP/ckpt/RS5M_ViT-L-14.pt
-    match: {synonym_similarity: 0.95}
     ask: {model: null}
     describe:
       <<: &at-length {max_parts: 5, max_tags: 20, max_relations: 10, questions_per_type: 3}
@@ -36,7 +35,6 @@ profile:
     count: {counter: openai, model: gpt-4o-2024-11-20}
     propose: *sam2-large
     embed: *georsclip-large
-    match: {synonym_similarity: 0.95}
     ask: {model: openai:gpt-4.1}
     describe: {<<: *at-length, model: openai:gpt-4.1}
     curate: {model: openai:gpt-4.1}

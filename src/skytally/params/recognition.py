@@ -47,6 +47,8 @@ class SceneParams(Section):
     tile_size: int | None = Field(default=None, ge=64, le=LARGEST_TILE)
     overlap: float = Field(default=0.25, ge=0.125, le=0.5)
     sheets: Literal["merge", "separate"] | None = None
+    resolution: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
+    object_size: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
     min_size: PositiveFloat | None = None
     max_size: PositiveFloat | None = None
 
@@ -101,6 +103,12 @@ class CountParams(Section):
     vocabulary: Literal["overhead", "everyday"] = "overhead"
 
 
+class LearnParams(Section):
+    model: str = "facebook/dinov2-small"
+    views: int = Field(default=6, ge=1, le=24)
+    questions: int = Field(default=32, ge=8, le=256)
+
+
 class ProposeParams(Section):
     backend: Literal["transformers", "sam2"] = "transformers"
     model: str = "facebook/sam2.1-hiera-tiny"
@@ -145,23 +153,13 @@ class EmbedParams(Section):
 class MatchParams(Section):
     scoring: Literal["softmax", "cosine"] = "softmax"
     templates: tuple[Annotated[str, AfterValidator(_has_one_slot)], ...] = Field(
-        default=(
-            "a satellite image of a {}",
-            "an aerial photo of a {}",
-            "a {} seen from above",
-            "a top-down view of a {}",
-        ),
-        min_length=1,
+        default=("an aerial photo of a {}",), min_length=1
     )
     background: tuple[str, ...] = (
         *("roof", "building", "road", "pavement", "parking lot", "grass", "tree", "forest"),
         *("farmland", "bare soil", "sand", "rock", "water", "shadow", "path", "fence"),
         *("road marking", "residential area", "industrial area", "bush"),
     )
-    synonym_similarity: Fraction = 0.93
-    look_alikes: float = Field(default=3.0, ge=0)
-    objectness: float = Field(default=1.0, ge=0)
-    solidity: float = Field(default=0.0, ge=0)
     like_sizes: float = Field(default=1.0, ge=0)
     vote_threshold: float = Field(default=0.3, gt=0, lt=1)
     solver: Literal["assignment", "pulp"] = "assignment"

@@ -18,7 +18,7 @@ from skytally.pipeline import layout
 from skytally.recognition.engine import Engine
 from skytally.recognition.values import ViewValues
 
-MODEL_STAGES = ("count", "propose", "embed", "match")
+MODEL_STAGES = ("count", "learn", "propose", "embed", "match")
 
 T = TypeVar("T")
 

@@ -10,11 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.core.files import read_json, replacing
+from skytally.core.results import FINDER_FILE
 from skytally.core.writing import sha256_of
 from skytally.imagery.sources import Source, source_in
 from skytally.outputs.examples import read_examples
 from skytally.params import Params
 from skytally.recognition.examples import ExampleFile
+from skytally.recognition.finder import Finder, read_finder
 from skytally.recognition.planning import Plan, plan_scenes, scene_params
 
 FORMAT_VERSION = 1
@@ -29,6 +31,7 @@ IMAGE_LIST = RESULTS / "check/images.json"
 LABELS = RESULTS / "check/labels.json"
 BENCHMARK = RESULTS / "check/benchmark.yaml"
 COUNTS = RESULTS / "count/counts.json"
+FINDER = RESULTS / "learn" / FINDER_FILE
 PROPOSALS = RESULTS / "propose/proposals.json"
 MASKS = RESULTS / "propose/masks"
 EMBEDDINGS = RESULTS / "embed/crops"
@@ -60,6 +63,12 @@ def checked_images(params: Params, root: Path = Path()) -> list[Source]:
 def planned_scenes(params: Params, root: Path = Path()) -> list[Plan]:
     """Every stage plans alike, from the images that the gate let through."""
     return plan_scenes(checked_images(params, root))
+
+
+def learned_finder(root: Path = Path()) -> Finder | None:
+    """`None` for a method that learns nothing, and if no view can have objects."""
+    produced(root / FINDER.parent)
+    return read_finder(root / FINDER) if (root / FINDER).exists() else None
 
 
 def given_examples(params: Params) -> ExampleFile | None:

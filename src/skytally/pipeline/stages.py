@@ -24,15 +24,22 @@ from skytally.models import backends
 from skytally.outputs.folder import result_output, write_outputs
 from skytally.params import Params
 from skytally.pipeline import layout
-from skytally.pipeline.bookkeeping import ViewFiles, fingerprints_of, model_stage, report_failures
+from skytally.pipeline.bookkeeping import (
+    MODEL_STAGES,
+    ViewFiles,
+    fingerprints_of,
+    model_stage,
+    report_failures,
+)
 from skytally.recognition.baselines import check_baseline
+from skytally.recognition.candidates import CANDIDATES, Candidates
 from skytally.recognition.counting import Counted, Counting
 from skytally.recognition.embedding import EMBEDDINGS
+from skytally.recognition.engine import Engine
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.planning import plan_scenes
 from skytally.recognition.proposals import MASKS
 
-_STORED_MASKS = ViewFiles(layout.MASKS, MASKS)
 _STORED_EMBEDDINGS = ViewFiles(layout.EMBEDDINGS, EMBEDDINGS)
 
 
@@ -91,25 +98,44 @@ def count(params: Params) -> None:
         layout.COUNTS.with_name("done").write_text("done\n", encoding="ascii")  # see dvc.yaml
 
 
+def learn(params: Params) -> None:
+    """Store the finder. The other methods store none, so no instruction makes their masks stale."""
+    with model_stage("learn", params) as engine:
+        if params.learns:
+            asked, plans = layout.read_record(layout.COUNTS, Asked), layout.planned_scenes(params)
+            engine.learn(plans, asked.instruction, asked.counting, layout.given_examples(params))
+        if isinstance(engine.finder, str):
+            raise InputError(f"learn failed on every view that it scouted: {engine.finder}")
+        if engine.finder:
+            with replacing(layout.FINDER) as partial:
+                partial.write_bytes(engine.finder.to_bytes())
+
+
 def propose(params: Params) -> None:
     """Store each view's masks, and for `evaluate` each image's, as a proposals file."""
     plans = layout.planned_scenes(params) if params.baseline.uses_masks else []
     output = Output(layout.PROPOSALS, "stage propose", [f"{layout.MASKS.name}/*"], overwrite=True)
     with model_stage("propose", params) as engine, output.staged() as staging:
-        files = ViewFiles(staging / layout.MASKS.name, MASKS)
-        views = engine.each_view(plans, "Proposing")
-        report_failures("propose", files.write(views, lambda values: values.proposals))
-        engine.masks_from = files.read
+        views, folder = engine.each_view(plans, "Proposing"), staging / layout.MASKS.name
+        if params.learns:
+            engine.finder = finder = layout.learned_finder()
+            causes = ViewFiles(folder, CANDIDATES).write(
+                views, lambda values: values.candidates if finder else Candidates.none()
+            )
+        else:
+            causes = ViewFiles(folder, MASKS).write(views, lambda values: values.proposals)
+        report_failures("propose", causes)
+        _read_masks(engine, folder)
         images = engine.propose(plans).images
         merged = {image.name: image.objects for image in images if image.objects is not None}
         write_proposals(merged, staging / layout.PROPOSALS.name)
 
 
 def embed(params: Params) -> None:
-    """Store the embeddings of each view's masks, which do not depend on the instruction."""
+    """Store the image-text model's embeddings: of the masks asked about, or of all a grid's."""
     plans = layout.planned_scenes(params) if params.baseline.uses_embeddings else []
     with model_stage("embed", params) as engine:
-        engine.masks_from = _STORED_MASKS.read
+        _read_masks(engine, layout.MASKS)
         views = engine.each_view(plans, "Embedding")
         causes = _STORED_EMBEDDINGS.write(views, lambda values: values.proposal_embeddings)
         report_failures("embed", causes)
@@ -118,9 +144,10 @@ def embed(params: Params) -> None:
 def match(params: Params) -> None:
     """Write the files of `detect` from stored values. Only labels and examples are embedded."""
     sources, asked = layout.checked_images(params), layout.read_record(layout.COUNTS, Asked)
-    earlier = fingerprints_of("count") | fingerprints_of("propose") | fingerprints_of("embed")
+    earlier = {k: v for stage in MODEL_STAGES[:-1] for k, v in fingerprints_of(stage).items()}
     with model_stage("match", params) as engine:
-        engine.masks_from, engine.embeddings_from = _STORED_MASKS.read, _STORED_EMBEDDINGS.read
+        _read_masks(engine, layout.MASKS)
+        engine.embeddings_from, engine.finder = _STORED_EMBEDDINGS.read, layout.learned_finder()
         examples = layout.given_examples(params)
         result = engine.detect(plan_scenes(sources), asked.instruction, asked.counting, examples)
         causes = {
@@ -140,6 +167,13 @@ def match(params: Params) -> None:
         with output.staged() as staging:
             write_outputs(result, asked.instruction, sources, staging, output.folder)
         layout.write_record(layout.STATISTICS, _statistics(result))
+
+
+def _read_masks(engine: Engine, folder: Path) -> None:
+    if engine.params.learns:
+        engine.candidates_from = ViewFiles(folder, CANDIDATES).read
+    else:
+        engine.masks_from = ViewFiles(folder, MASKS).read
 
 
 def instruction_of(params: Params, benchmark: Benchmark) -> Instruction:

@@ -11,6 +11,7 @@ from skytally.cache import ItemCache
 from skytally.core.errors import ImageError, InputError
 from skytally.core.labels import Counts, by_key, label_key
 from skytally.datasets.counts import GivenCounts
+from skytally.imagery.views import View
 from skytally.models.chat.cached import cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply
 from skytally.params.recognition import CountParams
@@ -42,6 +43,17 @@ class Counting:
     candidates: tuple[str, ...]
     images: dict[str, Counted]
     """A counter's are under the id of each view, and given ones under the name of each scene."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """All that are to be found: those to vote for, or those that have a count over zero."""
+        counts = (counted.counts or {} for counted in self.images.values())
+        return self.candidates or tuple(sorted({k for n in counts for k in n if n[k]}))
+
+    def has_objects(self, view: View) -> bool:
+        """Whether the view may hold any, and so needs masks."""
+        counted = self.images.get(view.id) or self.images.get(view.scene)
+        return any((counted.counts or {}).values()) if counted else bool(self.candidates)
 
 
 def count_view(

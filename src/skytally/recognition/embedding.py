@@ -32,22 +32,26 @@ def embed_masks(
     on_progress: OnProgress,
 ) -> Vectors:
     """Embed each mask: pooled over its pixels if settings and model allow, else as a crop."""
-    if params.pooling == "crop" or not isinstance(embedder, RegionEmbedder):
-        corners = crop_windows(masks.boxes_xywh, params, picture.size_wh)
-        return _embed_crops(picture, corners, embedder, cache, on_progress)
-    silhouettes = [Silhouette.of(masks, index) for index in range(len(masks))]
-    windows = [region_window(shape, params.context, picture.size_wh) for shape in silhouettes]
-
-    def regions() -> Iterator[Region]:
-        for index, window in enumerate(windows):
-            on_progress(index / len(windows))
-            yield Region(picture.pixels[window.slices], silhouettes[index].dense(window))
-
     shapes = list(masks.masks) or masks.boxes_xywh.tolist()
-    key = _key(embedder, picture.digest, windows, shapes, params.input_size)
+    key = _key(embedder, picture.digest, shapes, _cutting(params))
     return cache.fetch(
-        EMBEDDINGS, key, lambda: embedder.embed_regions(regions(), params.input_size)
+        EMBEDDINGS, key, lambda: _embed(picture, masks, params, embedder, on_progress)
     )
+
+
+def embed_each(
+    picture: Picture, masks: Instances, params: EmbedParams, embedder: Embedder, cache: ItemCache
+) -> Vectors:
+    """As `embed_masks`, but with a cache entry for each, since another search asks about others."""
+    keys = [_key(embedder, picture.digest, mask, _cutting(params)) for mask in masks.masks]
+    rows = [cache.look_up(EMBEDDINGS, key) for key in keys]
+    if missing := [index for index, row in enumerate(rows) if row is None]:
+        cache.prepare(EMBEDDINGS, keys[missing[0]])
+        vectors = _embed(picture, masks.select(missing), params, embedder, lambda _: None)
+        for index, vector in zip(missing, vectors, strict=True):
+            rows[index] = vector[None]
+            cache.store(EMBEDDINGS, keys[index], vector[None])
+    return np.vstack([row for row in rows if row is not None])
 
 
 def region_window(shape: Silhouette, context: int, size_wh: tuple[int, int]) -> Window:
@@ -75,20 +79,33 @@ def crop_windows(
     return np.hstack([near, far]).astype(np.intp)
 
 
-def _embed_crops(
+def _embed(
     picture: Picture,
-    windows_xyxy: NDArray[np.intp],
+    masks: Instances,
+    params: EmbedParams,
     embedder: Embedder,
-    cache: ItemCache,
     on_progress: OnProgress,
 ) -> Vectors:
     def crops() -> Iterator[Pixels]:
+        windows_xyxy = crop_windows(masks.boxes_xywh, params, picture.size_wh)
         for done, (left, top, right, bottom) in enumerate(windows_xyxy):
-            on_progress(done / len(windows_xyxy))
+            on_progress(done / len(masks))
             yield picture.pixels[top:bottom, left:right]
 
-    key = _key(embedder, picture.digest, windows_xyxy.tolist())
-    return cache.fetch(EMBEDDINGS, key, lambda: embedder.embed_images(crops()))
+    def regions() -> Iterator[Region]:
+        for index in range(len(masks)):
+            on_progress(index / len(masks))
+            shape = Silhouette.of(masks, index)
+            window = region_window(shape, params.context, picture.size_wh)
+            yield Region(picture.pixels[window.slices], shape.dense(window))
+
+    if params.pooling == "crop" or not isinstance(embedder, RegionEmbedder):
+        return embedder.embed_images(crops())
+    return embedder.embed_regions(regions(), params.input_size)
+
+
+def _cutting(params: EmbedParams) -> object:
+    return params.model_dump(exclude={"backend", "model", "checkpoint"})
 
 
 def _key(embedder: Embedder, *inputs: object) -> str:

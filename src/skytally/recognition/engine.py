@@ -1,7 +1,8 @@
 """The steps, mapped over the views of a run. Every way in goes through here.
 
-    scenes -> plan -> views -> count -----------+
-                            -> propose -> embed -+-> match -> merge -> result
+    scenes -> plan -> views -> count -> learn -> propose -> embed -> match -> merge -> result
+
+Only the default method learns. It scouts a few views, and its finder then guides `propose`.
 
 `detect` runs them all. A DVC stage runs one, on the stored values of those before it. Dask and a
 dry run take one as jobs. A failure costs only its own view or scene.
@@ -27,7 +28,8 @@ from skytally.models.backends import Models, UsedModels
 from skytally.models.chat.cached import ask_each
 from skytally.models.protocols import Vectors
 from skytally.params import Params
-from skytally.recognition.baselines import baseline_finder
+from skytally.recognition.baselines import choose_baseline
+from skytally.recognition.candidates import Candidates
 from skytally.recognition.counting import (
     Counted,
     Counting,
@@ -35,13 +37,16 @@ from skytally.recognition.counting import (
     given_counts,
     with_one_spelling,
 )
-from skytally.recognition.embedding import embed_masks
-from skytally.recognition.examples import ExampleFile, check_use, embed_examples
+from skytally.recognition.embedding import embed_each, embed_masks
+from skytally.recognition.examples import ExampleFile, Examples, check_use, embed_examples
+from skytally.recognition.finder import Finder
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.matching import Matcher, SceneMatching
+from skytally.recognition.learning import Lesson, check_finder, choose_scouts
+from skytally.recognition.matching import GridMatcher, LearnedMatcher, Matcher, SceneMatching
 from skytally.recognition.merging import Matched, SceneMerger
-from skytally.recognition.planning import Cutout, Plan
+from skytally.recognition.planning import Cutout, Pace, Plan
 from skytally.recognition.proposals import GivenMasks, propose_masks, usable_masks
+from skytally.recognition.sweeping import Tools, sweep
 from skytally.recognition.values import ViewValues
 from skytally.recognition.vote import candidate_labels
 
@@ -61,7 +66,7 @@ class Job(NamedTuple):
 class Engine:
     """One run.
 
-    `masks_from` and `embeddings_from` take the place of those steps' models, and `spread` has their
+    The three `_from` functions take the place of those steps' models, and `spread` has their
     calls made elsewhere beforehand. If `quiet`, the caller reports each scene's outcome.
     """
 
@@ -73,16 +78,20 @@ class Engine:
         *,
         show_progress: bool = False,
         quiet: bool = False,
-        masks_from: Callable[[View], Instances] | None = None,
-        embeddings_from: Callable[[View], Vectors] | None = None,
         spread: Callable[[Iterable[Job]], None] | None = None,
     ) -> None:
         self.params, self.models, self.cache = params, UsedModels(models), cache
-        self.masks_from, self.embeddings_from = masks_from, embeddings_from
+        self.masks_from: Callable[[View], Instances] | None = None
+        self.candidates_from: Callable[[View], Candidates] | None = None
+        self.embeddings_from: Callable[[View], Vectors] | None = None
+        self.finder: Finder | str | None = None
+        """Given, or learned by `learn`; or why none could be. `None` if none is needed."""
         self._show_progress, self._quiet, self._spread = show_progress, quiet, spread
         self.seconds: defaultdict[str, float] = defaultdict(float)
         """Spent on each image."""
         self.solver_seconds = 0.0
+        self._tools, self._sweeps = Tools(params, self.models, cache), params.learns
+        self._pace: Pace | None = None
 
     def detect(
         self,
@@ -93,16 +102,23 @@ class Engine:
     ) -> Result:
         """Run all steps. Counting comes first, so that a wrong key or a bad file shows at once."""
         params, models, cache = self.params, self.models, self.cache
-        baseline = baseline_finder(params, instruction, [p.name for p in plans], models, cache)
+        baseline = choose_baseline(params, instruction, [p.name for p in plans], models, cache)
         counting = (
             counts if isinstance(counts, Counting) else self.count(plans, instruction, counts)
         )
-        if examples:
-            check_use(examples, instruction, counting)
-        embedded = embed_examples(examples, params, models, cache) if examples else None
-        matcher = Matcher(counting.candidates, params, models, cache, embedded)
+        matcher: Matcher
+        if params.learns:
+            if not self.candidates_from:
+                self.learn(plans, instruction, counting, examples)
+            matcher = LearnedMatcher(counting.candidates, params, self._finder)
+        else:
+            shown = self._embed_examples(examples, instruction, counting)
+            matcher = GridMatcher(counting.candidates, params, models, cache, shown)
         if self._spread and params.baseline.uses_masks and not self.masks_from:
-            self._spread(jobs("embed" if params.baseline.uses_embeddings else "propose", plans))
+            if not params.learns:
+                self._spread(jobs("embed" if params.baseline.uses_embeddings else "propose", plans))
+            elif self._finder:
+                self._spread(sweep_jobs(plans, counting, self._finder))
         images = []
         for plan, progress in self._each_scene(plans, "Detecting"):
             search = SceneMatching(plan, counting, matcher, baseline)
@@ -110,10 +126,50 @@ class Engine:
             images.append(search.completed(replace(image, classes=instruction.categories)))
             self._report(plan, images[-1])
         self.solver_seconds += matcher.solver_seconds
-        return self._result(plans, images)
+        finder = self._finder and self._finder.to_bytes()
+        return replace(self._result(plans, images), finder=finder)
+
+    def lesson(
+        self,
+        plans: Sequence[Plan],
+        instruction: Instruction,
+        counting: Counting,
+        examples: ExampleFile | None = None,
+    ) -> Lesson | None:
+        """Choose the views to scout. `None` if no view can have objects."""
+        shown = self._embed_examples(examples, instruction, counting)
+        views = [
+            (p, view) for p in plans for view in p.views_to_search if counting.has_objects(view)
+        ]
+        scouts = choose_scouts(views, self.params.learn.views, self._given_masks)
+        if not scouts:
+            return None
+        return Lesson(counting.labels, not counting.candidates, shown, *zip(*scouts, strict=True))
+
+    def learn(
+        self,
+        plans: Sequence[Plan],
+        instruction: Instruction,
+        counting: Counting,
+        examples: ExampleFile | None = None,
+    ) -> None:
+        """Learn a finder, unless one was given. If that fails, so will each view that needs it."""
+        if self._finder:
+            check_finder(self._finder, counting.labels, self._tools)
+        elif lesson := self.lesson(plans, instruction, counting, examples):
+            if self._spread and not self.masks_from:
+                self._spread([learning_job(lesson)])
+            try:
+                with progress_over(1, "Scouting", self._show_progress) as progress:
+                    self.finder = lesson.learn(self._tools, progress.part(0, 1))
+            except ImageError as error:
+                self.finder = str(error)
+        if self._finder and not self._quiet:
+            self._pace = Pace(plans, self._finder.scale.describe, self._finder.scouted)
 
     def propose(self, plans: Sequence[Plan]) -> Result:
-        """Merge each scene's proposals, with no labels."""
+        """Merge each scene's proposals, with no labels: the grid's, unless others were stored."""
+        self._sweeps = self.candidates_from is not None
 
         def whole_masks(plan: Plan, values: ViewValues) -> Matched:
             assert plan.limits is not None
@@ -175,7 +231,36 @@ class Engine:
                     yield view.id, counted
 
     def _values(self, cutout: Cutout, progress: Progress) -> ViewValues:
-        return ViewValues(cutout, self._propose, self._embed, progress)
+        sweeper = self._sweep if self._sweeps else None
+        return ViewValues(cutout, self._propose, self._embed, sweeper, progress)
+
+    @property
+    def _finder(self) -> Finder | None:
+        return self.finder if isinstance(self.finder, Finder) else None
+
+    def _embed_examples(
+        self, examples: ExampleFile | None, instruction: Instruction, counting: Counting
+    ) -> Examples | None:
+        if examples is None:
+            return None
+        check_use(examples, instruction, counting)
+        return embed_examples(examples, counting.labels, self.params, self.models, self.cache)
+
+    def _given_masks(self, cutout: Cutout) -> Instances | None:
+        return self._propose(cutout, lambda _: None) if self.masks_from else None
+
+    def _sweep(self, cutout: Cutout, on_progress: OnProgress) -> Candidates:
+        if self.candidates_from:
+            return self.candidates_from(cutout.view)
+        if cutout.picture.is_blank:
+            return Candidates.none()
+        given, start = self._given_masks(cutout), time.perf_counter()
+        if not isinstance(self.finder, Finder):
+            raise ImageError(self.finder or "could not be scouted; run again")
+        candidates = sweep(cutout, self.finder, self._tools, given, on_progress)
+        if self._pace:
+            self._pace.note(cutout, time.perf_counter() - start)
+        return candidates
 
     def _propose(self, cutout: Cutout, on_progress: OnProgress) -> Instances:
         if cutout.picture.is_blank:
@@ -190,6 +275,8 @@ class Engine:
         if self.embeddings_from:
             return self.embeddings_from(cutout.view)
         params, embedder = self.params.embed, self.models.embedder
+        if self._sweeps:
+            return embed_each(cutout.picture, masks, params, embedder, self.cache)
         return embed_masks(cutout.picture, masks, params, embedder, self.cache, on_progress)
 
     def _merge(
@@ -267,6 +354,12 @@ class Engine:
         found = ", ".join(f"{count} {label}" for label, count in counts.items() if count)
         none = "outside the area of interest" if image.is_outside else "nothing found"
         logger.info("%s: %s", image.name, summary or found or none)
+        for label in dict.fromkeys(miss.label for miss in image.near_misses):
+            near = [miss for miss in image.near_misses if miss.label == label]
+            logger.info(
+                "%s: no %s, but %d came close, the best at %d, %d with %.2f; the report shows them",
+                *(image.name, label, len(near), *near[0].box[:2], near[0].score),
+            )
         if failed := [tile for tile in image.tiles if tile.status == "failed"]:
             logger.error(
                 "%s: %d of %d tiles failed, so objects may be missing. The first, at %d, %d: %s",
@@ -287,6 +380,28 @@ def jobs(
     for plan in plans:
         for cutout in plan.cutouts():
             yield Job(cutout.place, partial(_run_step, step, cutout, instruction))
+
+
+def learning_job(lesson: Lesson) -> Job:
+    return Job("scouting", partial(_run_lesson, lesson))
+
+
+def sweep_jobs(plans: Sequence[Plan], counting: Counting, finder: Finder) -> Iterator[Job]:
+    """The default method's `propose`, which also embeds all that `embed` will need."""
+    for plan in plans:
+        for cutout in plan.cutouts():
+            if counting.has_objects(cutout.view) and not cutout.picture.is_blank:
+                yield Job(cutout.place, partial(_run_sweep, cutout, finder))
+
+
+def _run_lesson(lesson: Lesson, params: Params, models: Models, cache: ItemCache) -> Finder:
+    return lesson.learn(Tools(params, models, cache))
+
+
+def _run_sweep(
+    cutout: Cutout, finder: Finder, params: Params, models: Models, cache: ItemCache
+) -> Candidates:
+    return sweep(cutout, finder, Tools(params, models, cache), None, lambda _: None)
 
 
 def _run_step(

@@ -1,155 +1,146 @@
-"""How well each mask fits each label: by its embedding, by its look-alikes, and by its shape."""
+"""How well each mask fits each label, as log-odds.
+
+The weights here were fitted together on the tuning half of the sample jobs. None knows any class.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from skytally.core.labels import by_key, label_key
-from skytally.imagery.hulls import Hulls
-from skytally.models.protocols import Vectors
 from skytally.recognition.assignment import Assignment
-from skytally.recognition.embedding import LabelEmbeddings
-from skytally.recognition.vocabulary import rivals_of
+from skytally.recognition.candidates import Candidates
+from skytally.recognition.footprints import Floats, Footprints
+from skytally.recognition.vote import vote
 
-Scores = NDArray[np.float64]
-
-_CERTAIN = 100
-"""A label with no rival would have infinite odds."""
-
-
-def cosines(vectors: Vectors, labels: Vectors) -> Scores:
-    """The paper's similarity, as (vectors, labels)."""
-    return _unit(vectors) @ _unit(labels).T
-
-
-def log_odds(logits: Scores, labels: int) -> Scores:
-    """Of each of the first `labels` columns against all the others, as (rows, labels)."""
-    padded = np.pad(logits, ((0, 0), (1, 1)), constant_values=-np.inf)
-    before = np.logaddexp.accumulate(padded, axis=1)[:, :labels]
-    after = np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1][:, 2 : labels + 2]
-    odds: Scores = logits[:, :labels] - np.logaddexp(before, after)
-    return odds.clip(-_CERTAIN, _CERTAIN)
-
-
-def probabilities(odds: Scores) -> Scores:
-    return np.exp(-np.logaddexp(0, -odds))
-
-
-def rival_vectors(
-    labels: Sequence[str],
-    background: Sequence[str],
-    objects: Sequence[str],
-    embed: LabelEmbeddings,
-    synonym_similarity: float,
-) -> Vectors:
-    """The background words and known objects that compete with the labels.
-
-    One that means a label gives way. The vocabulary decides that for the words that it lists, and
-    the embedder for any other label.
-    """
-    listed = by_key([*background, *objects])
-    words = list(listed.values())
-    vectors, rivals = embed(words), set(rivals_of(labels, words))
-    for label in labels:
-        if label_key(label) in listed:
-            continue
-        likeness = cosines(vectors, embed([label]))[:, 0]
-        rivals -= {
-            word for word, near in zip(words, likeness, strict=True) if near >= synonym_similarity
-        }
-        # "Ship" would take the votes of "trawler". But "red car" asks to be told apart from "car".
-        nearest = words[likeness.argmax()]
-        if nearest in objects and not label_key(label).endswith(label_key(nearest)):
-            rivals.discard(nearest)
-    return vectors[[word in rivals for word in words]]
+WEIGHTS = {
+    "bias": -1.0,
+    "words": 0.28,
+    "heat": 4.4,
+    "heat around": -2.8,
+    "predicted IoU": 2.8,
+    "stability": 0.8,
+    "edges": -0.8,
+    "darker": -2.0,
+    "shadow": -1.0,
+    "shorter": -2.4,
+    "longer": -1.2,
+}
+_USUAL_IOU, _USUAL_STABILITY, _USUAL_QUALITY = 0.8, 0.85, 0.7
+_WORDS_RANGE = (-6.0, 2.0)
+_LEGIBLE_LENGTH = 24
+"""In the encoders' pixels. Anything shorter can look like anything."""
+_USUAL_SPREAD, _LEAST_SPREAD, _WIDEST_GAP = 0.25, 0.08, 2.0
+"""Of log lengths."""
+_PRIOR_OBJECTS = 4
+"""What is known beforehand counts as much as this many objects."""
+_SHADOW_FROM, _SHADOW_BY = 0.75, 0.45
+"""A mask's brightness over its neighbour's, from no sign of a shadow to a full one."""
 
 
-def _unit(vectors: Vectors) -> Scores:
-    unit: Scores = vectors.astype(np.float64) / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return unit
+@dataclass(frozen=True)
+class Norms:
+    """What is usual for each label's objects."""
+
+    counts: NDArray[np.intp]
+    """How many objects these are of. A label with none has no norms."""
+    log_lengths: Floats
+    spreads: Floats
+    log_contrasts: Floats
+
+    @classmethod
+    def of(cls, views: Sequence[tuple[Candidates, Assignment]], labels: int) -> Self:
+        owners = np.concatenate([chosen.labels for _, chosen in views]).astype(np.intp)
+        lengths = np.concatenate([view.log_lengths[chosen.masks] for view, chosen in views])
+        contrasts = np.concatenate([view.log_contrasts[chosen.masks] for view, chosen in views])
+        counts, medians = np.bincount(owners, minlength=labels), np.zeros((3, labels))
+        for label in np.flatnonzero(counts):
+            own = lengths[owners == label]
+            spread = np.median(abs(own - np.median(own)))
+            medians[:, label] = np.median(own), spread, np.median(contrasts[owners == label])
+        spreads = _blend(medians[1], counts, _USUAL_SPREAD).clip(min=_LEAST_SPREAD)
+        return cls(counts, medians[0], spreads, medians[2])
+
+    def adapted(self, view: Self) -> Self:
+        """Follow a view's own objects as far as it has many. A folder may hold unlike places."""
+        known = self.counts > 0
+        lengths = _blend(view.log_lengths, view.counts, self.log_lengths)
+        return type(self)(
+            self.counts + view.counts,
+            np.where(known, lengths, view.log_lengths),
+            np.where(known, self.spreads, view.spreads),
+            np.where(known, self.log_contrasts, view.log_contrasts),
+        )
 
 
-_NEIGHBOURS = 12
-_LOOK_SPREAD, _SIZE_SPREAD = 0.1, 0.1
-_APART = 0.2
-"""A part of an object is no second witness to it."""
-_ROWS_AT_ONCE = 256
-
-
-def smoothed(logits: Scores, embeddings: Vectors, hulls: Hulls, weight: float) -> Scores:
-    """Each row's mean with those of its look-alikes. A perfect one counts `weight` times."""
-    sizes, result = np.log(hulls.lengths), logits.copy()
-    for start in range(0, len(sizes) if weight else 0, _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        unlike = (1 - embeddings[rows] @ embeddings.T).clip(min=0) / _LOOK_SPREAD
-        weights = weight * np.exp(-unlike - (sizes[rows, None] - sizes) ** 2 / _SIZE_SPREAD)
-        for row, (others, shares) in enumerate(hulls.overlaps[rows]):
-            weights[row, start + row] = weights[row, others[shares >= _APART]] = 0
-        if len(sizes) > _NEIGHBOURS:
-            np.put_along_axis(weights, (-weights).argpartition(_NEIGHBOURS)[:, _NEIGHBOURS:], 0, 1)
-        result[rows] = (logits[rows] + weights @ logits) / (1 + weights.sum(1, keepdims=True))
-    return result
-
-
-_FEWEST_FOR_A_SIZE = 3
-_NESTED = 0.7
-_USUAL_SCORE, _LOWEST_SCORE, _PER_SCORE = 0.9, 0.6, 8.0
-_LOWEST_OF_SAM2 = 0.5
-_LEGIBLE_LENGTH, _PER_LOG_LENGTH = 32, 3.0
-
-
-def objectness(hulls: Hulls) -> NDArray[np.float64]:
+def objectness(footprints: Footprints, quality: Floats, log_lengths: Floats) -> Floats:
     """Whether a mask is of a whole object, whatever its label, as (masks, 1).
 
-    SAM2 is surer of objects than of patches of ground, ground runs off the image, and a few pixels
-    can look like anything.
+    SAM2 is surer of objects than of patches of ground, and ground runs off the view.
     """
-    masks = hulls.masks
-    sureness = _PER_SCORE * (masks.scores.clip(_LOWEST_SCORE, 1) - _USUAL_SCORE)
-    if masks.scores.max() < _LOWEST_OF_SAM2:  # given with some other kind of score
-        sureness[:] = 0
-    near, sides = masks.boxes_xywh[:, :2], masks.boxes_xywh[:, 2:]
-    margins = np.hstack([near, masks.masks[0]["size"][::-1] - near - sides])
-    smallness = _PER_LOG_LENGTH * np.log(hulls.lengths / _LEGIBLE_LENGTH).clip(max=0)
-    terms: NDArray[np.float64] = sureness - (margins <= 2).sum(axis=1) + smallness
+    smallness = (log_lengths - np.log(_LEGIBLE_LENGTH)).clip(max=0)
+    terms: Floats = 5 * (quality - _USUAL_QUALITY) - footprints.edges + 2 * smallness
     return terms[:, None]
 
 
-def are_repeats(hulls: Hulls, evidence: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """For each label, the masks that hold a likelier one or lie in it, as (masks, labels)."""
-    nested = [nested_with(hulls, index) for index in range(len(evidence))]
-    repeats = np.zeros(evidence.shape[::-1], bool)
-    for row, order in zip(repeats, (-evidence).argsort(axis=0, kind="stable").T, strict=True):
-        for index in order.tolist():
-            if not row[index]:
-                row[nested[index]] = True
-    return repeats.T
+def first_odds(view: Candidates, words: Floats) -> Floats:
+    """Before anything is learned: by the words' log-odds and the mask's own shape."""
+    shape = objectness(view.footprints, view.quality, view.log_lengths)
+    return words.clip(max=3) + shape - 4 * shadowiness(view, words)
 
 
-def nested_with(hulls: Hulls, index: int) -> NDArray[np.intp]:
-    """The other masks that are a part of this one, or that it is a part of."""
-    indices, shares = hulls.overlaps[index]
-    return indices[shares > _NESTED]
+def confident(view: Candidates, odds: Floats, least: float) -> Assignment:
+    """The masks to learn from. Of nested ones the longer is preferred, as a part also convinces."""
+    priority = odds / 2 + 2 * view.log_lengths[:, None]
+    return vote(np.where(odds > least, priority, -np.inf), view.footprints, -np.inf)
 
 
-def log_solidity(hulls: Hulls) -> NDArray[np.float64]:
-    """Of the share of its hull that each mask fills, as (masks, 1).
-
-    A rim, a shadow or a scatter of specks has the same crop as the object that it surrounds.
-    """
-    shares: NDArray[np.float64] = np.log(np.maximum(hulls.masks.areas, 1) / hulls.areas)
-    return shares[:, None]
+def learned_odds(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> Floats:
+    """By all the evidence. A coarse view's own norms would be those of districts."""
+    terms = evidence(view, words, norms, is_coarse)
+    odds: Floats = sum((WEIGHTS[name] * term for name, term in terms.items()), np.zeros_like(words))
+    return odds
 
 
-def size_gaps(areas: NDArray[np.float64], chosen: Assignment, labels: int) -> NDArray[np.float64]:
-    """How far each log area is from the median of those chosen, as (masks, labels).
+def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> dict[str, Floats]:
+    """Each term of `WEIGHTS`, as (masks, labels) or (masks, 1)."""
+    darker = (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1)
+    terms = {
+        "bias": np.ones_like(words),
+        "words": words.clip(*_WORDS_RANGE),
+        "heat": view.heat,
+        "heat around": view.heat_around,
+        "predicted IoU": view.masks.scores[:, None] - _USUAL_IOU,
+        "stability": view.stabilities[:, None] - _USUAL_STABILITY,
+        "edges": view.footprints.edges[:, None].astype(float),
+        "darker": darker,
+        "shadow": shadowiness(view, words),
+    }
+    if not is_coarse:
+        so_far = sum((WEIGHTS[name] * term for name, term in terms.items()), np.zeros_like(words))
+        norms = norms.adapted(Norms.of([(view, confident(view, so_far, 0.5))], words.shape[1]))
+    gaps = (view.log_lengths[:, None] - norms.log_lengths) * (norms.counts > 0)
+    gaps *= np.sqrt(_USUAL_SPREAD / norms.spreads)
+    return terms | {"shorter": (-gaps).clip(0, _WIDEST_GAP), "longer": gaps.clip(min=0)}
 
-    Seen from above, the objects of one class in one image have like sizes, and their parts and
-    groups do not.
-    """
-    sizes, gaps = np.log(areas), np.zeros((len(areas), labels))
-    for label in range(labels):
-        if len(own := chosen.masks[chosen.labels == label]) >= _FEWEST_FOR_A_SIZE:
-            gaps[:, label] = np.abs(sizes - np.median(sizes[own]))
-    return gaps
+
+def shadowiness(view: Candidates, words: Floats) -> Floats:
+    """From 0 to 1: whether a mask is dark, and lies against a brighter one that has the label."""
+    footprints, signs = view.footprints, np.zeros_like(words)
+    darkness = ((1 - np.exp(view.log_contrasts)) / (1 - _SHADOW_FROM)).clip(0, 1)
+    for mask, others in footprints.neighbours():
+        if darkness[mask]:
+            met, _, shares = footprints.overlaps(mask)
+            others = np.setdiff1d(others, met[shares > 0.3], assume_unique=True)
+            others = others[4 * footprints.areas[others] > footprints.areas[mask]]
+            ratios = view.brightness[mask] / view.brightness[others]
+            darker = np.interp(ratios, (_SHADOW_BY, _SHADOW_FROM), (1, 0))[:, None]
+            signs[mask] = darkness[mask] * (darker * expit(words[others] + 1)).max(0, initial=0)
+    return signs
+
+
+def _blend(own: Floats, counts: NDArray[np.intp], prior: Floats | float) -> Floats:
+    return (counts * own + _PRIOR_OBJECTS * prior) / (counts + _PRIOR_OBJECTS)

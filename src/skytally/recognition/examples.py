@@ -1,9 +1,10 @@
-"""What examples say of a mask: by its likeness to them, and by its length beside theirs."""
+"""What examples say of a mask, by its likeness to them."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 from skytally.cache import ItemCache, digest
 from skytally.core.errors import ImageError, InputError
 from skytally.core.instances import Instances, encode_mask
-from skytally.imagery.hulls import Hulls
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.sources import Source
 from skytally.models.backends import Models, UsedModels
@@ -19,17 +19,14 @@ from skytally.models.protocols import Vectors
 from skytally.params import Params
 from skytally.recognition.counting import Counting
 from skytally.recognition.embedding import embed_masks, region_window
-from skytally.recognition.evidence import Scores
+from skytally.recognition.footprints import Floats
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.vocabulary import class_named
 
-_SURE, _LEAST = 4.0, 1.0
-"""In log-odds: where an example should stand, and the least that it is moved by."""
-_ALIKE, _SAME = (0.72, 0.85), (0.85, 0.95)
+_ALIKE, _SAME = (0.7, 0.9), (0.85, 0.95)
 """The cosines between which an example goes from no effect to its whole effect. A correction takes
 more, since what was corrected is often a part, a double or a near relation of a true object."""
-_LIKE_LENGTH, _PER_LOG_LENGTH, _MOST_FOR_LENGTH = 0.3, 4.0, 3.0
-"""Capped, so that a clear match survives an example of another resolution."""
+_SURE = 6.0
 _LARGEST_SIDE = 1024
 
 logger = logging.getLogger(__name__)
@@ -43,7 +40,6 @@ class Example:
     label: str | None
     refutes: str | None = None
     """What a run took it for, and a person says that it is not."""
-    is_correction: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,56 +50,40 @@ class ExampleFile:
 
 @dataclass(frozen=True)
 class Examples:
+    """Embedded examples. Labels are given by their index, or as -1."""
+
     vectors: Vectors
-    labels: Sequence[str | None]
-    refuted: Sequence[str | None]
-    lengths: NDArray[np.float64]
-    """In pixels. NaN for a correction, which is no typical object."""
+    shown: NDArray[np.intp]
+    refuted: NDArray[np.intp]
 
-    def size_costs(self, lengths: NDArray[np.float64], labels: Sequence[str]) -> Scores:
-        """For being longer or shorter than any example of a label, as (lengths, labels)."""
-        shown = np.where(np.isnan(self.lengths), -1, _columns(self.labels, labels))
-        gaps = np.zeros((len(lengths), len(labels)))
-        for column in np.setdiff1d(shown, -1):
-            gaps[:, column] = abs(np.log(lengths[:, None] / self.lengths[shown == column])).min(1)
-        return (_PER_LOG_LENGTH * (gaps - _LIKE_LENGTH)).clip(0, _MOST_FOR_LENGTH)
+    @classmethod
+    def none(cls, channels: int) -> Self:
+        return cls(np.empty((0, channels), np.float32), np.empty(0, np.intp), np.empty(0, np.intp))
 
-    def pull(
-        self, likeness: Scores, shared: Scores, labels: Sequence[str], own_odds: Scores
-    ) -> Scores:
-        """For or against, as (masks, labels): what a like example needs to pass for its label.
-
-        `likeness` has the cosines to the examples, and `shared` those smoothed over look-alikes.
-        `own_odds` are the examples', by text alone.
-        """
-        shown, refuted = _columns(self.labels, labels), _columns(self.refuted, labels)
-        alike, same = np.interp(shared, _ALIKE, (0, 1)), np.interp(likeness, _SAME, (0, 1))
-        # An example yields to a much nearer one, or similar classes could not be told apart.
-        distances = (1 - likeness).clip(min=1e-4)
-        reach = np.where(refuted < 0, alike, same) * distances.min(1, keepdims=True) / distances
-        pull = np.zeros((len(likeness), len(labels)))
-        for column in np.setdiff1d([shown, refuted], -1):
-            odds, is_one, is_not = own_odds[:, column], shown == column, refuted == column
-            gain = _most(reach[:, is_one] * np.maximum(_SURE - odds[is_one], _LEAST))
-            loss = _most(same[:, is_not] * np.maximum(2 * _SURE + odds[is_not], _LEAST))
-            against = (_most(likeness[:, is_not]) > _most(likeness[:, is_one])) & (loss > 0)
-            pull[:, column] = np.where(against, -loss, gain)
-        return pull
+    def corrected(self, odds: Floats, embeddings: Floats) -> Floats:
+        """Raise the log-odds of masks that are like an example, and lower those like a mistake."""
+        likeness, odds = embeddings @ self.vectors.T, odds.copy()
+        same = np.interp(likeness, _SAME, (0, 1))
+        reach = np.where(self.refuted < 0, np.interp(likeness, _ALIKE, (0, 1)), same)
+        for label in np.setdiff1d([self.shown, self.refuted], -1):
+            is_one, is_not = self.shown == label, self.refuted == label
+            gain, loss = _most(reach[:, is_one]), _most(same[:, is_not])
+            raised = np.where(gain > 0, _SURE * (2 * gain - 1), -np.inf)
+            lowered = odds[:, label] - loss * (odds[:, label] + _SURE).clip(min=0)
+            against = _most(likeness[:, is_not]) > _most(likeness[:, is_one])
+            odds[:, label] = np.where(against, lowered, np.maximum(odds[:, label], raised))
+        return odds
 
 
 def embed_examples(
-    file: ExampleFile, params: Params, models: UsedModels, cache: ItemCache
+    file: ExampleFile, labels: Sequence[str], params: Params, models: UsedModels, cache: ItemCache
 ) -> Examples:
     embedded = (_embed(example, params, models, cache) for example in file.examples)
     vectors, seen = zip(*embedded, strict=True)
-    labels = [example.label for example in file.examples]
+    shown = [example.label for example in file.examples]
     refuted = [example.refutes for example in file.examples]
-    sizes = [
-        np.nan if example.is_correction else Hulls(example.shape).lengths[0]
-        for example in file.examples
-    ]
-    models.fingerprints["examples"] = digest(seen, labels, refuted, [*map(str, sizes)])
-    return Examples(np.vstack(vectors), labels, refuted, np.array(sizes))
+    models.fingerprints["examples"] = digest(seen, shown, refuted)
+    return Examples(np.vstack(vectors), _columns(shown, labels), _columns(refuted, labels))
 
 
 def check_use(file: ExampleFile, instruction: Instruction, counting: Counting) -> None:
@@ -128,8 +108,8 @@ def _columns(names: Sequence[str | None], labels: Sequence[str]) -> NDArray[np.i
     return np.array([labels.index(k) if (k := classes[name]) else -1 for name in names])
 
 
-def _most(values: Scores) -> Scores:
-    most: Scores = values.max(axis=1, initial=0)
+def _most(values: Floats) -> Floats:
+    most: Floats = values.max(axis=1, initial=0)
     return most
 
 

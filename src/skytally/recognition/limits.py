@@ -9,6 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
+from skytally.imagery.hulls import length
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette, hold_centres, valid_polygons
 from skytally.imagery.views import View
@@ -16,6 +17,7 @@ from skytally.imagery.views import View
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
 
+NO_RESOLUTION = "has no CRS, so sizes in metres don't apply; georeference it, or give --resolution"
 _FINE_SCALE = 4
 
 
@@ -24,8 +26,8 @@ class Limits:
         self._raster, params = raster, raster.params
         self._sizes = (params.min_size or 0, params.max_size or np.inf)
         self._by_size = bool(params.min_size or params.max_size)
-        if self._by_size and raster.resolution is None:
-            raise ImageError("has no CRS, so sizes in metres don't apply; georeference it")
+        if (self._by_size or params.object_size) and raster.resolution is None:
+            raise ImageError(NO_RESOLUTION)
         self.area: BaseGeometry | None = None
         """In pixels."""
         self._longest = np.inf
@@ -55,8 +57,11 @@ class Limits:
     def _wanted(self, shape: Silhouette) -> bool:
         if self.area is not None and not hold_centres(self.area, shape.centroid[None])[0]:
             return False
-        if not self._by_size or self._raster.georeference is None:
+        if not self._by_size or self._raster.resolution is None:
             return True
+        if self._raster.georeference is None or self._raster.georeference.resolution is None:
+            metres = length(shape.hull()) * self._raster.resolution
+            return self._sizes[0] <= metres <= self._sizes[1]
         from skytally.imagery.georeference import measure
 
         return (

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ from skytally.recognition.limits import Limits
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
 
+_CACHED_SECONDS = 0.3
+
 logger = logging.getLogger(__name__)
 
 
@@ -36,6 +38,8 @@ class Cutout:
     """Metres on the ground to a pixel of the picture."""
     place: str
     """What a message calls it."""
+    side: float
+    """Of a square with the area of the view, before any nodata was trimmed."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,15 @@ class Plan:
         """Read the view. `None` if it shows nothing that it could report."""
         source = self.scene.source
         resolution = source.raster.resolution and source.raster.resolution * view.scale
+        side = tile_size(source.raster) or (view.window.width * view.window.height) ** 0.5
         if view.inner is None:
-            picture = source.read()
-            return Cutout(view, picture, resolution, source.place) if picture.has_data else None
+            cutout = Cutout(view, source.read(), resolution, source.place, side)
+            return cutout if cutout.picture.has_data else None
         picture = source.raster.read(view.window, view.scale)
         place = f"{source.name} at {view.window.left}, {view.window.top}"
-        return None if picture.is_blank else _cut_to_data(Cutout(view, picture, resolution, place))
+        if picture.is_blank:
+            return None
+        return _cut_to_data(Cutout(view, picture, resolution, place, side))
 
     def cutouts(self) -> Iterator[Cutout]:
         """Read each view to search. One that can't be read is for the matching to report."""
@@ -106,6 +113,29 @@ def announce(plans: Sequence[Plan]) -> None:
             *(len(views), "tile" if len(views) == 1 else "tiles"),
             f" of {size} pixels, {coarse} of them coarser" if size else "",
         )
+
+
+class Pace:
+    """Says once, as soon as one view has been timed, how long a long sweep will take."""
+
+    def __init__(
+        self, plans: Sequence[Plan], scale: Callable[[Cutout], str], scouted: Collection[str]
+    ) -> None:
+        self._scale, self._scouted = scale, scouted
+        self._views = self._left = sum(len(plan.views_to_search) for plan in plans)
+        self._has_spoken = False
+
+    def note(self, cutout: Cutout, seconds: float) -> None:
+        if self._left == self._views:
+            tiles = "1 tile" if self._views == 1 else f"{self._views} tiles"
+            logger.info("Sweeping %s %s", tiles, self._scale(cutout))
+        self._left -= 1
+        # A view that was scouted, or is in the cache, says nothing of the others.
+        is_typical = seconds > _CACHED_SECONDS and cutout.picture.digest not in self._scouted
+        if is_typical and not self._has_spoken and (minutes := seconds * self._left / 60) >= 1:
+            time = f"{minutes:.0f} min" if minutes < 120 else f"{minutes / 60:.1f} h"
+            logger.info("The other %d will take about %s", self._left, time)
+            self._has_spoken = True
 
 
 def check_placing(sources: Sequence[Source], areas: "Areas | None") -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 from pydantic import FiniteFloat
 
@@ -114,19 +115,20 @@ def _check_number(given: int) -> None:
 
 def usable_masks(masks: Instances, cutout: Cutout, limit: int | None) -> Instances:
     """Keep the masks that lie on imagery, and of those the `limit` best."""
-    masks = _on_data(masks, cutout.picture)
+    masks, _ = on_data(masks, cutout.picture)
     if limit is None or len(masks) <= limit:
         return masks
     logger.warning("%s: propose.max_masks keeps %d of %d", cutout.place, limit, len(masks))
     return masks.select((-masks.scores).argsort(kind="stable")[:limit])
 
 
-def _on_data(masks: Instances, picture: Picture) -> Instances:
-    """Drop the masks that lie mostly on nodata, and trim the others."""
+def on_data(masks: Instances, picture: Picture) -> tuple[Instances, NDArray[np.intp]]:
+    """Drop the masks that lie mostly on nodata. Return the others, trimmed, and their indices."""
     if picture.valid is None or not masks.masks:
-        return masks
+        return masks, np.arange(len(masks))
     valid = encode_mask(picture.valid)
     parts = [coco_mask.merge([mask, valid], intersect=True) for mask in masks.masks]
     encoded = [Rle(size=part["size"], counts=part["counts"].decode("ascii")) for part in parts]
     trimmed = replace(Instances.from_masks(encoded, masks.scores.tolist()), labels=masks.labels)
-    return trimmed.select(np.flatnonzero(2 * trimmed.areas > masks.areas))
+    kept = np.flatnonzero(2 * trimmed.areas > masks.areas)
+    return trimmed.select(kept), kept

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
+from skytally.cache import digest
 from skytally.core.files import read_packaged_yaml
 from skytally.core.labels import Counts, by_key, label_key
 
@@ -22,13 +23,26 @@ def kinds_of(parent: str, vocabulary: str) -> list[str]:
     return [name for name in known_objects(vocabulary) if _meaning(name) in covered]
 
 
-def rivals_of(labels: Sequence[str], words: Iterable[str]) -> list[str]:
+def unrelated_to(labels: Sequence[str], words: Iterable[str]) -> list[str]:
     """Those of `words` that are not another way to name one of the labels, or a kind of it."""
     covered = {meaning for label in labels for meaning in _covered_by(label)}
-    for group in _look_alike():
+    for group in (set(map(_meaning, group)) for group in _file()["related"]):
         if any(_meaning(label) in group for label in labels):
             covered |= group
     return [word for word in words if _meaning(word) not in covered]
+
+
+def look_alikes_of(word: str) -> list[str]:
+    """The built-in words that describe the same pixels as this one, itself included."""
+    return next((group for group in _file()["look_alike"] if word in group), [word])
+
+
+def vocabulary_digest() -> str:
+    return digest(_file())
+
+
+def colours() -> list[str]:
+    return list(_file()["colours"])
 
 
 def counts_of_classes(counts: Counts, classes: Sequence[str]) -> tuple[Counts, Counts]:
@@ -78,8 +92,3 @@ def _synonyms() -> dict[str, str]:
 @cache
 def _parents() -> dict[str, list[str]]:
     return {label_key(parent): members for parent, members in _file()["parents"].items()}
-
-
-@cache
-def _look_alike() -> list[set[str]]:
-    return [set(map(_meaning, group)) for group in _file()["look_alike"]]

@@ -5,7 +5,7 @@ overhead: [
   airplane, helicopter, ship, boat, car, truck, bus, train, tractor,
   storage tank, silo, water tower, chimney, cooling tower, wind turbine, solar panel, power pylon,
   shipping container, crane, building, greenhouse, tent, stadium,
-  bridge, overpass, roundabout, pier, dam, airport, railway station,
+  bridge, overpass, roundabout, pier, harbor, dam, airport, railway station,
   tennis court, basketball court, baseball field, soccer field, running track, golf course,
   swimming pool, playground, tree, pond,
 ]
@@ -74,8 +74,16 @@ synonyms:
   rock: [stone, boulder]
   water: [water body, body of water]
 
-# Words that describe the same pixels. Ask for one, and the others on its line stop competing.
+# Built-in words that describe the same pixels, though their texts are unlike.
 look_alike:
+  - [building, roof]
+  - [tree, forest, bush, foliage]
+  - [road, pavement]
+  - [water, pond]
+  - [pier, harbor]
+
+# For `evaluate` alone: labels that it may map to each other. The search never reads these.
+related:
   - [building, roof, house, home, warehouse, shed, barn, hangar, factory, hut, cabin, villa]
   - [tree, forest, foliage, bush, shrub, palm, pine, conifer, oak]
   - [road, pavement, highway, motorway, sidewalk, driveway]
@@ -89,3 +97,5 @@ look_alike:
   - [storage tank, tank, oil tank, fuel tank, water tank, silo, water tower]
   - [wind turbine, windmill]
   - [soccer field, football field, football pitch]
+
+colours: [white, grey, black, red, orange, yellow, green, blue, brown]

@@ -1,16 +1,15 @@
 """The `vote` counter, which needs no language model: each mask votes for what it looks like."""
 
 import numpy as np
-from pycocotools import mask as coco_mask
+from numpy.typing import NDArray
 
 from skytally.core.errors import InputError
-from skytally.imagery.hulls import Hulls
 from skytally.recognition.assignment import Assignment
-from skytally.recognition.evidence import Scores, nested_with, probabilities
+from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.vocabulary import kinds_of, known_objects, known_parents
 
-_SAME = 0.5
+_SAME, _NESTED = 0.5, 0.6
 _USE_A_MODEL = (
     "or count with a language model: --profile gpu, --profile paper, "
     "or --set count.counter=openai|local with --set count.model=NAME"
@@ -38,22 +37,26 @@ def candidate_labels(instruction: Instruction, vocabulary: str) -> list[str]:
     )
 
 
-def vote(odds: Scores, hulls: Hulls, threshold: float) -> Assignment:
-    """Each mask takes its likeliest label, if that is likely enough.
+def vote(odds: Floats, footprints: Footprints, least: float) -> Assignment:
+    """Each mask takes its likeliest label, if that has log-odds over `least`.
 
-    Duplicates are suppressed: of two masks that overlap, or are nested with one label, the higher
-    score stays.
+    Duplicates are suppressed: of two masks that are much the same, or are nested with one label,
+    the higher score stays.
     """
-    best, labels, masks = odds.max(axis=1), odds.argmax(axis=1), hulls.masks.masks
+    best, labels = odds.max(axis=1), odds.argmax(axis=1)
     order = np.argsort(-best, kind="stable")
-    voters = order[probabilities(best[order]) >= threshold]
-    kept = np.zeros(len(odds), bool)
+    voters, kept = order[best[order] > least], np.zeros(len(odds), bool)
     for voter in voters.tolist():
-        nested = nested_with(hulls, voter)
-        kept[voter] = not any(
-            labels[other] == labels[voter]
-            or coco_mask.iou([masks[voter]], [masks[other]], [0])[0, 0] > _SAME
-            for other in nested[kept[nested]]
-        )
+        others, ious, shares = footprints.overlaps(voter)
+        repeats = (ious > _SAME) | ((shares > _NESTED) & (labels[others] == labels[voter]))
+        kept[voter] = not kept[others[repeats]].any()
     elected = voters[kept[voters]]
     return Assignment(elected, labels[elected])
+
+
+def are_repeats(odds: Floats, footprints: Footprints) -> NDArray[np.bool_]:
+    """For each label, the masks that `vote` would suppress, as (masks, labels)."""
+    repeats = np.ones(odds.shape, bool)
+    for label, column in enumerate(odds.T):
+        repeats[vote(column[:, None], footprints, -np.inf).masks, label] = False
+    return repeats

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from skytally.core.instances import Instances, Rle, encode_mask
 from skytally.core.picture import Pixels
-from skytally.imagery.hulls import Hulls, suppress_hulls
+from skytally.imagery.hulls import hulls_of, suppress_hulls
 from skytally.models.hardware import Hardware
 from skytally.models.sam2 import batched
 from skytally.models.sam2.candidates import Candidate, CropPrompter, resized
@@ -76,7 +76,7 @@ def generate(
 def _candidates(
     model: Sam2, pixels: Pixels, crop: Crop, image: Crop, params: ProposeParams, hardware: Hardware
 ) -> list[Candidate]:
-    inputs = _preprocess(pixels[crop.top : crop.bottom, crop.left : crop.right], hardware.device)
+    inputs = preprocess(pixels[crop.top : crop.bottom, crop.left : crop.right], hardware.device)
     with hardware.autocast():
         pyramid = Pyramid(*(level.float() for level in model.encode(inputs)))
     points = prompt_points(pyramid, params, is_whole=crop == image)
@@ -84,7 +84,7 @@ def _candidates(
         logits, ious = batched.decode(model.weights, pyramid, points, hardware)
         return batched.select(logits, ious, crop, image, params, hardware)
     prompter = CropPrompter(model.weights, pyramid, crop, image, params)
-    with _workers() as pool:
+    with cpu_workers() as pool:
         return list(chain.from_iterable(pool.map(prompter, points.split(_PROMPTS_PER_THREAD))))
 
 
@@ -147,17 +147,17 @@ def suppress_boxes(boxes_xyxy: Tensor, priority: Tensor, threshold: float) -> li
     return kept
 
 
-def _preprocess(pixels: Pixels, device: str) -> Tensor:
+def preprocess(pixels: Pixels, device: str, shape: tuple[int, int] | int = INPUT_SIZE) -> Tensor:
     channels = []
     for channel, (mean, deviation) in enumerate(zip(_MEAN, _DEVIATION, strict=True)):
         plane = torch.tensor(pixels[None, None, :, :, channel], device=device) / 255
-        plane = functional.interpolate(plane, INPUT_SIZE, mode="bilinear", antialias=True)
+        plane = functional.interpolate(plane, shape, mode="bilinear", antialias=True)
         channels.append((plane - mean) / deviation)
     return torch.cat(channels, dim=1)
 
 
 @contextmanager
-def _workers() -> Iterator[ThreadPoolExecutor]:
+def cpu_workers() -> Iterator[ThreadPoolExecutor]:
     """One thread per core, each with a batch of its own: these tensors are too small to share."""
     threads = torch.get_num_threads()
     try:
@@ -180,7 +180,7 @@ def remove_specks(masks: Instances, min_part: float, nms_threshold: float) -> In
     """
     cleaned = [_without_small_parts(masks, index, min_part) for index in range(len(masks))]
     masks = Instances.from_masks(cleaned, masks.scores.tolist())
-    return masks.select(suppress_hulls(Hulls(masks).polygons, masks.scores, nms_threshold))
+    return masks.select(suppress_hulls(hulls_of(masks), masks.scores, nms_threshold))
 
 
 def _without_small_parts(masks: Instances, index: int, min_part: float) -> Rle:

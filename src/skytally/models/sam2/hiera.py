@@ -14,10 +14,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from skytally.models.layers import Layers
+from skytally.models.layers import Layers, by_blocks
 
 _NORM_EPSILON = 1e-6
 _CPU_BAND_CELLS = 1024
+_LARGEST_GLOBAL_BLOCK = 80
+"""In cells a side. A larger input is split for global attention, which costs its square."""
 
 
 class Pyramid(NamedTuple):
@@ -93,7 +95,7 @@ class _Block:
 
     def _attend(self, qkv: Tensor) -> Tensor:
         if not self.window:
-            return self._attention(*qkv[None].chunk(3, dim=-1)).view(*qkv.shape[:2], -1)
+            return by_blocks(self._attend_to_all, qkv, _LARGEST_GLOBAL_BLOCK)
         size = self.window
         rows, columns = (-(-side // size) for side in qkv.shape[:2])
         if (rows * size, columns * size) != qkv.shape[:2]:
@@ -108,6 +110,9 @@ class _Block:
             queries, size = _halve(queries), size // 2
         attended = self._attention(queries, keys, values).view(rows, columns, size, size, -1)
         return attended.transpose(1, 2).reshape(rows * size, columns * size, -1)
+
+    def _attend_to_all(self, qkv: Tensor) -> Tensor:
+        return self._attention(*qkv[None].chunk(3, dim=-1)).view(*qkv.shape[:2], -1)
 
     def _attention(self, *parts: Tensor) -> Tensor:
         """Queries, keys and values are (windows, rows, columns, channels)."""

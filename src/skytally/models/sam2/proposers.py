@@ -21,9 +21,9 @@ from skytally.models.weights import Checkpoint, Weights, load_once, loading
 from skytally.params.recognition import ProposeParams
 
 
-class _Sam2Proposer(ABC):
+class Sam2Proposer(ABC):
     def __init__(self, identity: str, params: ProposeParams, hardware: Hardware) -> None:
-        self._identity, self._params, self._hardware = identity, params, hardware
+        self.identity, self._params, self._hardware = identity, params, hardware
         settings = params.model_dump(exclude={"model", "max_masks"})
         self.fingerprint = fingerprint(__name__, identity, settings, hardware.float_precision)
 
@@ -36,7 +36,7 @@ class _Sam2Proposer(ABC):
     @cached_property
     def model(self) -> Sam2:
         """The loaded weights, which proposers with other settings or precisions share."""
-        key = self._identity, self._params.config, self._hardware.device
+        key = self.identity, self._params.config, self._hardware.device
         with loading(self._params.model):
             return load_once("proposer", key, self._load)
 
@@ -44,7 +44,7 @@ class _Sam2Proposer(ABC):
     def _load(self) -> Sam2: ...
 
 
-class TransformersSam2(_Sam2Proposer):
+class TransformersSam2(Sam2Proposer):
     """Any size of SAM2 or SAM2.1, as transformers saves it."""
 
     def __init__(self, params: ProposeParams, hardware: Hardware) -> None:
@@ -60,7 +60,7 @@ class TransformersSam2(_Sam2Proposer):
         return Sam2(Hiera(weights, config["vision_config"]), weights)
 
 
-class MetaSam2(_Sam2Proposer):
+class MetaSam2(Sam2Proposer):
     """A `.pt` checkpoint, built and encoded by the `sam2` package."""
 
     def __init__(self, params: ProposeParams, hardware: Hardware) -> None:

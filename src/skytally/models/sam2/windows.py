@@ -17,10 +17,10 @@ from torch.nn import functional
 from skytally.models.layers import Layers
 from skytally.models.sam2.decoder import (
     HEADS,
-    output_tokens,
     Tokens,
     feed_forward,
     join_heads,
+    output_tokens,
     scaled_heads,
     self_attention,
     split_heads,

@@ -13,18 +13,18 @@ from skytally.recognition.baselines.results import Results
 from skytally.recognition.baselines.threshold import Threshold
 from skytally.recognition.baselines.vlm_boxes import VlmBoxes
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.values import Finder
+from skytally.recognition.values import Baseline
 
 _WITH_LANGUAGE_MODEL = "or use a baseline with a language model, such as named-detector"
 
 
-def baseline_finder(
+def choose_baseline(
     params: Params,
     instruction: Instruction,
     images: Sequence[str],
     models: Models,
     cache: ItemCache,
-) -> Finder | None:
+) -> Baseline | None:
     """The baseline that the settings ask for, if any. Refuses at once what it can't follow."""
     baseline = params.baseline
     if baseline.method is None:

@@ -9,7 +9,7 @@ from skytally.models.backends import Models
 from skytally.params import Params
 from skytally.recognition.baselines.objects import likeliest_from
 from skytally.recognition.instruction import Instruction
-from skytally.recognition.matching import Matcher
+from skytally.recognition.matching import GridMatcher
 from skytally.recognition.values import ViewValues
 from skytally.recognition.vocabulary import kinds_of, known_parents
 from skytally.recognition.vote import candidate_labels
@@ -26,7 +26,7 @@ class Threshold:
                 f"{', '.join(known_parents(vocabulary))}; list them as classes"
             )
         self._labels = candidate_labels(instruction, vocabulary)
-        self._matcher = Matcher(self._labels, params, models, cache)
+        self._matcher = GridMatcher(self._labels, params, models, cache)
         self._threshold = params.baseline.threshold
 
     def __call__(self, values: ViewValues) -> Instances:

@@ -1,0 +1,74 @@
+"""The image-text model is slow, so it is asked about few masks. Look-alikes share its answers.
+
+The model is a Gaussian process over a mask's pooled features and its length.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
+from scipy.special import ndtr
+
+from skytally.recognition.footprints import Floats
+
+_PRIOR, _PRIOR_SPREAD, _NOISE = -4.0, 4.0, 0.16
+"""Of log-odds. The noise is an answer's variance, as a share of the prior's."""
+_FEATURE_SCALE, _LENGTH_SCALE = 0.6, 8.0
+_UNDECIDED = -0.5
+_WORTH_ASKING = 0.03
+
+
+@dataclass(frozen=True)
+class Answers:
+    looks: NDArray[np.float16]
+    """For each mask that was asked about, its unit features and then the log of its length."""
+    odds: Floats
+    """As (masks, labels)."""
+
+    @classmethod
+    def none(cls, channels: int, labels: int) -> Self:
+        return cls(np.empty((0, channels + 1), np.float16), np.empty((0, labels)))
+
+    def plus(self, looks: NDArray[np.float16], odds: Floats) -> Self:
+        return type(self)(np.vstack([self.looks, looks]), np.vstack([self.odds, odds]))
+
+    def expected(self, looks: NDArray[np.float16]) -> Floats:
+        """The log-odds that these masks would get, as (masks, labels)."""
+        return self._posterior(looks)[0]
+
+    def doubtful(self, looks: NDArray[np.float16], worth: Floats) -> Iterator[int]:
+        """The masks to ask about: those likeliest to be judged wrongly, weighted by `worth`.
+
+        Each next one is chosen as if those before had been answered, so it is unlike them.
+        """
+        means, explained = self._posterior(looks)
+        margins, worth = np.abs(means - _UNDECIDED).min(axis=1), worth.copy()
+        while len(looks):
+            variances = (1 - np.square(explained).sum(axis=0)).clip(min=1e-6)
+            gains = worth * np.sqrt(variances) * ndtr(-margins / _PRIOR_SPREAD / np.sqrt(variances))
+            if gains[best := int(gains.argmax())] < _WORTH_ASKING:
+                return
+            yield best
+            rest = _kernel(looks[[best]], looks)[0] - explained[:, best] @ explained
+            explained = np.vstack([explained, rest / np.sqrt(variances[best] + _NOISE)])
+            worth[best] = 0
+
+    def _posterior(self, looks: NDArray[np.float16]) -> tuple[Floats, Floats]:
+        """The means, and a factor of the covariance that the answers explain."""
+        noise = _NOISE * np.eye(len(self.looks))
+        factor = cholesky(_kernel(self.looks, self.looks) + noise, lower=True)
+        explained, residuals = (
+            solve_triangular(factor, x, lower=True)
+            for x in (_kernel(self.looks, looks), self.odds - _PRIOR)
+        )
+        return _PRIOR + explained.T @ residuals, explained
+
+
+def _kernel(first: NDArray[np.float16], second: NDArray[np.float16]) -> Floats:
+    a, b = first.astype(np.float64), second.astype(np.float64)
+    unlike = (1 - a[:, :-1] @ b[:, :-1].T) / _FEATURE_SCALE
+    kernel: Floats = np.exp(-unlike - (a[:, -1:] - b[:, -1]) ** 2 / _LENGTH_SCALE)
+    return kernel

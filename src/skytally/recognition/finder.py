@@ -1,0 +1,116 @@
+"""What a run has learned of its objects, and the file `finder.npz` that holds it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytally.cache import Kind
+from skytally.cache.arrays import MAX_BYTES, Arrays, from_npz, to_npz
+from skytally.core.errors import InputError
+from skytally.core.files import read_bytes
+from skytally.core.results import FINDER_FILE
+from skytally.recognition.answers import Answers
+from skytally.recognition.evidence import Norms
+from skytally.recognition.heat import Head, Samples
+from skytally.recognition.scale import Scale
+from skytally.recognition.vocabulary import class_named
+from skytally.recognition.words import Words
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Finder:
+    labels: tuple[str, ...]
+    models: str
+    """A digest of the models whose features and embeddings it holds."""
+    words: Words
+    scale: Scale
+    answers: Answers
+    samples: Samples
+    head: Head
+    norms: Norms
+    scouted: tuple[str, ...]
+    """The digests of the pictures that it learned from."""
+
+    def to_bytes(self) -> bytes:
+        return to_npz({"format_version": FORMAT_VERSION, **_flattened(self)})
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.to_bytes()).hexdigest()
+
+    def columns(self, labels: Sequence[str]) -> NDArray[np.intp]:
+        """Where each label is among its own. Raises `InputError` for one that it lacks."""
+        names = [class_named(label, self.labels) for label in labels]
+        if unknown := [label for label, name in zip(labels, names, strict=True) if name is None]:
+            raise InputError(
+                f"the finder knows {', '.join(self.labels):.200}, and not {unknown[0]!r}; "
+                "ask for those, or leave --finder out"
+            )
+        return np.array([self.labels.index(name or "") for name in names], np.intp)
+
+
+def read_finder(path: Path) -> Finder:
+    """`path` is the file, or the result's folder."""
+    path = path / FINDER_FILE if path.is_dir() else path
+    try:
+        return _decode(read_bytes(path, MAX_BYTES))
+    except ValueError as error:
+        raise InputError(
+            f"{path}: not a finder, or damaged, or from a later SkyTally; "
+            f"give the {FINDER_FILE} of a result"
+        ) from error
+
+
+def _decode(data: bytes) -> Finder:
+    arrays = from_npz(data)
+    try:
+        if arrays["format_version"] != FORMAT_VERSION:
+            raise ValueError("another version")
+        if not all(np.isfinite(x).all() for x in arrays.values() if x.dtype.kind == "f"):
+            raise ValueError("not finite")
+        finder: Finder = _assembled(Finder, arrays)
+        labels, channels = len(finder.labels), finder.samples.features.shape[1]
+        fitting = [
+            (finder.head.weights.shape, (channels + 1, labels)),
+            (finder.samples.weights.shape, (len(finder.samples.features), labels)),
+            (finder.answers.odds.shape, (len(finder.answers.looks), labels)),
+            (finder.words.claims.shape, (labels, len(finder.words.rivals))),
+            (finder.norms.log_lengths.shape, (labels,)),
+        ]
+    except (LookupError, TypeError) as error:
+        raise ValueError(str(error)) from error
+    if any(found != wanted for found, wanted in fitting):
+        raise ValueError("its arrays don't fit together")
+    return finder
+
+
+def _flattened(record: Any, prefix: str = "") -> Arrays:
+    """A dataclass's values, under dotted names such as `head.weights`."""
+    arrays: Arrays = {}
+    for field in fields(record):
+        value, name = getattr(record, field.name), prefix + field.name
+        arrays |= _flattened(value, f"{name}.") if is_dataclass(value) else {name: np.array(value)}
+    return arrays
+
+
+def _assembled(shape: Any, arrays: Arrays, prefix: str = "") -> Any:
+    values = {}
+    for name, kind in get_type_hints(shape).items():
+        if is_dataclass(kind):
+            values[name] = _assembled(kind, arrays, f"{prefix}{name}.")
+        elif kind in (str, float, tuple[str, ...]):
+            values[name] = kind(arrays[prefix + name].tolist())
+        else:
+            values[name] = arrays[prefix + name]
+    return shape(**values)
+
+
+FINDERS = Kind("finders", ".npz", Finder.to_bytes, _decode)

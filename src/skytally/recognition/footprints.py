@@ -1,0 +1,118 @@
+"""A view's masks as rows of one sparse matrix, from which all their overlaps and means follow."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from skytally.core.instances import Instances
+from skytally.imagery.hulls import length
+from skytally.imagery.silhouettes import Silhouette
+
+Floats = NDArray[np.float64]
+Sparse = Any
+
+_SAMPLES_A_CELL = 8
+_TOUCHING_SAMPLES = 2
+
+
+class Footprints:
+    """The masks, sampled on a lattice that divides the view's cells."""
+
+    def __init__(self, masks: Instances, size_wh: tuple[int, int], shape: tuple[int, int]) -> None:
+        """`shape` has the view's rows and columns of cells."""
+        self.masks, self._size_wh, self._shape = masks, size_wh, shape
+        self.shapes = [Silhouette.of(masks, index) for index in range(len(masks))]
+        self._ys, self._xs = (
+            ((np.arange(samples) + 0.5) * side / samples).astype(int)
+            for samples, side in zip(_SAMPLES_A_CELL * np.array(shape), size_wh[::-1], strict=True)
+        )
+        rows = [self._samples(mask) for mask in self.shapes]
+        self.areas = np.array([len(row) for row in rows], float)
+        """In samples."""
+        self._matrix = self._rows_of(np.concatenate([np.empty(0, int), *rows]))
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """In pixels, and the same at any heading."""
+        return np.array([length(mask.hull()) for mask in self.shapes], float)
+
+    @cached_property
+    def edges(self) -> NDArray[np.intp]:
+        """How many of the view's sides each mask reaches."""
+        near, sides = self.masks.boxes_xywh[:, :2], self.masks.boxes_xywh[:, 2:]
+        reached: NDArray[np.intp] = (np.hstack([near, self._size_wh - near - sides]) <= 1).sum(1)
+        return reached
+
+    @cached_property
+    def shared(self) -> Sparse:
+        """The samples that two masks have in common, as (masks, masks)."""
+        return (self._matrix @ self._matrix.T).tocsr()
+
+    def overlaps(self, index: int) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """The masks that meet this one, itself too; their IoU; and the share of the smaller."""
+        row = slice(*self.shared.indptr[index : index + 2])
+        others, shared = self.shared.indices[row], self.shared.data[row]
+        own, theirs = self.areas[index], self.areas[others]
+        return others, shared / (own + theirs - shared), shared / np.minimum(own, theirs)
+
+    def neighbours(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
+        """Each mask, with those that meet it or nearly do."""
+        samples, last = self._matrix.indices, self._matrix.shape[1] - 1
+        steps = _TOUCHING_SAMPLES * np.array([1, -1, len(self._xs), -len(self._xs)])
+        grown = sum((self._rows_of((samples + step).clip(0, last)) for step in steps), self._matrix)
+        near = (grown @ self._matrix.T).tocsr()
+        return enumerate(np.split(near.indices, near.indptr[1:-1])[: len(self.areas)])
+
+    @cached_property
+    def cover(self) -> Sparse:
+        """The share of each cell that each mask covers, as (masks, cells)."""
+        rows, columns = np.divmod(self._matrix.indices, len(self._xs))
+        cells = rows // _SAMPLES_A_CELL * self._shape[1] + columns // _SAMPLES_A_CELL
+        cover = self._rows_of(cells, self._shape[0] * self._shape[1])
+        cover.sum_duplicates()
+        return cover / _SAMPLES_A_CELL**2
+
+    def inside(self, cells: NDArray[Any]) -> Floats:
+        """Each mask's mean of (cells, channels). Cells that it only grazes count for little."""
+        return _mean(self.cover.power(2), cells)
+
+    def around(self, cells: NDArray[Any]) -> Floats:
+        """The mean over a ring, one cell wide, around each mask."""
+        return _mean(self._ring, cells)
+
+    def brightness(self, grey: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The mean of a picture's pixels in each mask, and around it."""
+        samples = grey[self._ys][:, self._xs]
+        cells = samples.reshape(self._shape[0], _SAMPLES_A_CELL, -1, _SAMPLES_A_CELL).mean((1, 3))
+        inside = _mean(self._matrix, samples.reshape(-1, 1))
+        return inside[:, 0], self.around(cells.reshape(-1, 1))[:, 0]
+
+    @cached_property
+    def _ring(self) -> Sparse:
+        down, across = (sum(sparse.eye_array(n, k=k) for k in (-1, 0, 1)) for n in self._shape)
+        grown = (self.cover @ sparse.kron(down, across, "csr")).minimum(1)
+        return (grown - (2 * self.cover).minimum(1)).maximum(0)
+
+    def _samples(self, mask: Silhouette) -> NDArray[np.intp]:
+        box = mask.box
+        top, bottom = self._ys.searchsorted([box.top, box.bottom])
+        left, right = self._xs.searchsorted([box.left, box.right])
+        dense = mask.dense(box)[self._ys[top:bottom] - box.top][:, self._xs[left:right] - box.left]
+        rows, columns = np.nonzero(dense) if dense.any() else np.zeros((2, 1), int)
+        samples = (rows + top) * len(self._xs) + columns + left
+        return np.minimum(samples, len(self._ys) * len(self._xs) - 1)
+
+    def _rows_of(self, columns: NDArray[Any], width: int | None = None) -> Sparse:
+        """A matrix of ones, given the column of each sample of each mask."""
+        starts = np.append(0, self.areas.cumsum()).astype(int)
+        shape = len(self.areas), width or len(self._ys) * len(self._xs)
+        return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=shape)
+
+
+def _mean(weights: Sparse, values: NDArray[Any]) -> Floats:
+    means: Floats = (weights @ values).astype(float) / weights.sum(axis=1).clip(1e-6)[:, None]
+    return means

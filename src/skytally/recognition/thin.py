@@ -1,0 +1,2 @@
+def with_thin_parts_joined(objects, *a):
+    return objects
