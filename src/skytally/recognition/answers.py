@@ -18,7 +18,7 @@ _PRIOR, _PRIOR_SPREAD, _NOISE = -4.0, 4.0, 0.16
 """Of log-odds. The noise is an answer's variance, as a share of the prior's."""
 _FEATURE_SCALE, _LENGTH_SCALE = 0.6, 8.0
 _UNDECIDED = -0.5
-_WORTH_ASKING = 0.03
+_WORTH_ASKING = 0.04
 
 
 @dataclass(frozen=True)

@@ -129,16 +129,16 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
 
 def shadowiness(view: Candidates, words: Floats) -> Floats:
     """From 0 to 1: whether a mask is dark, and lies against a brighter one that has the label."""
-    footprints, signs = view.footprints, np.zeros_like(words)
-    darkness = ((1 - np.exp(view.log_contrasts)) / (1 - _SHADOW_FROM)).clip(0, 1)
-    for mask, others in footprints.neighbours():
-        if darkness[mask]:
-            met, _, shares = footprints.overlaps(mask)
-            others = np.setdiff1d(others, met[shares > 0.3], assume_unique=True)
-            others = others[4 * footprints.areas[others] > footprints.areas[mask]]
-            ratios = view.brightness[mask] / view.brightness[others]
-            darker = np.interp(ratios, (_SHADOW_BY, _SHADOW_FROM), (1, 0))[:, None]
-            signs[mask] = darkness[mask] * (darker * expit(words[others] + 1)).max(0, initial=0)
+    areas, signs = view.footprints.areas, np.zeros_like(words)
+    if not (view.log_contrasts < 0).any():
+        return signs
+    masks, others, shared = view.footprints.neighbours
+    could_cast = (shared < 0.3 * areas[masks]) & (4 * areas[others] > areas[masks])
+    masks, others = masks[could_cast], others[could_cast]
+    darkness = np.interp(np.exp(view.log_contrasts[masks]), (_SHADOW_FROM, 1), (1, 0))
+    ratios = view.brightness[masks] / view.brightness[others]
+    darkness *= np.interp(ratios, (_SHADOW_BY, _SHADOW_FROM), (1, 0))
+    np.maximum.at(signs, masks, darkness[:, None] * expit(words[others] + 1))
     return signs
 
 

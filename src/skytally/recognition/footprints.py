@@ -1,14 +1,13 @@
 """A view's masks as rows of one sparse matrix, from which all their overlaps and means follow."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skytally.core.instances import Instances
+from skytally.core.instances import Instances, Rle
 from skytally.imagery.hulls import length
 from skytally.imagery.silhouettes import Silhouette
 
@@ -17,6 +16,7 @@ Sparse = Any
 
 _SAMPLES_A_CELL = 8
 _TOUCHING_SAMPLES = 2
+_REMEMBERED_MASKS = 8192
 
 
 class Footprints:
@@ -25,12 +25,9 @@ class Footprints:
     def __init__(self, masks: Instances, size_wh: tuple[int, int], shape: tuple[int, int]) -> None:
         """`shape` has the view's rows and columns of cells."""
         self.masks, self._size_wh, self._shape = masks, size_wh, shape
-        self.shapes = [Silhouette.of(masks, index) for index in range(len(masks))]
-        self._ys, self._xs = (
-            ((np.arange(samples) + 0.5) * side / samples).astype(int)
-            for samples, side in zip(_SAMPLES_A_CELL * np.array(shape), size_wh[::-1], strict=True)
-        )
-        rows = [self._samples(mask) for mask in self.shapes]
+        self._ys, self._xs = _lattice(size_wh, shape)
+        self._sampled = [_sampled(mask["counts"], size_wh, shape) for mask in masks.masks]
+        rows = [mask.samples for mask in self._sampled]
         self.areas = np.array([len(row) for row in rows], float)
         """In samples."""
         self._matrix = self._rows_of(np.concatenate([np.empty(0, int), *rows]))
@@ -38,7 +35,7 @@ class Footprints:
     @cached_property
     def lengths(self) -> Floats:
         """In pixels, and the same at any heading."""
-        return np.array([length(mask.hull()) for mask in self.shapes], float)
+        return np.array([mask.length for mask in self._sampled], float)
 
     @cached_property
     def edges(self) -> NDArray[np.intp]:
@@ -59,13 +56,14 @@ class Footprints:
         own, theirs = self.areas[index], self.areas[others]
         return others, shared / (own + theirs - shared), shared / np.minimum(own, theirs)
 
-    def neighbours(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
-        """Each mask, with those that meet it or nearly do."""
+    @cached_property
+    def neighbours(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+        """Each pair of masks that meet or nearly do, both ways round, and the samples they share."""
         samples, last = self._matrix.indices, self._matrix.shape[1] - 1
         steps = _TOUCHING_SAMPLES * np.array([1, -1, len(self._xs), -len(self._xs)])
         grown = sum((self._rows_of((samples + step).clip(0, last)) for step in steps), self._matrix)
-        near = (grown @ self._matrix.T).tocsr()
-        return enumerate(np.split(near.indices, near.indptr[1:-1])[: len(self.areas)])
+        pairs = ((grown @ self._matrix.T).sign() + self.shared).tocoo()
+        return pairs.row, pairs.col, pairs.data - 1
 
     @cached_property
     def cover(self) -> Sparse:
@@ -93,24 +91,51 @@ class Footprints:
 
     @cached_property
     def _ring(self) -> Sparse:
-        down, across = (sum(sparse.eye_array(n, k=k) for k in (-1, 0, 1)) for n in self._shape)
-        grown = (self.cover @ sparse.kron(down, across, "csr")).minimum(1)
+        grown = (self.cover @ _adjacent(self._shape)).minimum(1)
         return (grown - (2 * self.cover).minimum(1)).maximum(0)
-
-    def _samples(self, mask: Silhouette) -> NDArray[np.intp]:
-        box = mask.box
-        top, bottom = self._ys.searchsorted([box.top, box.bottom])
-        left, right = self._xs.searchsorted([box.left, box.right])
-        dense = mask.dense(box)[self._ys[top:bottom] - box.top][:, self._xs[left:right] - box.left]
-        rows, columns = np.nonzero(dense) if dense.any() else np.zeros((2, 1), int)
-        samples = (rows + top) * len(self._xs) + columns + left
-        return np.minimum(samples, len(self._ys) * len(self._xs) - 1)
 
     def _rows_of(self, columns: NDArray[Any], width: int | None = None) -> Sparse:
         """A matrix of ones, given the column of each sample of each mask."""
         starts = np.append(0, self.areas.cumsum()).astype(int)
         shape = len(self.areas), width or len(self._ys) * len(self._xs)
         return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=shape)
+
+
+class _Sampled:
+    def __init__(self, counts: str, size_wh: tuple[int, int], shape: tuple[int, int]) -> None:
+        self._mask = Silhouette.of_mask(Rle(size=[*size_wh[::-1]], counts=counts))
+        (ys, xs), box = _lattice(size_wh, shape), self._mask.box
+        top, bottom = ys.searchsorted([box.top, box.bottom])
+        left, right = xs.searchsorted([box.left, box.right])
+        dense = self._mask.dense(box)[ys[top:bottom] - box.top][:, xs[left:right] - box.left]
+        # A mask that falls between the samples takes the next one.
+        rows, columns = np.nonzero(dense) if dense.any() else np.zeros((2, 1), int)
+        samples = ((rows + top) * len(xs) + columns + left).clip(max=len(ys) * len(xs) - 1)
+        self.samples = samples.astype(np.int32)
+
+    @cached_property
+    def length(self) -> float:
+        return length(self._mask.hull())
+
+
+# A view's masks are measured again in each round.
+_sampled = lru_cache(maxsize=_REMEMBERED_MASKS)(_Sampled)
+
+
+@lru_cache(maxsize=8)
+def _lattice(size_wh: tuple[int, int], shape: tuple[int, int]) -> list[NDArray[np.intp]]:
+    """The pixel rows, and the pixel columns, that are sampled."""
+    return [
+        ((np.arange(samples) + 0.5) * side / samples).astype(int)
+        for samples, side in zip(_SAMPLES_A_CELL * np.array(shape), size_wh[::-1], strict=True)
+    ]
+
+
+@lru_cache(maxsize=8)
+def _adjacent(shape: tuple[int, int]) -> Sparse:
+    """Each cell with itself and its eight neighbours, as (cells, cells)."""
+    down, across = (sum(sparse.eye_array(side, k=k) for k in (-1, 0, 1)) for side in shape)
+    return sparse.kron(down, across, "csr")
 
 
 def _mean(weights: Sparse, values: NDArray[Any]) -> Floats:

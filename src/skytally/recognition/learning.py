@@ -32,8 +32,8 @@ from skytally.recognition.words import Words
 _READ_FOR_EACH_SCOUTED = 4
 _THUMBNAIL = 64
 _FEWEST_FOR_A_SIZE = 3
-_RESCOUTED_CELLS = 6 * 64 * 64
-"""At a finer scale, views are scouted up to this many cells in all."""
+_CELLS_A_VIEW = 5000
+"""A little over the usual number. Where a high zoom makes more, fewer views are scouted."""
 
 
 def choose_scouts(
@@ -96,39 +96,40 @@ class Lesson:
         wording = params.match.templates, params.match.background, params.count.vocabulary
         inputs = tools.key(inputs_of(self.cutouts, self.given)), *asked, *wording
         key = fingerprint(__name__, *inputs, vocabulary_digest())
-        return tools.cache.fetch(FINDERS, key, lambda: self._learn(tools, on_progress))
+        if (finder := tools.cache.look_up(FINDERS, key)) is None:
+            tools.cache.prepare(FINDERS, key)
+            finder = self._learn(tools, on_progress, failures := list[ImageError]())
+            if not failures:  # a view that failed may not fail again
+                tools.cache.store(FINDERS, key, finder)
+        return finder
 
-    def _learn(self, tools: Tools, on_progress: OnProgress) -> Finder:
-        params = tools.params
+    def _learn(self, tools: Tools, on_progress: OnProgress, failures: list[ImageError]) -> Finder:
+        params, metres = tools.params, tools.params.scene.object_size
         embed = LabelEmbeddings(params.match.templates, tools.models.embedder, tools.cache)
         words = Words.of(self.labels, params, embed, self.examples, self.are_counted)
-        if metres := params.scene.object_size:
-            scouts = self._scouts(Scale.for_objects(metres), words, tools, on_progress)
-        else:
-            scouts = self._scouts(Scale().times(1, self.cutouts), words, tools, on_progress)
-            if (factor := scouts.better_factor()) != 1:
-                scale = scouts.scale.times(factor, self.cutouts)
-                if scale.shape(self.cutouts[0]) != scouts.scale.shape(self.cutouts[0]):
-                    del scouts  # for its memory
-                    scouts = self._scouts(scale, words, tools, on_progress)
-        scouts.go_round(params.learn.questions // 4, lambda share: on_progress(0.8 + share / 5))
+
+        def scout(scale: Scale, share: float) -> _Scouts:
+            cells = np.cumsum([np.prod(scale.shape(cutout)) for cutout in self.cutouts])
+            count = max(1, np.count_nonzero(cells <= _CELLS_A_VIEW * params.learn.views))
+            pairs = zip(self.cutouts[:count], self.given, strict=False)
+            searches = [Search(cutout, scale, tools, given) for cutout, given in pairs]
+            scouts = _Scouts(searches, scale, words, failures)
+            # A job of one view can afford twice the questions.
+            questions = params.learn.questions * 5 // (8 if count > 1 else 4)
+            scouts.go_round(questions, lambda done: on_progress(share + 0.4 * done))
+            return scouts
+
+        scouts = scout(Scale.for_objects(metres) if metres else Scale().times(1, self.cutouts), 0)
+        if not metres and (factor := scouts.better_factor()) != 1:
+            scale = scouts.scale.times(factor, self.cutouts)
+            if scale.shape(self.cutouts[0]) != scouts.scale.shape(self.cutouts[0]):
+                first, scouts = scouts, scout(scale, 0.4)
+                if not scouts.norms.counts.any():  # no better, and it would cost more
+                    scouts = first
+        scouts.go_round(params.learn.questions // 4, lambda done: on_progress(0.8 + done / 5))
         pictures = tuple(search.cutout.picture.digest for search in scouts.searches)
         learned = scouts.answers, scouts.samples, scouts.head, scouts.norms
         return Finder(self.labels, models_of(tools), words, scouts.scale, *learned, pictures)
-
-    def _scouts(
-        self, scale: Scale, words: Words, tools: Tools, on_progress: OnProgress
-    ) -> "_Scouts":
-        cells = np.cumsum([np.prod(scale.shape(cutout)) for cutout in self.cutouts])
-        most = _RESCOUTED_CELLS * max(1.25, tools.params.learn.views / 5)
-        count = max(1, np.count_nonzero(cells <= most))
-        pairs = zip(self.cutouts[:count], self.given, strict=False)
-        scouts = _Scouts([Search(c, scale, tools, given) for c, given in pairs], scale, words)
-        questions = tools.params.learn.questions * 5 // 8
-        # A job of one or two views can afford more of them.
-        questions = max(questions, 2 * questions // count)
-        scouts.go_round(questions, lambda share: on_progress(0.8 * share))
-        return scouts
 
 
 class _Scouts:
@@ -139,8 +140,11 @@ class _Scouts:
     head: Head
     norms: Norms
 
-    def __init__(self, searches: list[Search], scale: Scale, words: Words) -> None:
+    def __init__(
+        self, searches: list[Search], scale: Scale, words: Words, failures: list[ImageError]
+    ) -> None:
         self.searches, self.scale, self._words = searches, scale, words
+        self._failures = failures
         self._objects: list[tuple[Candidates, Assignment]] = []
 
     def go_round(self, questions: int, on_progress: Callable[[float], None]) -> None:
@@ -153,7 +157,8 @@ class _Scouts:
                     self.head = Head.blind(channels, labels)
                 search.prompt(self.head)
                 self.answers = search.ask(self.answers, self._words, questions)
-            except ImageError:
+            except ImageError as error:
+                self._failures.append(error)
                 self.searches = [other for other in self.searches if other is not search]
                 if not self.searches:
                     raise

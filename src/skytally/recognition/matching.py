@@ -87,13 +87,14 @@ class LearnedMatcher(Matcher):
         if values.picture.is_blank or not values.candidates.masks:
             return Instances.empty(), Instances.empty()
         view, labels = values.candidates, self._candidates
-        odds = self._odds(values, labels)
+        odds, words = self._odds(values, labels)
         # All masks take part, so that one which runs off the tile suppresses its own parts.
         chosen = vote(odds, view.footprints, self._least - _NEAR)
         masks = _labelled(view.masks, chosen, labels, expit(odds))
         is_sure = masks.scores > self._params.match.vote_threshold
         objects, near = (masks.select(np.flatnonzero(rows)) for rows in (is_sure, ~is_sure))
-        return with_thin_parts_joined(objects, view, odds, labels, values.picture), near
+        by_label = dict(zip(labels, words.T, strict=True))
+        return with_thin_parts_joined(objects, view, by_label, values.picture), near
 
     def rate(self, values: ViewValues, counts: Counts) -> Matched:
         if values.picture.is_blank or not values.masks:
@@ -101,11 +102,12 @@ class LearnedMatcher(Matcher):
         view, rows = values.candidates.select(values.admitted), values.admitted
         counted = [label for label, count in counts.items() if count]
         odds = np.full((len(rows), len(counts)), self._least - _COST_OF_A_REPEAT)
-        odds[:, np.flatnonzero(list(counts.values()))] = self._odds(values, counted)[rows]
+        odds[:, np.flatnonzero(list(counts.values()))] = self._odds(values, counted)[0][rows]
         fit = odds - _COST_OF_A_REPEAT * are_repeats(odds, view.footprints)
         return _rated(view.masks, fit, expit(odds), view.log_lengths[:, None])
 
-    def _odds(self, values: ViewValues, labels: Sequence[str]) -> Floats:
+    def _odds(self, values: ViewValues, labels: Sequence[str]) -> tuple[Floats, Floats]:
+        """The log-odds by all the evidence, and by the words alone."""
         assert self._finder is not None
         finder, view, answers = self._finder, values.candidates, self._finder.answers
         if view.asked.any():
@@ -113,7 +115,8 @@ class LearnedMatcher(Matcher):
             answers = answers.plus(view.looks[view.asked], answered)
         words = answers.expected(view.looks)
         odds = learned_odds(view, words, finder.norms, is_coarse=values.view.scale > 1)
-        return odds[:, finder.columns(labels)]
+        columns = finder.columns(labels)
+        return odds[:, columns], words[:, columns]
 
 
 class GridMatcher(Matcher):

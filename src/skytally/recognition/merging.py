@@ -153,9 +153,11 @@ class Deduplicator:
                     known[index] = Silhouette.of_mask(self._masks[index])
                 shared, other_area = shape.shared_with(known[index]), known[index].area
                 same = shared > _SAME * (area + other_area - shared)
-                if same and added.scale < scale:
-                    return None
                 nested = shared > _SAME * min(area, other_area)
+                # A thin object can be twice as wide in coarse pixels.
+                blurred = nested and abs(np.subtract(box, known[index].box.xyxy)).max() <= scale
+                if (same or blurred) and added.scale < scale:
+                    return None
                 if same or (nested and label and label == self._labels[index]):
                     rivals.append(index)
                     if added.scale < scale:

@@ -77,6 +77,8 @@ class Prompter:
             waiting = np.flatnonzero(is_hot & ~done & (waits < 1.9))
             order = waiting[np.argsort((waits - priority)[waiting], kind="stable")]
             cells = self._spaced(order, 1, round(_HOT_PROMPTS * self._area / _WAVES))
+            if not len(cells):
+                break
             found.append(wave := self._prompt(cells, 0))
             good = np.flatnonzero(wave.masks.scores * wave.stabilities > _GOOD_QUALITY)
             cover = Footprints(wave.masks.select(good), self._size_wh, self._shape).cover

@@ -96,7 +96,7 @@ class Search:
         """Add the image-text model's answers on at most so many of the most doubtful masks."""
         view, (params, models, cache) = self.candidates, self._tools
         legible = (np.exp(view.log_lengths) / 24).clip(max=1)
-        worth = view.quality * 0.7**view.footprints.edges * legible * (1 + view.heat.max(axis=1))
+        worth = view.quality * 0.7**view.footprints.edges * legible * (0.6 + view.heat.max(axis=1))
         asked = view.asked.copy()
         for room in range(most, 0, -_QUESTIONS_AT_ONCE):
             doubtful = answers.doubtful(view.looks, worth * ~asked)
@@ -119,7 +119,9 @@ class Search:
             learned = learned_odds(view, words, norms, self.cutout.view.scale > 1)
             # What the words are sure of, and the head has never seen, is new and is to be learned.
             is_new = (view.heat < 0.3) & (first_odds(view, words) > 1)
-            chosen = confident(view, np.where(is_new, np.maximum(learned, 0), learned), -0.25)
+            learned = np.where(is_new, np.maximum(learned, 0), learned)
+            # The words must not be against it, or the head would drift to whatever lies nearby.
+            chosen = confident(view, np.where(words > _POSSIBLE, learned, -np.inf), -0.25)
         objects = np.zeros(words.shape, bool)
         objects[chosen.masks, chosen.labels] = True
         possible = words - 6 * shadowiness(view, words) > _POSSIBLE
@@ -222,9 +224,11 @@ def sweep(
 
     def search() -> Candidates:
         view, most = Search(cutout, finder.scale, tools, given), tools.params.learn.questions
+        if cutout.picture.digest in finder.scouted:
+            most //= 4
         view.prompt(finder.head)
         on_progress(0.5)
-        answers = view.ask(finder.answers, finder.words, most * 3 // 4)
+        answers = view.ask(finder.answers, finder.words, most // 2)
         samples, _ = view.lessons(answers, finder.norms)
         view.prompt(Head.fit(Samples.joined([finder.samples, samples])))
         view.ask(answers, finder.words, most // 4)

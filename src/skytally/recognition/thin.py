@@ -1,2 +1,99 @@
-def with_thin_parts_joined(objects, *a):
-    return objects
+"""Thin, branching objects, such as turbines and cranes, put together from their parts.
+
+SAM2 outlines such a thing limb by limb, or together with its shadow, which is as thin as it is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from skytally.core.instances import Instances
+from skytally.core.picture import Picture, Window
+from skytally.imagery.hulls import length
+from skytally.imagery.silhouettes import Silhouette
+from skytally.recognition.candidates import Candidates
+from skytally.recognition.footprints import Floats
+
+_THIN = 0.13
+"""A mask's area over the square of its length. A boat's is about 0.25."""
+_BRANCHING = 0.6
+"""The share of its convex hull that it fills, at most. Barges in a row fill more."""
+_PART, _OTHER = 0.0, -1.5
+"""The words' log-odds over which a mask is a part, and under which it is something else."""
+_SHADOW, _LIT = 0.8, 1.25
+"""A pixel's brightness over that of the ground."""
+_GAP = 3
+"""In pixels. Parts this near are joined."""
+
+
+def with_thin_parts_joined(
+    objects: Instances, view: Candidates, words: dict[str, Floats], picture: Picture
+) -> Instances:
+    """Replace each branching object, and the others that touch it, with their lit parts' union.
+
+    `objects` has the likeliest first, and `words` the log-odds of the view's masks by label.
+    """
+    shapes = [Silhouette.of(objects, index) for index in range(len(objects))]
+    masks, is_left = list(objects.masks), np.ones(len(objects), bool)
+    for index, label in enumerate(objects.labels):
+        if not is_left[index] or not _is_branching(shapes[index]):
+            continue
+        if (whole := _assembled(shapes[index], view, words[label], picture)) is None:
+            continue
+        for other in np.flatnonzero(is_left).tolist():
+            is_near = all(_grown(shapes[other].box, _GAP).within(_grown(whole.box, _GAP))[2:])
+            if other != index and objects.labels[other] == label and is_near:
+                is_left[other] = _has_body(shapes[other]) and not _is_within(shapes[other], whole)
+        masks[index] = whole.as_mask(picture.size_wh)
+    joined = replace(Instances.from_masks(masks, objects.scores.tolist()), labels=objects.labels)
+    return joined.select(np.flatnonzero(is_left))
+
+
+def _is_branching(shape: Silhouette) -> bool:
+    hull = shape.hull()
+    return shape.area < min(_THIN * length(hull) ** 2, _BRANCHING * hull.area)
+
+
+def _has_body(shape: Silhouette) -> bool:
+    return shape.area >= _THIN * length(shape.hull()) ** 2
+
+
+def _is_within(shape: Silhouette, whole: Silhouette) -> bool:
+    return 2 * shape.shared_with(whole) > min(shape.area, whole.area)
+
+
+def _assembled(
+    seed: Silhouette, view: Candidates, words: Floats, picture: Picture
+) -> Silhouette | None:
+    reach = max(seed.box[2:])
+    window = _grown(seed.box, reach).within(Window(0, 0, *picture.size_wh))
+    boxes = view.masks.boxes_xywh
+    near = (boxes[:, :2] < window.xyxy[2:]) & (boxes[:, :2] + boxes[:, 2:] > window.xyxy[:2])
+    slender = view.masks.areas < 2 * _THIN * view.footprints.lengths**2
+
+    def union(chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        pixels = np.zeros((window.height, window.width), bool)
+        for index in np.flatnonzero(chosen & near.all(axis=1) & slender).tolist():
+            pixels |= Silhouette.of(view.masks, index).dense(window)
+        return pixels
+
+    own = seed.dense(window)
+    parts = own | union(words > _PART)
+    parts &= ~union((words < _OTHER) & (view.quality > 0.4)) | union(words > 3)
+    grey = picture.pixels[window.slices].mean(axis=2)
+    grey /= max(1, np.median(grey))
+    if np.count_nonzero(parts & (grey > _LIT)) < 0.15 * np.count_nonzero(parts):
+        return None  # a dark thing can't be told from its shadow
+    groups, _ = ndimage.label(ndimage.binary_dilation(parts | own, iterations=_GAP))
+    parts &= np.isin(groups, groups[own]) & (grey > _LIT)
+    pieces, count = ndimage.label(ndimage.binary_dilation(parts, iterations=_GAP))
+    if not count:
+        return None
+    parts &= pieces == np.bincount(pieces[parts]).argmax()
+    return Silhouette.of_array(parts).shifted(window.left, window.top)
+
+
+def _grown(box: Window, by: int) -> Window:
+    return Window(box.left - by, box.top - by, box.width + 2 * by, box.height + 2 * by)

@@ -41,6 +41,10 @@ def vocabulary_digest() -> str:
     return digest(_file())
 
 
+def uncommon_objects() -> list[str]:
+    return list(_file()["uncommon"])
+
+
 def colours() -> list[str]:
     return list(_file()["colours"])
 

@@ -98,4 +98,10 @@ related:
   - [wind turbine, windmill]
   - [soccer field, football field, football pitch]
 
+# Far rarer than the things that they resemble, so as rivals they need a clear lead.
+uncommon: [
+  helicopter, truck, bus, train, tractor, silo, water tower, chimney, cooling tower, crane,
+  shipping container, greenhouse, tent, stadium, overpass, dam, airport, railway station,
+]
+
 colours: [white, grey, black, red, orange, yellow, green, blue, brown]

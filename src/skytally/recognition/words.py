@@ -15,10 +15,17 @@ from skytally.params import Params
 from skytally.recognition.embedding import LabelEmbeddings
 from skytally.recognition.examples import Examples
 from skytally.recognition.footprints import Floats
-from skytally.recognition.vocabulary import colours, kinds_of, known_objects, look_alikes_of
+from skytally.recognition.vocabulary import (
+    colours,
+    kinds_of,
+    known_objects,
+    look_alikes_of,
+    uncommon_objects,
+)
 
 CERTAIN = 8.0
 """Log-odds beyond this say nothing more."""
+_UNCOMMON = -4.0
 _NEAREST, _SYNONYM = 0.4, 0.7
 """Cosines between texts, less the rivals' mean: from which a label is sought as the nearest
 built-in word, and from which two words mean the same."""
@@ -33,6 +40,8 @@ class Words:
     names: Vectors
     """A row for each label."""
     rivals: Vectors
+    priors: Floats
+    """Added to the logit of each rival that no label claims."""
     claims: NDArray[np.bool_]
     """Which rivals are other names for each label, and so speak for it, as (labels, rivals)."""
     other_colours: Vectors
@@ -60,6 +69,7 @@ class Words:
         return cls(
             names,
             rivals[kept],
+            np.isin(words, uncommon_objects())[kept] * _UNCOMMON,
             claims[:, kept],
             embed([text for _, text in variants]) if variants else rivals[:0],
             np.array([k for k, _ in variants], np.intp),
@@ -75,7 +85,7 @@ class Words:
         # Between labels that claim the same word, such as "yacht" and "ferry", their names decide.
         related = (self.claims @ self.claims.T) | np.eye(len(self.names), dtype=bool)
         logits += names - np.column_stack([names[:, kin].max(axis=1) for kin in related])
-        free = rivals[:, ~self.claims.any(axis=0)]
+        free = (rivals + self.priors)[:, ~self.claims.any(axis=0)]
         odds = logits - logsumexp(free, axis=1, keepdims=True) if free.size else logits + 100
         for label in np.unique(self.coloured):
             best_other = (vectors @ self.other_colours[self.coloured == label].T).max(axis=1)
