@@ -153,7 +153,7 @@ class EmbedParams(Section):
 class MatchParams(Section):
     scoring: Literal["softmax", "cosine"] = "softmax"
     templates: tuple[Annotated[str, AfterValidator(_has_one_slot)], ...] = Field(
-        default=("an aerial photo of a {}",), min_length=1
+        default=("a satellite image of a {}", "a {} seen from above"), min_length=1
     )
     background: tuple[str, ...] = (
         *("roof", "building", "road", "pavement", "parking lot", "grass", "tree", "forest"),

@@ -14,11 +14,13 @@ from scipy.special import ndtr
 
 from skytally.recognition.footprints import Floats
 
-_PRIOR, _PRIOR_SPREAD, _NOISE = -4.0, 4.0, 0.16
+_PRIOR, _PRIOR_SPREAD, _NOISE = -3.5, 4.0, 0.2
 """Of log-odds. The noise is an answer's variance, as a share of the prior's."""
-_FEATURE_SCALE, _LENGTH_SCALE = 0.6, 8.0
+_FEATURE_SCALE, _LENGTH_SCALE = 0.35, 6.0
+_FLOOR = -5.0
+"""Or a sea of sure ground would drown a rare object before it is asked about."""
 _UNDECIDED = -0.5
-_WORTH_ASKING = 0.04
+_WORTH_ASKING, _WORTH_EXPLORING = 0.05, 0.2
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,25 @@ class Answers:
         """The log-odds that these masks would get, as (masks, labels)."""
         return self._posterior(looks)[0]
 
-    def doubtful(self, looks: NDArray[np.float16], worth: Floats) -> Iterator[int]:
-        """The masks to ask about: those likeliest to be judged wrongly, weighted by `worth`.
+    def questions(
+        self, looks: NDArray[np.float16], worth: Floats, prominence: Floats
+    ) -> Iterator[int]:
+        """The masks to ask about, of those whose `worth` is not 0.
 
-        Each next one is chosen as if those before had been answered, so it is unlike them.
+        By turns: one that is likely to be judged wrongly, and a prominent one that is unlike all
+        answered, as a rare object is. Each is chosen as if those before had been answered.
         """
         means, explained = self._posterior(looks)
         margins, worth = np.abs(means - _UNDECIDED).min(axis=1), worth.copy()
-        while len(looks):
+        for turn in range(len(looks)):
             variances = (1 - np.square(explained).sum(axis=0)).clip(min=1e-6)
-            gains = worth * np.sqrt(variances) * ndtr(-margins / _PRIOR_SPREAD / np.sqrt(variances))
-            if gains[best := int(gains.argmax())] < _WORTH_ASKING:
+            spreads = np.sqrt(variances)
+            doubt = worth * spreads * ndtr(-margins / _PRIOR_SPREAD / spreads) / _WORTH_ASKING
+            novelty = (worth > 0) * prominence * variances / _WORTH_EXPLORING
+            in_turn = (doubt, novelty) if turn % 2 else (novelty, doubt)
+            if (gains := next((gains for gains in in_turn if gains.max() >= 1), None)) is None:
                 return
-            yield best
+            yield (best := int(gains.argmax()))
             rest = _kernel(looks[[best]], looks)[0] - explained[:, best] @ explained
             explained = np.vstack([explained, rest / np.sqrt(variances[best] + _NOISE)])
             worth[best] = 0
@@ -62,7 +70,7 @@ class Answers:
         factor = cholesky(_kernel(self.looks, self.looks) + noise, lower=True)
         explained, residuals = (
             solve_triangular(factor, x, lower=True)
-            for x in (_kernel(self.looks, looks), self.odds - _PRIOR)
+            for x in (_kernel(self.looks, looks), self.odds.clip(min=_FLOOR) - _PRIOR)
         )
         return _PRIOR + explained.T @ residuals, explained
 

@@ -17,20 +17,28 @@ from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.vote import vote
 
 WEIGHTS = {
-    "bias": -1.0,
-    "words": 0.28,
-    "heat": 4.4,
-    "heat around": -2.8,
-    "predicted IoU": 2.8,
-    "stability": 0.8,
-    "edges": -0.8,
-    "darker": -2.0,
-    "shadow": -1.0,
-    "shorter": -2.4,
-    "longer": -1.2,
+    "bias": -2.7,
+    "words": 0.26,
+    "heat": 4.6,
+    "heat around": -2.2,
+    "predicted IoU": 3.4,
+    "edges": -0.7,
+    "darker": -2.4,
+    "group": -1.2,
+    "part": -0.5,
+    "shorter": -2.1,
+    "longer": -1.0,
+    "company": 0.4,
+    "chance": -3.0,
 }
-_USUAL_IOU, _USUAL_STABILITY, _USUAL_QUALITY = 0.8, 0.85, 0.7
-_WORDS_RANGE = (-6.0, 2.0)
+"""docs/method.md says what each term is."""
+_PER_LOG_AREA = 1.0
+_USUAL_IOU, _USUAL_QUALITY = 0.8, 0.7
+_WORDS_RANGE = (-6.0, 5.0)
+_LIKELY = 1.4
+"""Of the terms that a mask has by itself: from here it stands for its label in the view."""
+_MANY_CELLS = 3 * 64 * 64
+"""In this many, a few masks pass for any label by chance."""
 _LEGIBLE_LENGTH = 24
 """In the encoders' pixels. Anything shorter can look like anything."""
 _USUAL_SPREAD, _LEAST_SPREAD, _WIDEST_GAP = 0.25, 0.08, 2.0
@@ -50,6 +58,8 @@ class Norms:
     log_lengths: Floats
     spreads: Floats
     log_contrasts: Floats
+    cells: float
+    """How many were searched to find them."""
 
     @classmethod
     def of(cls, views: Sequence[tuple[Candidates, Assignment]], labels: int) -> Self:
@@ -62,7 +72,8 @@ class Norms:
             spread = np.median(abs(own - np.median(own)))
             medians[:, label] = np.median(own), spread, np.median(contrasts[owners == label])
         spreads = _blend(medians[1], counts, _USUAL_SPREAD).clip(min=_LEAST_SPREAD)
-        return cls(counts, medians[0], spreads, medians[2])
+        cells = sum(view.shape[0] * view.shape[1] for view, _ in views)
+        return cls(counts, medians[0], spreads, medians[2], float(cells))
 
     def adapted(self, view: Self) -> Self:
         """Follow a view's own objects as far as it has many. A folder may hold unlike places."""
@@ -73,6 +84,7 @@ class Norms:
             np.where(known, lengths, view.log_lengths),
             np.where(known, self.spreads, view.spreads),
             np.where(known, self.log_contrasts, view.log_contrasts),
+            self.cells,
         )
 
 
@@ -89,42 +101,80 @@ def objectness(footprints: Footprints, quality: Floats, log_lengths: Floats) -> 
 def first_odds(view: Candidates, words: Floats) -> Floats:
     """Before anything is learned: by the words' log-odds and the mask's own shape."""
     shape = objectness(view.footprints, view.quality, view.log_lengths)
-    return words.clip(max=3) + shape - 4 * shadowiness(view, words)
+    return words + shape - 4 * shadowiness(view, words) - 4 * groupness(view, words)
 
 
 def confident(view: Candidates, odds: Floats, least: float) -> Assignment:
-    """The masks to learn from. Of nested ones the longer is preferred, as a part also convinces."""
-    priority = odds / 2 + 2 * view.log_lengths[:, None]
+    """The masks to learn from. Of nested ones the larger is preferred, as a part also convinces."""
+    priority = odds + _PER_LOG_AREA * np.log(view.footprints.areas)[:, None]
     return vote(np.where(odds > least, priority, -np.inf), view.footprints, -np.inf)
 
 
 def learned_odds(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> Floats:
-    """By all the evidence. A coarse view's own norms would be those of districts."""
-    terms = evidence(view, words, norms, is_coarse)
-    odds: Floats = sum((WEIGHTS[name] * term for name, term in terms.items()), np.zeros_like(words))
-    return odds
+    return _weighted(evidence(view, words, norms, is_coarse))
 
 
 def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> dict[str, Floats]:
-    """Each term of `WEIGHTS`, as (masks, labels) or (masks, 1)."""
-    darker = (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1)
+    """Each term of `WEIGHTS`, in a shape that broadcasts to (masks, labels)."""
     terms = {
-        "bias": np.ones_like(words),
         "words": words.clip(*_WORDS_RANGE),
         "heat": view.heat,
         "heat around": view.heat_around,
         "predicted IoU": view.masks.scores[:, None] - _USUAL_IOU,
-        "stability": view.stabilities[:, None] - _USUAL_STABILITY,
         "edges": view.footprints.edges[:, None].astype(float),
-        "darker": darker,
-        "shadow": shadowiness(view, words),
+        "darker": (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1),
+        "group": groupness(view, words),
     }
-    if not is_coarse:
-        so_far = sum((WEIGHTS[name] * term for name, term in terms.items()), np.zeros_like(words))
-        norms = norms.adapted(Norms.of([(view, confident(view, so_far, 0.5))], words.shape[1]))
+    alone, labels = _weighted(terms) - _LIKELY, words.shape[1]
+    likely = confident(view, alone, 0.5)
+    own = Norms.of([(view, likely)], labels)
+    if not is_coarse:  # a coarse view's own norms would be those of districts
+        norms = norms.adapted(own)
     gaps = (view.log_lengths[:, None] - norms.log_lengths) * (norms.counts > 0)
     gaps *= np.sqrt(_USUAL_SPREAD / norms.spreads)
-    return terms | {"shorter": (-gaps).clip(0, _WIDEST_GAP), "longer": gaps.clip(min=0)}
+    shorter = (-gaps).clip(0, _WIDEST_GAP)
+    company = vote(alone + WEIGHTS["shorter"] * shorter, view.footprints, 0)
+    said = words[company.masks, company.labels].clip(-3, 4)
+    totals, counts = (np.bincount(company.labels, x, labels) for x in (said, None))
+    return terms | {
+        "bias": np.ones_like(words),
+        "part": _within(view.footprints, expit(alone)),
+        "shorter": shorter,
+        "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
+        "company": totals / (counts + 1),
+        "chance": np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts)),
+    }
+
+
+def groupness(view: Candidates, words: Floats) -> Floats:
+    """From 0 to 1: whether a mask is mostly made of several like objects, as a row of courts is."""
+    footprints, areas, signs = view.footprints, view.footprints.areas, np.zeros_like(words)
+    masks, others, shared = footprints.neighbours
+    holds = (shared > 0.8 * areas[others]) & (areas[others] < 0.6 * areas[masks])
+    is_clear = (view.quality > _USUAL_QUALITY) & (view.log_lengths > np.log(_LEGIBLE_LENGTH))
+    for label in np.flatnonzero((words > 0).any(axis=0) & holds.any()):
+        smallest_first = np.where(is_clear & (words[:, label] > 0), -areas, -np.inf)
+        pairs = holds & np.isin(others, vote(smallest_first[:, None], footprints, -np.inf).masks)
+        count, total, squares = (
+            np.bincount(masks[pairs], areas[others[pairs]] ** power, len(areas))
+            for power in range(3)
+        )
+        is_made_of_them = (total > 0.45 * areas) & (total**2 > 0.9 * count * squares)
+        signs[:, label] = is_made_of_them * ((count - 1) / 2).clip(0, 1)
+    return signs
+
+
+def _within(footprints: Footprints, probabilities: Floats) -> Floats:
+    """For each mask, the highest probability of a larger one that holds it."""
+    (masks, others, shared), areas = footprints.neighbours, footprints.areas
+    held = (shared > 0.75 * areas[masks]) & (areas[others] > 1.3 * areas[masks])
+    highest = np.zeros_like(probabilities)
+    np.maximum.at(highest, masks[held], probabilities[others[held]])
+    return highest
+
+
+def _weighted(terms: dict[str, Floats]) -> Floats:
+    return sum((WEIGHTS[name] * term for name, term in terms.items()), np.zeros(1))
 
 
 def shadowiness(view: Candidates, words: Floats) -> Floats:

@@ -59,9 +59,11 @@ class Footprints:
     @cached_property
     def neighbours(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
         """Each pair of masks that meet or nearly do, both ways round, and the samples they share."""
-        samples, last = self._matrix.indices, self._matrix.shape[1] - 1
-        steps = _TOUCHING_SAMPLES * np.array([1, -1, len(self._xs), -len(self._xs)])
-        grown = sum((self._rows_of((samples + step).clip(0, last)) for step in steps), self._matrix)
+        rows, columns = np.divmod(self._matrix.indices, len(self._xs))
+        grown, lattice = self._matrix, (len(self._ys), len(self._xs))
+        for down, across in _TOUCHING_SAMPLES * np.array([(0, 1), (0, -1), (1, 0), (-1, 0)]):
+            moved = np.ravel_multi_index((rows + down, columns + across), lattice, mode="clip")
+            grown = grown + self._rows_of(moved)
         pairs = ((grown @ self._matrix.T).sign() + self.shared).tocoo()
         return pairs.row, pairs.col, pairs.data - 1
 

@@ -17,6 +17,8 @@ _INSIDE, _GRAZED = 0.5, 0.15
 _MOST_EXAMPLES = 500
 _POSITIVE_WEIGHT, _NEGATIVE_WEIGHT = 3000.0, 9000.0
 """Of all examples and all counterexamples, against a penalty of half the squared weights."""
+_HEAVIEST_EXAMPLE = 60.0
+"""Or a class with one or two objects would claim all that is faintly like them."""
 _NEVER = -30.0
 _STEPS = 60
 
@@ -90,7 +92,7 @@ def _logistic_regression(features: NDArray[np.float16], marks: NDArray[np.float1
     centre = inputs.mean(axis=0)
     inputs = np.column_stack([inputs - centre, np.ones(len(inputs), np.float32)])
     positive, negative = (side.clip(min=0).astype(np.float64) for side in (marks, -marks))
-    costs = _POSITIVE_WEIGHT * positive / positive.sum(axis=0)
+    costs = positive * np.minimum(_POSITIVE_WEIGHT / positive.sum(axis=0), _HEAVIEST_EXAMPLE)
     costs += _NEGATIVE_WEIGHT * negative / negative.sum(axis=0).clip(min=1)
 
     def loss(flat: Floats) -> tuple[float, Floats]:

@@ -111,7 +111,9 @@ class LearnedMatcher(Matcher):
         assert self._finder is not None
         finder, view, answers = self._finder, values.candidates, self._finder.answers
         if view.asked.any():
-            answered = finder.words.odds(values.proposal_embeddings)
+            answered = finder.words.odds(
+                values.proposal_embeddings, view.footprints.lengths[view.asked]
+            )
             answers = answers.plus(view.looks[view.asked], answered)
         words = answers.expected(view.looks)
         odds = learned_odds(view, words, finder.norms, is_coarse=values.view.scale > 1)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from skytally.cache import ItemCache, Kind, digest
 from skytally.cache.arrays import from_npz, masks_as_arrays, masks_from_arrays, to_npz
@@ -34,9 +35,12 @@ from skytally.recognition.scale import Scale
 from skytally.recognition.words import Words, unit
 
 _DUPLICATE = 0.8
-_QUESTIONS_AT_ONCE = 4
+_QUESTIONS_AT_ONCE, _WITH_EXAMPLES = 4, 10
+_LEGIBLE, _PROMINENT = 32, 64
+"""A mask's length in the picture's pixels."""
 _POSSIBLE = -2.0
 """From these log-odds, a mask's cells are not taught as ground."""
+_CONFIDENT, _NEW = -0.5, 0.5
 _GROUND_STRIDE = 7
 _GIVEN_STABILITY, _GIVEN_IOUS = 0.9, (0.7, 1.0)
 """Given masks have no stability, and their scores may be of any kind."""
@@ -95,16 +99,22 @@ class Search:
     def ask(self, answers: Answers, words: Words, most: int) -> Answers:
         """Add the image-text model's answers on at most so many of the most doubtful masks."""
         view, (params, models, cache) = self.candidates, self._tools
-        legible = (np.exp(view.log_lengths) / 24).clip(max=1)
-        worth = view.quality * 0.7**view.footprints.edges * legible * (0.6 + view.heat.max(axis=1))
+        soundness, lengths = view.quality * 0.7**view.footprints.edges, view.footprints.lengths
+        worth = soundness * (lengths / _LEGIBLE).clip(max=1) * (0.6 + view.heat.max(axis=1))
+        prominence = soundness * np.sqrt(lengths / _PROMINENT).clip(max=1.5)
+        if len(words.examples.shown):  # they may tell apart what the features can't
+            prominence = prominence * _WITH_EXAMPLES
         asked = view.asked.copy()
         for room in range(most, 0, -_QUESTIONS_AT_ONCE):
-            doubtful = answers.doubtful(view.looks, worth * ~asked)
+            doubtful = answers.questions(view.looks, worth * ~asked, prominence)
             if not (batch := list(islice(doubtful, min(room, _QUESTIONS_AT_ONCE)))):
                 break
             masks = view.masks.select(batch)
             vectors = embed_each(self.cutout.picture, masks, params.embed, models.embedder, cache)
-            answers, asked[batch] = answers.plus(view.looks[batch], words.odds(vectors)), True
+            answers, asked[batch] = (
+                answers.plus(view.looks[batch], words.odds(vectors, lengths[batch])),
+                True,
+            )
             self._asked.update(mask["counts"] for mask in masks.masks)
         view.asked[:] = asked
         return answers
@@ -118,10 +128,10 @@ class Search:
         else:
             learned = learned_odds(view, words, norms, self.cutout.view.scale > 1)
             # What the words are sure of, and the head has never seen, is new and is to be learned.
-            is_new = (view.heat < 0.3) & (first_odds(view, words) > 1)
+            is_new = (view.heat < 0.3) & (first_odds(view, words) > _NEW)
             learned = np.where(is_new, np.maximum(learned, 0), learned)
             # The words must not be against it, or the head would drift to whatever lies nearby.
-            chosen = confident(view, np.where(words > _POSSIBLE, learned, -np.inf), -0.25)
+            chosen = confident(view, np.where(words > _POSSIBLE, learned, -np.inf), _CONFIDENT)
         objects = np.zeros(words.shape, bool)
         objects[chosen.masks, chosen.labels] = True
         possible = words - 6 * shadowiness(view, words) > _POSSIBLE
@@ -159,11 +169,8 @@ class Search:
     def _on_data(self) -> NDArray[np.bool_]:
         if (valid := self.cutout.picture.valid) is None:
             return np.ones(len(self.features), bool)
-        rows, columns = (
-            ((np.arange(cells) + 0.5) * side / cells).astype(int)
-            for cells, side in zip(self._shape, valid.shape, strict=True)
-        )
-        return valid[rows][:, columns].ravel()
+        shares = Image.fromarray(valid).convert("L").resize(self._shape[::-1], Image.Resampling.BOX)
+        return np.asarray(shares).ravel() > 127
 
     def _blind(self) -> Outlines:
         """These masks depend on no class, so a second instruction finds them in the cache."""
@@ -228,7 +235,7 @@ def sweep(
             most //= 4
         view.prompt(finder.head)
         on_progress(0.5)
-        answers = view.ask(finder.answers, finder.words, most // 2)
+        answers = view.ask(finder.answers, finder.words, most * 3 // 4)
         samples, _ = view.lessons(answers, finder.norms)
         view.prompt(Head.fit(Samples.joined([finder.samples, samples])))
         view.ask(answers, finder.words, most // 4)

@@ -16,13 +16,14 @@ from skytally.imagery.silhouettes import Silhouette
 from skytally.recognition.candidates import Candidates
 from skytally.recognition.footprints import Floats
 
-_THIN = 0.13
+_THIN = 0.12
 """A mask's area over the square of its length. A boat's is about 0.25."""
-_BRANCHING = 0.6
+_BRANCHING = 0.7
 """The share of its convex hull that it fills, at most. Barges in a row fill more."""
+_MANY = 0.4
 _PART, _OTHER = 0.0, -1.5
 """The words' log-odds over which a mask is a part, and under which it is something else."""
-_SHADOW, _LIT = 0.8, 1.25
+_LIT = 1.25
 """A pixel's brightness over that of the ground."""
 _GAP = 3
 """In pixels. Parts this near are joined."""
@@ -37,8 +38,11 @@ def with_thin_parts_joined(
     """
     shapes = [Silhouette.of(objects, index) for index in range(len(objects))]
     masks, is_left = list(objects.masks), np.ones(len(objects), bool)
-    for index, label in enumerate(objects.labels):
-        if not is_left[index] or not _is_branching(shapes[index]):
+    branching, labels = np.array([*map(_is_branching, shapes)], bool), np.array(objects.labels)
+    for index in np.flatnonzero(branching).tolist():
+        label = objects.labels[index]
+        # Among solid objects, a branching mask is a mistake, and no reason to join its neighbours.
+        if not is_left[index] or branching[labels == label].mean() < _MANY:
             continue
         if (whole := _assembled(shapes[index], view, words[label], picture)) is None:
             continue
@@ -80,8 +84,14 @@ def _assembled(
         return pixels
 
     own = seed.dense(window)
-    parts = own | union(words > _PART)
-    parts &= ~union((words < _OTHER) & (view.quality > 0.4)) | union(words > 3)
+    touching = [
+        i
+        for i in np.flatnonzero(near.all(axis=1))
+        if seed.shared_with(Silhouette.of(view.masks, i))
+    ]
+    best = words[touching].max()
+    parts = union(words > best - 1.5)
+    parts |= union(words > max(_PART, best - 4)) & ~union((words < _OTHER) & (view.quality > 0.3))
     grey = picture.pixels[window.slices].mean(axis=2)
     grey /= max(1, np.median(grey))
     if np.count_nonzero(parts & (grey > _LIT)) < 0.15 * np.count_nonzero(parts):

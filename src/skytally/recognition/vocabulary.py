@@ -41,8 +41,8 @@ def vocabulary_digest() -> str:
     return digest(_file())
 
 
-def uncommon_objects() -> list[str]:
-    return list(_file()["uncommon"])
+def weak_rivals() -> list[str]:
+    return list(_file()["weak_rivals"])
 
 
 def colours() -> list[str]:

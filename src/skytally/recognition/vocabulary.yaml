@@ -98,10 +98,12 @@ related:
   - [wind turbine, windmill]
   - [soccer field, football field, football pitch]
 
-# Far rarer than the things that they resemble, so as rivals they need a clear lead.
-uncommon: [
+# Rivals that need a clear lead: things far rarer than those that they resemble, and places, which
+# describe a mask's surroundings as well as they do the mask.
+weak_rivals: [
   helicopter, truck, bus, train, tractor, silo, water tower, chimney, cooling tower, crane,
   shipping container, greenhouse, tent, stadium, overpass, dam, airport, railway station,
+  parking lot, residential area, industrial area,
 ]
 
 colours: [white, grey, black, red, orange, yellow, green, blue, brown]

@@ -20,12 +20,14 @@ from skytally.recognition.vocabulary import (
     kinds_of,
     known_objects,
     look_alikes_of,
-    uncommon_objects,
+    weak_rivals,
 )
 
 CERTAIN = 8.0
 """Log-odds beyond this say nothing more."""
-_UNCOMMON = -4.0
+_WEAK_PRIOR = -4.0
+_LEGIBLE, _PER_LOG_LENGTH = 24, 4.0
+"""Under this many pixels, any speck passes for a small object, such as a car."""
 _NEAREST, _SYNONYM = 0.4, 0.7
 """Cosines between texts, less the rivals' mean: from which a label is sought as the nearest
 built-in word, and from which two words mean the same."""
@@ -69,15 +71,15 @@ class Words:
         return cls(
             names,
             rivals[kept],
-            np.isin(words, uncommon_objects())[kept] * _UNCOMMON,
+            np.isin(words, weak_rivals())[kept] * _WEAK_PRIOR,
             claims[:, kept],
             embed([text for _, text in variants]) if variants else rivals[:0],
             np.array([k for k, _ in variants], np.intp),
             examples or Examples.none(rivals.shape[1]),
         )
 
-    def odds(self, embeddings: Vectors) -> Floats:
-        """As (masks, labels). Only a mask's likeliest label can be over zero."""
+    def odds(self, embeddings: Vectors, lengths: Floats | float = np.inf) -> Floats:
+        """As (masks, labels), given the masks' lengths in pixels. At most one label is over 0."""
         vectors = embeddings.astype(np.float64)
         names, rivals = vectors @ self.names.T, vectors @ self.rivals.T
         claimed = [rivals[:, own].max(axis=1, initial=-np.inf) for own in self.claims]
@@ -93,6 +95,7 @@ class Words:
             odds[:, label] = np.where(
                 lead < 0, np.minimum(odds[:, label], lead - 2), odds[:, label]
             )
+        odds += _PER_LOG_LENGTH * np.log(np.reshape(lengths, (-1, 1)) / _LEGIBLE).clip(max=0)
         odds = self.examples.corrected(odds, vectors)
         behind = odds - odds.max(axis=1, keepdims=True)
         return np.where(behind < 0, np.minimum(odds, behind), odds).clip(-CERTAIN, CERTAIN)
