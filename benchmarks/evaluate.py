@@ -104,7 +104,7 @@ def main() -> None:
     tenth, ours, theirs, _ = costs.values()
     print(f"{machine()[0]}; {args.images} images\n")
     print("| Command | Seconds | Times COCOeval | Peak GB |\n|---|---|---|---|")
-    for title, (seconds, peak_gb) in costs.items():
+    for title, (seconds, peak_gb, _) in costs.items():
         print(f"| {title} | {seconds:.1f} | {seconds / theirs.seconds:.2f} | {peak_gb:.2f} |")
     conclude(
         {

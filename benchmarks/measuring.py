@@ -14,17 +14,19 @@ SKYTALLY = (sys.executable, "-m", "skytally")
 class Cost(NamedTuple):
     seconds: float
     peak_gb: float
+    cpu_seconds: float
 
 
-def run(command: Sequence[object], cache: Path) -> Cost:
+def run(command: Sequence[object], cache: Path, **variables: str) -> Cost:
     start = time.perf_counter()
-    environment = os.environ | {"SKYTALLY_CACHE": str(cache)}
+    environment = os.environ | {"SKYTALLY_CACHE": str(cache)} | variables
     process = subprocess.Popen([*map(str, command)], env=environment, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {' '.join(map(str, command))}")
     unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, cpu_seconds)
 
 
 def machine() -> tuple[str, str]:

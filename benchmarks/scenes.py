@@ -60,7 +60,7 @@ def growth(folder: Path) -> None:
         del result
     print(f"{machine()[0]}\n\n| Side | Tiles | Placed | Found | Seconds | A tile | Peak GB |")
     print("|---|---|---|---|---|---|---|")
-    for side, tiles, placed, count, (seconds, peak) in rows:
+    for side, tiles, placed, count, (seconds, peak, _) in rows:
         costs = f"{seconds:.0f} | {seconds / tiles:.2f} | {peak:.3f}"
         print(f"| {side} | {tiles} | {placed} | {count} | {costs} |")
     small, middle, large = ((cost.seconds / tiles, cost.peak_gb) for _, tiles, _, _, cost in rows)
