@@ -77,44 +77,109 @@ stages:
     outs:
       - results/count
 
-  propose:
-    desc: SAM2's masks.
-    cmd: ${stage} propose
+  learn:
+    desc: The finder, from a few scouted views. For the other methods, an output that never changes.
+    cmd: ${stage} learn
     deps:
       - results/check/images.json
-      - results/count/done  # never changes, and only makes a bad key or setting show before SAM2
+      - results/check/examples.sha256
+      - results/count/counts.json
       - results/precision.txt
       - src/skytally/cache
       - src/skytally/core
-      - src/skytally/datasets/proposals.py
+      - src/skytally/datasets
       - src/skytally/imagery
       - src/skytally/models/backends.py
+      - src/skytally/models/dinov2.py
+      - src/skytally/models/embedders.py
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
       - src/skytally/models/layers.py
       - src/skytally/models/protocols.py
       - src/skytally/models/sam2
+      - src/skytally/models/siglip
+      - src/skytally/models/weights.py
+      - src/skytally/outputs
+      - src/skytally/params
+      - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
+      - src/skytally/pipeline/layout.py
+      - src/skytally/pipeline/stages.py
+      - src/skytally/recognition
+    params:
+      - scene
+      - count.vocabulary
+      - learn
+      - propose
+      - embed
+      - match.scoring
+      - match.templates
+      - match.background
+      - baseline.method
+    outs:
+      - results/learn
+
+  propose:
+    desc: SAM2's masks, where the finder sees objects or else on a grid.
+    cmd: ${stage} propose
+    deps:
+      - results/check/images.json
+      - results/learn  # also has the settings of `learn` and `embed`, if the method reads them here
+      - results/precision.txt
+      - src/skytally/cache
+      - src/skytally/core
+      - src/skytally/datasets
+      - src/skytally/imagery
+      - src/skytally/models/backends.py
+      - src/skytally/models/dinov2.py
+      - src/skytally/models/embedders.py
+      - src/skytally/models/fingerprints.py
+      - src/skytally/models/hardware.py
+      - src/skytally/models/layers.py
+      - src/skytally/models/protocols.py
+      - src/skytally/models/sam2
+      - src/skytally/models/siglip
       - src/skytally/models/weights.py
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
       - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/stages.py
+      - src/skytally/recognition/answers.py
+      - src/skytally/recognition/assignment.py
+      - src/skytally/recognition/candidates.py
+      - src/skytally/recognition/counting.py
+      - src/skytally/recognition/embedding.py
       - src/skytally/recognition/engine.py
+      - src/skytally/recognition/evidence.py
+      - src/skytally/recognition/examples.py
+      - src/skytally/recognition/finder.py
+      - src/skytally/recognition/footprints.py
+      - src/skytally/recognition/heat.py
+      - src/skytally/recognition/instruction.py
       - src/skytally/recognition/limits.py
       - src/skytally/recognition/merging.py
       - src/skytally/recognition/planning.py
+      - src/skytally/recognition/prompting.py
+      - src/skytally/recognition/prompts.py
       - src/skytally/recognition/proposals.py
+      - src/skytally/recognition/replies.py
+      - src/skytally/recognition/scale.py
+      - src/skytally/recognition/sweeping.py
       - src/skytally/recognition/values.py
+      - src/skytally/recognition/vocabulary.py
+      - src/skytally/recognition/vote.py
+      - src/skytally/recognition/words.py
     params:
       - scene
       - propose
+      - match.scoring
       - baseline.method
     outs:
       - results/propose
 
   embed:
-    desc: An embedding of each mask in its surroundings.
+    desc: An embedding of each mask that the sweep asked about, or of all a grid's.
     cmd: ${stage} embed
     deps:
       - results/check/images.json
@@ -136,6 +201,7 @@ stages:
       - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/stages.py
+      - src/skytally/recognition/candidates.py
       - src/skytally/recognition/embedding.py
       - src/skytally/recognition/engine.py
       - src/skytally/recognition/limits.py
@@ -145,6 +211,7 @@ stages:
     params:
       - scene
       - embed
+      - match.scoring
       - baseline.method
     outs:
       - results/embed
@@ -155,8 +222,8 @@ stages:
     deps:
       - results/check/images.json
       - results/check/baseline-files.sha256
-      - results/check/examples.sha256
       - results/count
+      - results/learn
       - results/propose
       - results/embed
       - results/precision.txt
@@ -175,6 +242,7 @@ stages:
     params:
       - scene
       - count
+      - learn
       - propose
       - embed
       - match
@@ -225,6 +293,7 @@ stages:
       - scene
       - instruction
       - count
+      - learn
       - propose
       - embed
       - match
@@ -401,6 +470,7 @@ stages:
       - answer
       - scene
       - count
+      - learn
       - propose
       - embed
       - match

@@ -17,6 +17,8 @@ scene:
   tile_size:
   overlap: 0.25
   sheets:
+  resolution:
+  object_size:
   min_size:
   max_size:
 count:
@@ -30,6 +32,10 @@ count:
   seed: 0
   max_count: 5000
   vocabulary: overhead
+learn:
+  model: facebook/dinov2-small
+  views: 6
+  questions: 32
 propose:
   backend: transformers
   model: facebook/sam2.1-hiera-tiny
@@ -58,10 +64,7 @@ embed:
 match:
   scoring: softmax
   templates:
-  - a satellite image of a {}
   - an aerial photo of a {}
-  - a {} seen from above
-  - a top-down view of a {}
   background:
   - roof
   - building
@@ -83,10 +86,6 @@ match:
   - residential area
   - industrial area
   - bush
-  synonym_similarity: 0.93
-  look_alikes: 3.0
-  objectness: 1.0
-  solidity: 0.0
   like_sizes: 1.0
   vote_threshold: 0.3
   solver: assignment

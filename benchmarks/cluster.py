@@ -43,8 +43,8 @@ def scaling(home: Path) -> None:
 
     team, seconds = team_with(IMAGES, home), {}
     with team.running() as run:
-        run.run(stage_of(run, "check"))
-        run.run(stage_of(run, "count"))
+        for stage in ("check", "count", "learn"):
+            run.run(stage_of(run, stage))
         for workers in (1, 4, 8):
             shutil.rmtree(team.home / "cache", ignore_errors=True)
             with dask_cluster(workers, LATENCY=str(LATENCY)) as cluster, Client(cluster) as client:

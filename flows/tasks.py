@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 PAID_API_LIMIT = "skytally-paid-api"
 RETRY_DELAYS = [2.0, 20.0, 120.0]
-_SPREAD_STAGES = ("count", "propose", "embed", "qa-describe", "qa-answer")
+_SPREAD_STAGES = ("count", "learn", "propose", "embed", "qa-describe", "qa-answer")
 
 logger = logging.getLogger("skytally.flows")
 

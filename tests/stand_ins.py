@@ -3,9 +3,9 @@
 | Variable | Effect |
 |---|---|
 | `CALLS` | a file that gets a line as each image model is built or called |
-| `LATENCY` | seconds that each proposal takes |
+| `LATENCY` | seconds that each encoding, or each grid's proposal, takes |
 | `ROOM_FOR` | a larger batch of crops runs out of memory |
-| `DIE_AT` | the process that begins this proposal, counted over all processes, is killed |
+| `DIE_AT` | the process that begins this one of those, counted over all processes, is killed |
 """
 
 import os
@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from skytally.models import backends
-from tests.fakes import BlobProposer, ColourEmbedder, FakeModels
+from tests.fakes import BlobProposer, BlobSegmenter, ColourEmbedder, FakeModels
 
 _REAL = backends.Backends
 
@@ -34,16 +34,26 @@ def calls(file, kind):
     return [(int(process), image) for what, process, image in lines if what == kind]
 
 
+def _begin(kind, model, pixels):
+    if not model.calls:
+        note("load", os.getpid(), "-")
+    note(kind, os.getpid(), zlib.crc32(pixels.tobytes()))
+    fatal = os.environ.get("DIE_AT")
+    if fatal and len(calls(os.environ["CALLS"], kind)) == int(fatal):
+        os.kill(os.getpid(), signal.SIGKILL)
+    time.sleep(float(os.environ.get("LATENCY", 0)))
+
+
 class NotedProposer(BlobProposer):
     def propose(self, pixels, on_progress):
-        if not self.calls:
-            note("load", os.getpid(), "-")
-        note("propose", os.getpid(), zlib.crc32(pixels.tobytes()))
-        fatal = os.environ.get("DIE_AT")
-        if fatal and len(calls(os.environ["CALLS"], "propose")) == int(fatal):
-            os.kill(os.getpid(), signal.SIGKILL)
-        time.sleep(float(os.environ.get("LATENCY", 0)))
+        _begin("propose", self, pixels)
         return super().propose(pixels, on_progress)
+
+
+class NotedSegmenter(BlobSegmenter):
+    def encode(self, pixels, shape):
+        _begin("encode", self, pixels)
+        return super().encode(pixels, shape)
 
 
 class NotedEmbedder(ColourEmbedder):
@@ -63,7 +73,10 @@ class NotedEmbedder(ColourEmbedder):
 
 def stand_ins(params):
     """Served chat models are the real ones, for the stand-in server."""
-    models, real = FakeModels(proposer=NotedProposer(), embedder=NotedEmbedder()), _REAL(params)
+    models = FakeModels(
+        proposer=NotedProposer(), embedder=NotedEmbedder(), segmenter=NotedSegmenter()
+    )
+    real = _REAL(params)
     models.chat = real.chat
     if params.count.counter == "openai":
         models.counter = real.counter

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -106,31 +107,24 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
 
     with object_store(monkeypatch) as store:
         store.files.put(f"{team.source}/", "team/drop/", recursive=True)
-        with dask_cluster(2, LATENCY="0.3") as cluster:
+        with dask_cluster(2, LATENCY="0.3", SKYTALLY_CACHE="s3://team/cache") as cluster:
             first = Ran(recognition, dask_scheduler=cluster.scheduler_address, **night).succeeded()
             workers = {worker.pid for worker in cluster.workers.values()}
         assert sorted(process for process, _ in team.calls("load")) == sorted(workers)
-        for kind in ("propose", "embed"):
-            assert len(team.calls(kind)) == 8
+        assert len({image for _, image in team.calls("encode")}) == 8
+        assert len(team.calls("encode")) == len(store.files.find("team/cache/v1/features"))
+        for kind in ("encode", "embed"):
             assert {process for process, _ in team.calls(kind)} <= workers
         results = files_in(first.workspace / "results/match")
         (tmp_path / "detected/sources.json").unlink()
         shutil.rmtree(tmp_path / "detected/.skytally")
         assert files_in(tmp_path / "detected").items() <= results.items()
         assert list(first.tasks("mlflow")) == [
-            *(
-                "sync",
-                "check",
-                "precision",
-                "count",
-                "propose",
-                "embed",
-                "match",
-                "evaluate",
-                "track",
-            ),
-            *("keep", "mlflow"),
+            *("sync", "check", "precision", "count", "learn", "propose", "embed", "match"),
+            *("evaluate", "track", "keep", "mlflow"),
         ]
+        encoded = re.findall(r"\| (?:learn|propose) \| done .* (\d+) \|", first.page)
+        assert sum(map(int, encoded)) == len(team.calls("encode"))
         assert re.search(r"Device: (cpu|cuda)", first.log)
         assert "a.png: 2 car, 1 ship" in first.log
         assert "| check | gate passed |" in first.page
@@ -142,17 +136,17 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
 
         team.forget_calls()
         same = Ran(recognition, baseline=baseline.info.run_id, **night).succeeded()
-        assert same.page.count("unchanged") == 7
+        assert same.page.count("unchanged") == 8
         assert "Within the margins" in same.page
         assert same.logged(team)[0].info.run_id == baseline.info.run_id
 
-        Image.fromarray(scene("blue", "blue", "blue")).save(tmp_path / "late.png")
+        Image.fromarray(late := scene("blue", "blue", "blue")).save(tmp_path / "late.png")
         store.files.put(str(tmp_path / "late.png"), "team/drop/tuesday/late.png")
         labels = load(team.source / "labels.json")
         labels["annotations"][0]["bbox"] = [120, 10, 10, 10]
         store.files.pipe("team/drop/labels.json", json.dumps(labels).encode())
         worse = Ran(recognition, baseline=baseline.info.run_id, **night)
-        assert (len(team.calls("propose")), len(team.calls("embed"))) == (1, 1)
+        assert {image for _, image in team.calls("encode")} == {str(zlib.crc32(late.tobytes()))}
         assert worse.state.is_failed()
         assert "box_f1 went from 100 to 83.3" in worse.state.message
         counts = Path(worse.logged(team)[0].info.artifact_uri.removeprefix("file://"), "counts.csv")
@@ -173,7 +167,7 @@ def test_a_failed_gate_fails_the_flow_with_its_reason_and_is_not_retried(team):
     assert ran.tasks("check") == {"sync": 1, "check": 1}
     assert "| check | gate failed |" in ran.page
     assert r"\<b\>\[x\](y).png" in ran.page
-    assert team.calls("propose") == []
+    assert team.calls("encode") == []
 
 
 def test_a_killed_stage_is_retried_and_a_run_waits_for_mlflow(team, monkeypatch):
@@ -186,14 +180,14 @@ def test_a_killed_stage_is_retried_and_a_run_waits_for_mlflow(team, monkeypatch)
     assert away.state.is_failed()
     assert "MLflow did not take the run" in away.state.message
     tries = away.tasks("mlflow")
-    assert (tries["propose"], tries["keep"], tries["mlflow"]) == (2, 1, 3)
+    assert (tries["learn"], tries["keep"], tries["mlflow"]) == (2, 1, 3)
 
     with listening(port, *server):
         back = Ran(recognition, source=str(team.source)).succeeded()
     (logged,) = back.logged(team)
     assert logged.data.tags["prefect.flow_run_id"] == str(away.id)
     assert f"http://127.0.0.1:{port}/#/experiments/" in back.page
-    assert len(team.calls("propose")) == 3
+    assert len(team.calls("encode")) == len(files_in(team.home / "cache/v1/features")) + 1
 
 
 def test_the_question_flows_share_their_replies_and_take_turns_at_the_api(team, server):
@@ -223,8 +217,9 @@ def test_the_question_flows_share_their_replies_and_take_turns_at_the_api(team, 
     dry = Ran(qa_benchmark, dry_run=True, **night).succeeded()
     scored = Ran(qa_benchmark, **night).succeeded()
     assert "| qa-describe | 0 | yes |" in dry.page
-    # The two further calls are SkyTally's own, for the masks of two images.
-    assert f"| qa-answer | about {len(server.requests) - 4 + 2} | yes |" in dry.page
+    # The further calls are SkyTally's own, to scout and to sweep each of two images.
+    own = 2 * (2 * skytally.Params().learn.questions + 5)
+    assert f"| qa-answer | about {len(server.requests) - 4 + own} | yes |" in dry.page
     runs = {run.data.params["model"]: run.data for run in scored.logged(team)}
     assert set(runs) == {"openai:seer", "skytally"}
     assert runs["openai:seer"].metrics["accuracy_presence"] == 50
@@ -265,7 +260,7 @@ def test_every_way_in_finds_the_same_objects_and_dvc_holds_each_view(team, serve
         address, workers = cluster.scheduler_address, {w.pid for w in cluster.workers.values()}
         night = {"source": str(team.source), "overrides": settings | {"precision": "auto"}}
         flow = Ran(recognition, dask_scheduler=address, **night).succeeded()
-    assert {process for process, _ in team.calls("propose") + team.calls("embed")} <= workers
+    assert {process for process, _ in team.calls("encode") + team.calls("embed")} <= workers
     assert (flow.workspace / "results/precision.txt").read_text() == "fp32\n"
 
     def dvc(*arguments):
@@ -273,7 +268,7 @@ def test_every_way_in_finds_the_same_objects_and_dvc_holds_each_view(team, serve
         team.forget_calls()
         server.requests.clear()
         subprocess.run([sys.executable, "-m", "dvc", *arguments], cwd=team.project, check=True)
-        return len(team.calls("propose")), len(team.calls("embed")), len(server.requests)
+        return len(team.calls("encode")), len(team.calls("embed")), len(server.requests)
 
     shutil.rmtree(team.project / ".dvc/cache")  # or DVC would restore the flow's results
     shutil.copytree(team.source, team.project / "data")
@@ -281,7 +276,9 @@ def test_every_way_in_finds_the_same_objects_and_dvc_holds_each_view(team, serve
     with (team.project / ".dvc/config").open("a") as config:
         config.write("    no_scm = true\n")
     set_params(team.project, settings)
-    assert min(dvc("repro", "match")) > 10
+    encoded, embedded, asked = dvc("repro", "match")
+    assert min(encoded, asked) > 10
+    assert embedded
     staged = objects(team.project / "results/match")
     set_params(team.project, {"match.like_sizes": 0})
     assert dvc("repro", "match") == (0, 0, 0)

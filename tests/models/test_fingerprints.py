@@ -17,12 +17,16 @@ from skytally.models.embedders import TransformersEmbedder
 from skytally.models.entailers import TransformersEntailer
 from skytally.models.hardware import Hardware
 from skytally.models.sam2.proposers import TransformersSam2
+from skytally.models.sam2.segmenter import Sam2Segmenter
 from skytally.models.siglip.embedder import SiglipEmbedder
 from skytally.params.recognition import EmbedParams, ProposeParams
 
 CPU = Hardware("cpu", "int8")
 BACK_ENDS = {
     "sam2.proposers": lambda name, hardware: TransformersSam2(ProposeParams(model=name), hardware),
+    "sam2.segmenter": lambda name, hardware: Sam2Segmenter(
+        BACK_ENDS["sam2.proposers"](name, hardware), name, hardware
+    ),
     "siglip.embedder": lambda name, hardware: SiglipEmbedder(EmbedParams(model=name), hardware),
     "embedders": lambda name, hardware: TransformersEmbedder(EmbedParams(model=name), hardware),
     "detectors": lambda name, hardware: find_detector(name, hardware.device),

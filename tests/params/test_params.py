@@ -81,6 +81,9 @@ def test_photographs_get_a_neutral_template():
     [
         ("propose.point_per_side", 8, "propose.point_per_side: unknown key"),
         ("propose.leeway", 0, "CHANGELOG.md"),
+        ("match.objectness", 1, "CHANGELOG.md"),
+        ("learn.views", 0, "greater than or equal to 1"),
+        ("scene.object_size", float("inf"), "finite"),
         ("vote_threshold", 0.5, "vote_threshold: unknown key"),
         ("propose.points_per_side", 5000, "less than or equal to 64"),
         ("match.vote_threshold", float("nan"), "finite"),

@@ -14,7 +14,8 @@ if __name__ == "__main__":
     from skytally.cli.main import main
 
     status = main(sys.argv[1:])
-    calls = ["proposer"] * models.proposer.calls + ["embedder"] * models.embedder.image_calls
+    calls = ["proposer"] * models.proposer.calls + ["segmenter"] * bool(models.segmenter.calls)
+    calls += ["embedder"] * bool(models.embedder.image_calls)
     with open(os.environ["TRACE"], "a") as trace:
         print(sys.argv[-1], *calls, file=trace)
     sys.exit(status)

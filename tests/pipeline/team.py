@@ -138,7 +138,7 @@ def dask_cluster(workers, **variables):
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         preload=["tests.stand_ins"],
-        # A worker has neither the cache nor the bucket.
+        # Unless told, a worker has neither the cache nor the bucket.
         env={"PYTHONPATH": IMPORT_PATH, "SKYTALLY_CACHE": os.devnull, **variables},
     ) as cluster:
         yield cluster

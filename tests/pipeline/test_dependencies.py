@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+import shutil
 import sys
 import threading
 from collections import defaultdict
@@ -14,8 +15,10 @@ import pytest
 import skytally
 from skytally.cli.main import main
 from skytally.core.files import read_yaml
+from skytally.models.fingerprints import modules_behind
 from skytally.params import Params
-from skytally.pipeline.layout import MASKS
+from skytally.params.recognition import CountParams, MatchParams
+from skytally.pipeline.layout import FINDER, MASKS
 from tests.fakes import FakeModels, ScriptedChat
 from tests.pipeline.project import ROOT, fill_project, set_params
 from tests.recognition.test_examples import FIRST, write_examples
@@ -28,6 +31,7 @@ BACK_ENDS = {
     "counter": ["chat"],
     "chat": ["chat"],
     "proposer": ["sam2"],
+    "segmenter": ["sam2", "dinov2"],
     "embedder": ["embedders", "siglip"],
     "detector": ["detectors"],
     "entailer": ["entailers"],
@@ -36,8 +40,9 @@ READ_BUT_NOT_LISTED = {
     "check": {"match"},  # only to refuse examples that the method would not use
     "embed": {"propose"},  # `max_masks`, which the stored masks already keep to
     "qa-answer": {"baseline"},  # only to switch it off
-    "count": {"evaluate"},  # only to refuse a bad mapping early
-    "match": {"instruction"},  # the examples' file, whose digest it depends on
+    "count": {"evaluate", "match"},  # only to refuse a bad mapping early, and to set up the engine
+    "learn": {"instruction"},  # the examples' file, whose digest it depends on
+    "propose": {"learn", "embed"},  # which `learn` stores if the method reads them
 }
 
 
@@ -59,10 +64,10 @@ def used(tmp_path_factory):
     def on_call(frame, event, argument):
         seen[current[0]]["files"].add(frame.f_code.co_filename)
 
-    def noting(kind, names):
+    def noting(kind, names, prefix=""):
         def get(self, name):
             if name in names:
-                seen[current[0]][kind].add(name)
+                seen[current[0]][kind].add(prefix + name)
             return object.__getattribute__(self, name)
 
         return get
@@ -85,16 +90,27 @@ def used(tmp_path_factory):
             patch.setattr(f"skytally.{module}.Backends", lambda params: models, raising=False)
         patch.setattr(Params, "__getattribute__", noting("params", set(Params.model_fields)))
         patch.setattr(FakeModels, "__getattribute__", noting("roles", BACK_ENDS), raising=False)
-        for current[0] in [*CHECKED, "qa-describe"]:
-            if seen.get("qa-score"):  # last, since these replies describe nothing
-                set_params(root, {"qa.tracks": ["descriptions"]})
-                seen[current[0]]["params"].clear()
+        for name, section in (("count", CountParams), ("match", MatchParams)):
+            keys = noting("keys", set(section.model_fields), f"{name}.")
+            patch.setattr(section, "__getattribute__", keys)
+
+        def run(stage):
+            current[0] = stage
             sys.settrace(on_call), threading.settrace(on_call)
             try:
-                status = main(["stage", current[0]])
+                return main(["stage", stage])
             finally:
                 sys.settrace(None), threading.settrace(None)
-            assert status == 0 or seen.get("qa-score"), current
+                current[0] = None
+
+        for stage in CHECKED:
+            assert run(stage) == 0, stage
+        set_params(root, {"match.scoring": "cosine", "instruction.examples": None})
+        for stage in ("learn", "propose", "embed", "match"):
+            shutil.rmtree(root / "results" / stage)
+            assert run(stage) == 0, stage
+        set_params(root, {"qa.tracks": ["descriptions"]})
+        run("qa-describe")  # last, since these replies describe nothing
     return seen
 
 
@@ -134,11 +150,31 @@ def test_every_section_of_settings_that_it_reads_is_listed(used, stage):
     assert used[stage]["params"] - listed - READ_BUT_NOT_LISTED.get(stage, set()) == set()
 
 
+@pytest.mark.parametrize("stage", ["learn", "propose", "embed"])
+def test_of_a_section_that_is_listed_in_part_it_reads_no_other_key(used, stage):
+    assert "match.scoring" in used[stage]["keys"]
+    assert used[stage]["keys"] <= set(STAGES[stage]["params"])
+
+
+@pytest.mark.parametrize(("stage", "module"), [("learn", "learning"), ("propose", "sweeping")])
+def test_the_code_in_a_steps_cache_key_is_listed(stage, module):
+    """A module may count by its constants alone. The back ends have their own test."""
+    modules = [name.split(".")[1:] for name in modules_behind(f"skytally.recognition.{module}")]
+    files = [
+        PACKAGE.joinpath(*parts).with_suffix(".py") for parts in modules if parts[0] != "models"
+    ]
+    assert unlisted(stage, files) == []
+
+
 def test_the_stages_that_ask_models_were_seen_to(used):
     asking = {stage for stage in CHECKED if used[stage]["roles"]}
-    assert asking >= {"count", "propose", "embed", "match", "qa-describe", "qa-answer"}
+    assert asking >= {"count", "learn", "propose", "embed", "match", "qa-describe", "qa-answer"}
+    assert used["propose"]["roles"] >= {"segmenter", "proposer"}
 
 
-@pytest.mark.parametrize("stage", ["embed", "match"])
-def test_the_stored_masks_are_listed_by_the_stages_that_read_them(stage):
-    assert any(MASKS.is_relative_to(path) for path in STAGES[stage]["deps"])
+@pytest.mark.parametrize(
+    ("stage", "stored"),
+    [("propose", FINDER), ("embed", MASKS), ("match", MASKS), ("match", FINDER)],
+)
+def test_the_finder_and_the_masks_are_listed_by_the_stages_that_read_them(stage, stored):
+    assert any(stored.is_relative_to(path) for path in STAGES[stage]["deps"])

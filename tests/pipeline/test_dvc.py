@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import skytally
-from tests.pipeline.project import edit_annotation, load
+from tests.pipeline.project import edit_annotation, load, set_params
 from tests.pipeline.workspace import Workspace, new_workspace
 
 
@@ -31,16 +31,18 @@ def test_the_first_run_gives_what_detect_gives(first, models, tmp_path):
         "check",
         "precision",
         "count",
-        "propose proposer proposer",
-        "embed embedder embedder",
+        "learn segmenter embedder",
+        "propose",
+        "embed",
         "match",
         "evaluate",
         "track",
     ]
     skytally.detect(first.root / "data/images", classes="car, ship, tree", out=tmp_path / "out")
-    for name in ("objects.json", "counts.csv", "report.html"):
+    for name in ("objects.json", "counts.csv", "report.html", "finder.npz"):
         staged = first.root / "results/match" / name
         assert staged.read_bytes() == (tmp_path / "out" / name).read_bytes()
+    assert (first.root / "results/learn/finder.npz").read_bytes() == staged.read_bytes()
 
 
 def test_the_run_is_in_mlflow_with_all_that_made_it(first):
@@ -48,17 +50,22 @@ def test_the_run_is_in_mlflow_with_all_that_made_it(first):
     assert run.info.status == "FINISHED"
     assert run.data.tags["mlflow.source.git.commit"] == first.commit
     assert run.data.params["data.hash"] in (first.root / "data.dvc").read_text()
-    assert run.data.params["fingerprint.proposer"] == "blobs"
+    assert run.data.params["fingerprint.segmenter"] == "blob cells"
     assert run.data.params["precision"] == "fp32"
-    assert run.data.params["match.vote_threshold"] == "0.3"
+    assert run.data.params["match.vote_threshold"] == str(skytally.Params().match.vote_threshold)
     assert (run.data.metrics["box_f1"], run.data.metrics["match.objects_assigned"]) == (100, 5)
-    assert {"seconds.propose", "seconds.solver"} <= set(run.data.metrics)
+    assert {"seconds.learn", "seconds.propose", "seconds.solver"} <= set(run.data.metrics)
     artifacts = {
         one.path
         for folder in (None, "plots", "overlays")
         for one in first.mlflow.list_artifacts(run.info.run_id, folder)
     }
-    assert {"per_class.csv", "plots/time.png", "overlays/0001-a.overlay.jpg"} <= artifacts
+    assert {
+        "per_class.csv",
+        "finder.npz",
+        "plots/time.png",
+        "overlays/0001-a.overlay.jpg",
+    } <= artifacts
 
 
 def test_outputs_hold_no_path_of_their_machine(first):
@@ -91,10 +98,13 @@ def test_a_label_fix_reruns_no_model_and_shows_in_the_metrics(space):
         assert plots["data"][name][0]["content"]["data"]["values"]
 
 
-def test_a_new_instruction_reruns_neither_propose_nor_embed(space):
+def test_on_a_grid_a_new_instruction_reruns_neither_propose_nor_embed(space):
+    set_params(space.root, {"match.scoring": "cosine"})
+    space.dvc("repro", "embed")
+    assert space.trace[-3:] == ["learn", "propose proposer proposer", "embed embedder"]
     # In a temporary copy, from which the run must still reach the project's own MLflow store.
     space.dvc("exp", "run", "--temp", "-n", "ships", "-S", "instruction.classes=[ship]", "track")
-    assert space.trace == ["count", "match", "evaluate", "track"]
+    assert space.trace == ["count", "learn", "match", "evaluate", "track"]
     newest = space.runs[0]
     assert (newest.info.run_name, newest.data.metrics["match.objects_assigned"]) == ("ships", 2)
 

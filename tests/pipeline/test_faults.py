@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -11,12 +12,15 @@ from collections import Counter
 import pytest
 from distributed import Client
 
+from skytally.cache import ItemCache
 from skytally.core.errors import StorageError
 from skytally.core.usage import TOKENS
+from skytally.pipeline.jobs import jobs_of
 from skytally.pipeline.stage_process import StageError
 from tests.chat_server import KEY, completion, failure
 from tests.pipeline.bucket import object_store
 from tests.pipeline.team import Team, dask_cluster, files_in, new_team, stage_of
+from tests.stand_ins import stand_ins
 
 IMAGES = 8
 BY_API = {"count.counter": "openai", "count.model": "seer"}
@@ -24,7 +28,7 @@ BY_API = {"count.counter": "openai", "count.model": "seer"}
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
-    """A project that is ready for `propose`, and the masks of an undisturbed run."""
+    """A project that is ready for `propose` with an empty cache, and the masks of an undisturbed run."""
     home = tmp_path_factory.mktemp("start")
     with pytest.MonkeyPatch.context() as monkeypatch:
         team = new_team(home / "team").enter(monkeypatch)
@@ -33,6 +37,8 @@ def start(tmp_path_factory):
             run.run(stage_of(run, "check"))
             run.run(stage_of(run, "precision"))
             run.run(stage_of(run, "count"))
+            run.run(stage_of(run, "learn"))
+            shutil.rmtree(team.home / "cache")
             shutil.copytree(team.home, home / "checked", symlinks=True)
             run.run(stage_of(run, "propose"))
             return home / "checked", result(run, "propose")
@@ -54,7 +60,7 @@ def result(run, stage):
 
 
 def repeats(team):
-    times = Counter(image for _, image in team.calls("propose"))
+    times = Counter(image for _, image in team.calls("encode"))
     assert len(times) == IMAGES
     return times.total() - IMAGES
 
@@ -66,17 +72,19 @@ def test_a_killed_stage_repeats_only_the_image_in_flight(team, undisturbed, monk
             run.run(stage := stage_of(run, "propose"))
         run.run(stage)
         assert result(run, "propose") == undisturbed
-    assert (repeats(team), run.usage) == (1, {"masks": IMAGES})
+    assert (repeats(team), run.usage["features"], run.usage["sweeps"]) == (1, IMAGES, IMAGES)
 
 
 def test_a_killed_dask_worker_repeats_only_the_image_in_flight(team, undisturbed):
     with team.running() as run, dask_cluster(2, DIE_AT="5", LATENCY="0.2") as cluster:
         with Client(cluster) as client:
             run.spread(stage := stage_of(run, "propose"), client)
-        on_the_cluster = team.calls("propose")
+        on_the_cluster = team.calls("encode")
         run.run(stage)
         assert result(run, "propose") == undisturbed
-    assert team.calls("propose") == on_the_cluster
+    assert team.calls("encode") == on_the_cluster
+    assert (run.usage["features"], run.usage["sweeps"]) == (IMAGES, IMAGES)
+    assert not (team.home / "cache/v1/features").exists()
     # The result of the image before may not have left the worker yet.
     assert 1 <= repeats(team) <= 3
 
@@ -84,8 +92,12 @@ def test_a_killed_dask_worker_repeats_only_the_image_in_flight(team, undisturbed
 def test_a_truncated_cache_entry_is_made_again(team, undisturbed):
     with team.running() as run:
         run.run(stage := stage_of(run, "propose"))
-        entry = next((team.home / "cache/v1/masks").glob("*/*"))
-        entry.write_bytes(entry.read_bytes()[:40])
+        entries = [
+            *team.home.glob("cache/v1/sweeps/*/*"),
+            min(team.home.glob("cache/v1/features/*/*")),
+        ]
+        for entry in entries:
+            entry.write_bytes(entry.read_bytes()[:40])
         run.run(stage, force=True)
         assert result(run, "propose") == undisturbed
     assert repeats(team) == 1
@@ -94,10 +106,12 @@ def test_a_truncated_cache_entry_is_made_again(team, undisturbed):
 def test_a_full_disk_stops_the_stage_and_leaves_no_part_of_a_file(team, undisturbed):
     command = team.home / "bin/skytally"
     as_it_was = command.read_text()
-    # No file can grow past 1,024 bytes: a cache entry fits, and the stage's result does not.
+    # No file can grow past 1,024 bytes. The cache is filled first, so the stage's result fails.
     command.write_text(as_it_was.replace("\n", "\nulimit -f 2\n", 1))
     with team.running() as run:
-        with pytest.raises(StorageError, match=r"proposals\.json: can't be written .* make room"):
+        for job in jobs_of("propose", run.workspace.root, run.params):
+            job.work(run.params, stand_ins(run.params), ItemCache())
+        with pytest.raises(StorageError, match=r"propose/.*: can't be written .* make room"):
             run.run(stage := stage_of(run, "propose"))
         assert not (run.workspace.root / "results/propose").exists()
         command.write_text(as_it_was)
@@ -108,14 +122,11 @@ def test_a_full_disk_stops_the_stage_and_leaves_no_part_of_a_file(team, undistur
 
 def test_a_batch_that_does_not_fit_the_gpu_is_halved(team, monkeypatch):
     with team.running() as run:
-        run.run(stage_of(run, "propose"))
-        run.run(stage := stage_of(run, "embed"))
-        undisturbed = result(run, "embed")
-        shutil.rmtree(team.home / "cache")
+        undisturbed = result(run, "learn")
         monkeypatch.setenv("ROOM_FOR", "1")
-        run.run(stage, force=True)
-        assert result(run, "embed") == undisturbed
-    assert "its batches go from 3 to 1" in run.outcomes[stage].warnings[0]
+        run.run(stage := stage_of(run, "learn"), force=True)
+        assert result(run, "learn") == undisturbed
+    assert any(re.search(r"batches go from \d to 1", line) for line in run.outcomes[stage].warnings)
 
 
 def test_two_runs_have_their_own_workspaces_and_write_the_same_entries(team, undisturbed):
@@ -128,7 +139,9 @@ def test_two_runs_have_their_own_workspaces_and_write_the_same_entries(team, und
         assert [process.wait() for process in both] == [0, 0]
         assert result(first, "propose") == result(second, "propose") == undisturbed
     assert repeats(team) > 0
-    assert len(files_in(team.home / "cache")) == IMAGES
+    for kind in ("features", "sweeps"):
+        assert len(files_in(team.home / "cache/v1" / kind)) == IMAGES
+    assert not list(team.home.glob("cache/**/*.partial"))
     with team.running() as later:
         assert later.workspace.root == first.workspace.root
 
@@ -139,7 +152,7 @@ def test_the_object_store_is_away_halfway(team, undisturbed, monkeypatch):
     with object_store(monkeypatch) as store, team.running() as run:
 
         def leave():
-            while len(team.calls("propose")) < 4:
+            while len(team.calls("encode")) < 4:
                 time.sleep(0.01)
             store.stop()
 

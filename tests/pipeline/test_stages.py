@@ -3,31 +3,47 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from mlflow import MlflowClient
+from PIL import Image
 
 import skytally
 from skytally.cli.main import main
 from skytally.cli.pipeline import STAGES
 from skytally.core.errors import ImageError
+from skytally.pipeline.dry_run import forecast
+from skytally.pipeline.jobs import jobs_of
 from tests.chat_server import completion, failure
-from tests.pipeline.project import load
+from tests.fakes import scene
+from tests.pipeline.project import load, set_params
+from tests.pipeline.team import files_in
 from tests.recognition.test_examples import write_examples
 from tests.recognition.test_not_finite import spoil_once
 from tests.stand_ins import stand_ins
 
 WITH_A_MODEL = ("count.counter=openai", "count.model=some")
+ON_A_GRID = "match.scoring=cosine"
 
 
 def run(*settings, until="evaluate"):
     """The status of the first stage that stops, or else 0."""
     options = [part for setting in settings for part in ("--set", setting)]
     assert main(["params", "--out", "params.yaml", "--overwrite", *options]) == 0
-    for stage in STAGES[: STAGES.index(until) + 1]:
+    return run_again(*STAGES[: STAGES.index(until) + 1])
+
+
+def run_again(*stages):
+    for stage in stages:
         shutil.rmtree(Path("results", stage), ignore_errors=True)
         if status := main(["stage", stage]):
             return status
     return 0
+
+
+def image_calls(models):
+    segmenter = models.segmenter
+    return segmenter.calls, segmenter.prompts, models.proposer.calls, models.embedder.image_calls
 
 
 def metrics():
@@ -96,7 +112,7 @@ def test_asking_for_what_has_no_labels_is_a_run_without_scores(project, settings
 @pytest.mark.parametrize("setting", ["baseline.method=lae-label", "evaluate.mapping={van: cra}"])
 def test_what_a_late_stage_would_refuse_is_refused_before_sam2(project, models, setting):
     assert run(setting) == 2
-    assert models.proposer.calls == 0
+    assert models.segmenter.calls == 0
 
 
 @pytest.mark.parametrize("parent", ["Means of transport", "transport"])
@@ -129,7 +145,7 @@ def test_an_image_whose_counting_failed_counts_as_missed(project, models, capsys
 def test_the_run_stops_before_sam2_if_no_image_could_be_counted(project, models):
     models.counter.replies = [ImageError("HTTP 500")] * 2
     assert run(*WITH_A_MODEL) == 2
-    assert models.proposer.calls == 0
+    assert models.segmenter.calls == 0
 
 
 def test_an_outage_stops_the_stage_and_it_resumes_where_it_was(
@@ -150,9 +166,128 @@ def test_an_outage_stops_the_stage_and_it_resumes_where_it_was(
 )
 def test_a_value_that_is_not_finite_fails_its_image_alone(project, models, role, method):
     spoil_once(getattr(models, role), method, float("nan"))
+    assert run(ON_A_GRID) == 0
+    [failed] = load("results/match/objects.json")["failures"]
+    assert (failed["file_name"], "not finite" in failed["error"]) == ("a.png", True)
+
+
+def spoil_images_with(channel, segmenter):
+    encode = segmenter.encode
+
+    def spoiled(pixels, shape):
+        encoding = encode(pixels, shape)
+        if pixels[..., channel].any():
+            encoding["colours"][0] = np.nan
+        return encoding
+
+    segmenter.encode = spoiled
+
+
+def test_features_that_are_not_finite_fail_their_image_alone(project, models):
+    spoil_images_with(0, models.segmenter)
     assert run() == 0
     [failed] = load("results/match/objects.json")["failures"]
     assert (failed["file_name"], "not finite" in failed["error"]) == ("a.png", True)
+    assert totals()["objects_assigned"] == 2
+
+
+def test_the_run_stops_if_no_view_could_be_scouted(project, models, capsys):
+    spoil_images_with(2, models.segmenter)
+    assert run() == 2
+    assert "learn failed on every view that it scouted" in capsys.readouterr().err
+    assert not Path("results/learn/finder.npz").exists()
+
+
+def test_with_an_empty_item_cache_match_calls_no_model(project, models, tmp_path):
+    assert run(until="embed") == 0
+    shutil.rmtree(tmp_path / "cache")
+    before = image_calls(models), len(models.embedder.texts)
+    assert run_again("match") == 0
+    assert (image_calls(models), len(models.embedder.texts)) == before
+    assert totals()["objects_assigned"] == 5
+
+
+def test_a_view_whose_counts_are_all_zero_is_never_encoded(project, models):
+    Path("data/counts").mkdir()
+    Path("data/counts/a.json").write_text('{"car": 0}')
+    Path("data/counts/b.json").write_text('{"tree": 1}')
+    spoil_images_with(0, models.segmenter)
+    assert run("instruction.counts=data/counts") == 0
+    assert (totals()["images_failed"], totals()["objects_assigned"]) == (0, 1)
+    assert not list(Path("results/propose").rglob("*.error"))
+
+    Path("data/counts/b.json").write_text('{"tree": 0}')
+    before = image_calls(models)
+    assert run("instruction.counts=data/counts") == 0
+    assert (totals()["images_failed"], totals()["objects_assigned"]) == (0, 0)
+    assert (image_calls(models), Path("results/learn/finder.npz").exists()) == (before, False)
+
+
+def test_a_new_instruction_learns_anew_from_the_cached_features(project, models):
+    assert run(until="match") == 0
+    finder, encoded = Path("results/learn/finder.npz").read_bytes(), models.segmenter.calls
+    set_params(project, {"instruction.classes": ["ship", "car"]})
+    assert run_again("count", "learn", "propose", "embed", "match") == 0
+    assert Path("results/learn/finder.npz").read_bytes() != finder
+    assert (models.segmenter.calls, totals()["objects_assigned"]) == (encoded, 4)
+
+
+@pytest.mark.parametrize(
+    ("method", "is_watched"),
+    [({}, True), ({"match.scoring": "cosine"}, False), ({"baseline.method": "threshold"}, False)],
+)
+def test_only_a_sweep_depends_on_the_instruction_and_the_embedder(project, method, is_watched):
+    set_params(project, method)
+    assert run_again("check", "count", "learn") == 0
+    for change in ({"instruction.classes": ["ship"]}, {"embed.input_size": 96}):
+        before = files_in(Path("results/learn"))
+        set_params(project, change)
+        assert run_again("count", "learn") == 0
+        assert (files_in(Path("results/learn")) != before) == is_watched
+
+
+def forecasts(project):
+    return forecast(STAGES, project, skytally.load_params(file=project / "params.yaml"))
+
+
+@pytest.mark.parametrize("examples", [None, "data/shown.json"])
+def test_a_forecast_is_exact_only_once_the_finder_and_the_sweeps_are_there(
+    project, models, tmp_path, monkeypatch, examples
+):
+    write_examples(Path("data/shown.json"), [("a.png", "car", [35, 30, 10, 10])])
+    set_params(project, {"instruction.examples": examples})
+
+    def after(*stages):
+        assert run_again(*stages) == 0
+        before = image_calls(models)
+        with monkeypatch.context() as patch:
+            patch.chdir(tmp_path)  # as a flow is outside its workspace
+            told = forecasts(project)
+        assert image_calls(models) == before
+        return {stage: exact for stage, (calls, exact) in told.items() if calls or not exact}
+
+    assert after("check") == {"learn": False, "propose": False, "embed": False}
+    assert after("count", "learn") == {"propose": False}
+    assert after("propose") == {}
+
+
+def test_a_grid_has_exact_forecasts_and_jobs_for_each_view(project):
+    assert run(ON_A_GRID, until="count") == 0
+    assert forecasts(project)["propose"] == (2, True)
+    params = skytally.load_params(file="params.yaml")
+    jobs = [len([*jobs_of(stage, project, params)]) for stage in ("learn", "propose", "embed")]
+    assert jobs == [0, 2, 2]
+
+
+def test_a_new_image_alone_is_encoded(project, models):
+    Image.fromarray(scene("green", "green", "red")).save("data/images/c.png")
+    assert run(until="match") == 0
+    Image.fromarray(late := scene("blue", "blue", "blue")).save("data/images/late.png")
+    encode, seen = models.segmenter.encode, []
+    models.segmenter.encode = lambda pixels, shape: seen.append(pixels) or encode(pixels, shape)
+    assert run(until="match") == 0
+    assert {pixels.tobytes() for pixels in seen} == {late.tobytes()}
+    assert totals()["objects_assigned"] == 5 + 3 + 3
 
 
 def test_precision_is_resolved_once_for_all_later_stages(project, models, monkeypatch):
@@ -162,14 +297,14 @@ def test_precision_is_resolved_once_for_all_later_stages(project, models, monkey
     )
     models.precision = "bf16"
     assert run(until="match") == 0
-    assert asked == ["auto", "bf16", "bf16", "bf16", "bf16"]
+    assert asked == ["auto", *["bf16"] * 5]
 
 
 def test_a_baseline_that_needs_no_masks_pays_for_none(project, models):
     found = '[{"image_id": 0, "category_id": 0, "bbox": [35, 30, 10, 10], "score": 0.9}]'
     Path("data/theirs.json").write_text(found)
     assert run("baseline.method=results", "baseline.path=data/theirs.json") == 0
-    assert (models.proposer.calls, models.embedder.image_calls) == (0, 0)
+    assert not any(image_calls(models))
     assert metrics()["box_f1"] == pytest.approx(200 / 3 / 3, abs=0.01)
 
 
@@ -208,10 +343,21 @@ def test_no_stage_runs_before_the_gate(project, capsys):
     assert "run `dvc repro`" in capsys.readouterr().err
 
 
-def test_labels_are_never_compared_with_another_models_crops(project, models, capsys):
-    assert run(until="embed") == 0
-    models.embedder.fingerprint = "newer weights"
-    assert main(["stage", "match"]) == 2
+@pytest.mark.parametrize(
+    ("settings", "role", "last", "refusing"),
+    [
+        ([ON_A_GRID], "embedder", "embed", "match"),
+        ([], "segmenter", "learn", "propose"),
+        ([], "embedder", "learn", "propose"),
+    ],
+)
+def test_one_models_values_are_never_compared_with_anothers(
+    project, models, capsys, settings, role, last, refusing
+):
+    assert run(*settings, until=last) == 0
+    getattr(models, role).fingerprint = "newer weights"
+    before = image_calls(models)
+    assert (run_again(refusing), image_calls(models)) == (2, before)
     assert "not those that the earlier stages used" in capsys.readouterr().err
 
 

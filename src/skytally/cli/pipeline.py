@@ -8,7 +8,7 @@ from skytally.cli.arguments import Commands, add_command
 from skytally.core.errors import TRY_LATER, InputError, StorageError
 
 STAGES = (
-    *("check", "precision", "count", "propose", "embed", "match", "evaluate", "track"),
+    *("check", "precision", "count", "learn", "propose", "embed", "match", "evaluate", "track"),
     *("qa-source", "qa-ask", "qa-describe", "qa-curate", "qa-check", "qa-track-dataset"),
     *("qa-answer", "qa-check-answers", "qa-judge", "qa-score", "qa-track"),
 )

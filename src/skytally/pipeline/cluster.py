@@ -1,7 +1,7 @@
 """Filling the item cache from a Dask cluster, so that the run itself finds all its work done.
 
 A job takes its pixels along, and brings back the cache entries that it made. So a worker needs
-neither the images nor the cache.
+neither the images nor the cache. Dense features are too large to travel, and stay with the worker.
 """
 
 import logging
@@ -14,11 +14,12 @@ from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from distributed import Client, KilledWorker, as_completed
 
-from skytally.cache import DryCache, ItemCache
+from skytally.cache import DryCache, ItemCache, Kind
+from skytally.cache.upkeep import FEATURES, make_room_for_features
 from skytally.core.errors import ImageError, ModelError, StorageError
 from skytally.core.storage import storage_errors
 from skytally.models import backends
@@ -26,6 +27,7 @@ from skytally.params import Params, Precision
 from skytally.recognition.engine import Job
 
 Entries = dict[str, bytes]
+T = TypeVar("T")
 
 UNREACHABLE = ("the Dask scheduler can't be reached", "check that it is up")
 # One that runs and one that waits, so that no worker idles while its result travels.
@@ -35,6 +37,38 @@ _SECONDS_FOR_A_WORKER = 600
 _ONE_AT_A_TIME = threading.Lock()
 
 logger = logging.getLogger(__name__)
+
+
+class _Done(NamedTuple):
+    entries: Entries
+    sought: set[str]
+    """The entries that the worker looked for."""
+    calls: Counter[str]
+
+
+class _JobCache(ItemCache):
+    """One job's entries, in a folder. Features go to the worker's own item cache, if it has one."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(folder)
+        self.sought, self.calls = set[str](), Counter[str]()
+
+    def look_up(self, kind: Kind[T], key: str) -> T | None:
+        self.sought.add(kind.entry(key))
+        if kind.folder != FEATURES:
+            return super().look_up(kind, key)
+        with suppress(StorageError):
+            return ItemCache().look_up(kind, key)
+        return None
+
+    def store(self, kind: Kind[T], key: str, value: T) -> None:
+        self.calls[kind.folder] += 1
+        if kind.folder != FEATURES:
+            super().store(kind, key, value)
+            return
+        with suppress(StorageError):
+            make_room_for_features(own := ItemCache())
+            own.store(kind, key, value)
 
 
 def connected(address: str) -> Client:
@@ -74,10 +108,12 @@ def spread(
             _wait_for_a_worker(client)
         for future in running:
             name, missed = expected.pop(future)
-            for entry, data in _entries(future, name, missed).items():
-                cache.write(entry, data)
-                if calls is not None:
-                    calls[entry.partition("/")[0]] += 1
+            done = _outcome(future, name, missed)
+            # What was missed goes last, so that it is never found without the entries behind it.
+            for entry in sorted(done.entries, key=missed.__contains__):
+                cache.write(entry, done.entries[entry])
+            if calls is not None:
+                calls.update(done.calls)
             logger.info("%s: done on the cluster", name)
             top_up()
     finally:
@@ -103,36 +139,37 @@ def _wait_for_a_worker(client: Client) -> None:
         raise ModelError("the Dask cluster has no worker; start one, and run again") from None
 
 
-def _entries(future: Any, name: str, missed: set[str]) -> dict[str, bytes]:
+def _outcome(future: Any, name: str, missed: set[str]) -> _Done:
     try:
-        entries: dict[str, bytes] = future.result()
+        done: _Done = future.result()
     except KilledWorker:
         raise StorageError(
             f"{name}: each Dask worker that took it died; give them more memory, and run again"
         ) from None
-    if entries and not missed & entries.keys():
+    if done.entries and not missed & done.sought:
         raise ModelError(
             f"{name}: a Dask worker has other weights or another SkyTally than this machine; "
             "install the same on both, and name each model's revision in the settings"
         )
-    return entries
+    return done
 
 
 def _precision_here(params: Params) -> Precision:
     return backends.Backends(params).precision
 
 
-def _run_job(job: Job, params_json: str, known: Entries) -> Entries:
+def _run_job(job: Job, params_json: str, known: Entries) -> _Done:
     """On a worker: return the new entries. Why a view fails is for the run itself to report."""
     with _ONE_AT_A_TIME, TemporaryDirectory() as folder:
-        cache = ItemCache(folder)
+        cache = _JobCache(folder)
         for entry, data in known.items():
             cache.write(entry, data)
         with suppress(ImageError):
             job.work(*_settings_and_models(params_json), cache)
         top = Path(cache.root)
         made = {path.relative_to(top).as_posix(): path for path in top.glob("*/*/*")}
-        return {entry: made[entry].read_bytes() for entry in made.keys() - known.keys()}
+        entries = {entry: made[entry].read_bytes() for entry in made.keys() - known.keys()}
+        return _Done(entries, cache.sought, cache.calls)
 
 
 @lru_cache(maxsize=1)

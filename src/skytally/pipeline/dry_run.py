@@ -1,7 +1,7 @@
 """How many model calls a run would make: the real steps, against a cache that allows none."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import ceil
 from pathlib import Path
@@ -9,13 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from skytally.cache import DryCache
-from skytally.core.errors import ImageError
+from skytally.core.errors import ImageError, InputError
 from skytally.datasets.counts import GivenCounts
 from skytally.models import backends
 from skytally.params import Params
 from skytally.pipeline.jobs import instruction_in, jobs_of
-from skytally.pipeline.layout import planned_scenes
+from skytally.pipeline.layout import given_examples, planned_scenes
 from skytally.pipeline.qa_stages import DECISIONS, FOLDER
+from skytally.pipeline.stages import count_in
 from skytally.qa.answer import answer_questions, chat_model_of
 from skytally.qa.ask import ask_from_labels
 from skytally.qa.curate import curate
@@ -24,8 +25,10 @@ from skytally.qa.folder import QAFolder
 from skytally.qa.judge import judge_answers
 from skytally.qa.records import Answer
 from skytally.qa.rows import read_rows, write_rows
+from skytally.recognition.candidates import CANDIDATES
 from skytally.recognition.embedding import LabelEmbeddings
 from skytally.recognition.engine import Engine
+from skytally.recognition.finder import FINDERS
 from skytally.recognition.vocabulary import known_objects
 
 _DESCRIPTION_STEPS, _DESCRIPTION_TYPES = 3, 3
@@ -33,7 +36,7 @@ _USUAL_MASKS = 100
 
 
 class Forecast(NamedTuple):
-    """Calls are not `exact` where they depend on a reply that is not there yet."""
+    """Calls are not `exact` where they depend on a reply, masks or a finder not yet there."""
 
     calls: int
     exact: bool = True
@@ -42,15 +45,69 @@ class Forecast(NamedTuple):
 def forecast(stages: Sequence[str], root: Path, params: Params) -> dict[str, Forecast]:
     """For those of the stages that can call a model. The first gate must have run in `root`."""
     with TemporaryDirectory() as scratch, _silenced():
-        steps = (
-            _recognition(root, params)
-            if "match" in stages
-            else _questions(root, Path(scratch), params, "qa-answer" in stages)
-        )
-        return dict(steps)
+        if "match" not in stages:
+            return dict(_questions(root, Path(scratch), params, "qa-answer" in stages))
+        return dict((_default_method if params.learns else _other_methods)(root, params))
 
 
-def _recognition(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
+def _default_method(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
+    models, plans = backends.Backends(params), planned_scenes(params, root)
+    engine = Engine(params, models, cache := DryCache(), quiet=True)
+    asked = count_in(root, engine)
+    counting, uncounted = asked.counting, len(cache.missed)
+    yield "count", Forecast(uncounted)
+
+    examples = given_examples(params, root)
+    try:
+        if not uncounted:
+            engine.learn(plans, asked.instruction, counting, examples)
+    except InputError:  # as for an example whose embedding is missing
+        if not cache.missed:
+            raise
+    if cache.missed:
+        searched = (view for plan in plans for view in plan.views_to_search)
+        views = uncounted + sum(map(counting.has_objects, searched))
+        scouting = min(views, params.learn.views) * _calls_to_scout(params)
+        words = _missing_words(counting.labels or asked.instruction.categories, params, models)
+        shown = len(examples.examples) if examples else 0
+        yield "learn", Forecast(scouting + words + shown, exact=False)
+        yield "propose", Forecast(views * _calls_to_sweep(params), exact=False)
+        yield "embed", Forecast(0, exact=False)
+    else:
+        for values in engine.each_view(plans, "Forecasting"):
+            with suppress(ImageError):
+                if counting.has_objects(values.view):
+                    _ = values.proposal_embeddings
+        sweeps = _how_many(CANDIDATES.folder, cache.missed)
+        yield "learn", Forecast(0)
+        yield "propose", Forecast(sweeps * _calls_to_sweep(params), exact=not sweeps)
+        yield "embed", Forecast(len(cache.missed) - sweeps)
+    yield "match", Forecast(0)
+
+
+def _calls_to_scout(params: Params) -> int:
+    """For one view: its features, the prompts that know no class, and all its questions."""
+    return 2 + params.learn.questions
+
+
+def _calls_to_sweep(params: Params) -> int:
+    """Likewise, and the prompts that the finder guides."""
+    return _calls_to_scout(params) + 1
+
+
+def _how_many(folder: str, entries: Iterable[str]) -> int:
+    return sum(entry.startswith(f"{folder}/") for entry in entries)
+
+
+def _missing_words(labels: Sequence[str], params: Params, models: backends.Models) -> int:
+    embed = LabelEmbeddings(params.match.templates, models.embedder, cache := DryCache())
+    for word in (*labels, *params.match.background, *known_objects(params.count.vocabulary)):
+        with suppress(ImageError):
+            embed([word])
+    return len(cache.missed)
+
+
+def _other_methods(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
     models, lacking = backends.Backends(params), {}
     for stage in ("count", "propose", "embed"):
         cache = DryCache()
@@ -62,12 +119,8 @@ def _recognition(root: Path, params: Params) -> Iterator[tuple[str, Forecast]]:
 
     cache, asked = DryCache(), instruction_in(root, params)
     if params.baseline.uses_embeddings:
-        embed = LabelEmbeddings(params.match.templates, models.embedder, cache)
-        known = known_objects(params.count.vocabulary)
-        for word in (*asked.categories, *params.match.background, *known):
-            with suppress(ImageError):
-                embed([word])
-        yield "match", Forecast(len(cache.missed), bool(asked.categories) and not cache.missed)
+        words = _missing_words(asked.categories, params, models)
+        yield "match", Forecast(words, bool(asked.categories) and not words)
     elif not params.baseline.files:
         plans, path = planned_scenes(params, root), params.instruction.counts
         names = [sheet.name for plan in plans for sheet in plan.scene.sheets]
@@ -128,6 +181,10 @@ def _answers(
             except ImageError:  # the local judge asks for many at once, and stops there
                 unjudged += sum(row.model_answer is not None for row in read_rows(answers, Answer))
     detects = any(not entry.startswith("replies/") for entry in asking.missed)
+    # SkyTally as a candidate learns a finder for each image, and then sweeps it.
+    finders, sweeps = (_how_many(kind.folder, asking.missed) for kind in (FINDERS, CANDIDATES))
+    later += finders * (_calls_to_scout(params) - 1 + _calls_to_sweep(params))
+    later += sweeps * (_calls_to_sweep(params) - 1)
     yield "qa-answer", Forecast(len(asking.missed) + later, exact=not later and not detects)
     unjudged = 0 if params.judge.kind == "rules" else unjudged
     known = len(judging.missed) if params.judge.kind == "llm" else 0

@@ -148,6 +148,8 @@ def _copy_results(artifacts: Path) -> None:
     )
     for file in (layout.PARAMS, Path("data.dvc"), layout.OBJECTS.with_name("counts.csv")):
         shutil.copyfile(file, artifacts / file.name)
+    if layout.FINDER.exists():
+        shutil.copyfile(layout.FINDER, artifacts / layout.FINDER.name)
     (artifacts / "overlays").mkdir()
     for overlay in sorted(layout.OBJECTS.parent.glob("overlays/*"))[:MAX_OVERLAYS]:
         shutil.copyfile(overlay, artifacts / "overlays" / overlay.name)

@@ -10,12 +10,13 @@ from skytally.core.errors import ImageError
 from skytally.core.picture import Picture
 from skytally.datasets.benchmark import load_benchmark
 from skytally.imagery.files import read_picture
+from skytally.models import backends
 from skytally.models.backends import Models
 from skytally.models.chat import ServedModel, read_chat_name
 from skytally.params import Params
 from skytally.pipeline import layout
 from skytally.pipeline.qa_stages import FOLDER
-from skytally.pipeline.stages import instruction_of
+from skytally.pipeline.stages import Asked, instruction_of
 from skytally.qa.answer import candidate_named, chat_model_of, is_blind
 from skytally.qa.answer.candidates import ImageQuestions, Question
 from skytally.qa.describe import describe_image
@@ -23,7 +24,7 @@ from skytally.qa.folder import QAFolder
 from skytally.qa.prompting import Asker
 from skytally.qa.records import ImageRecord, ListedImage
 from skytally.qa.rows import read_rows
-from skytally.recognition.engine import Job, jobs
+from skytally.recognition.engine import Engine, Job, jobs, learning_job, sweep_jobs
 from skytally.recognition.instruction import Instruction
 
 
@@ -46,6 +47,8 @@ def jobs_of(stage: str, root: Path, params: Params, paid: bool = True) -> Iterat
             yield from _on_image(folder.root / listed.image, partial(_describe, listed.image))
     elif stage == "count" and baseline.uses_counts and _asks_a_counter(params):
         yield from jobs("count", layout.planned_scenes(params, root), instruction_in(root, params))
+    elif params.learns:
+        yield from _default_method_jobs(stage, root, params)
     elif stage == "propose" and baseline.uses_masks:
         yield from jobs("propose", layout.planned_scenes(params, root))
     elif stage == "embed" and baseline.uses_embeddings:
@@ -76,6 +79,21 @@ def calls_paid_api(stage: str, params: Params) -> bool:
 def candidate_is_paid(candidate: str, params: Params) -> bool:
     model = chat_model_of(candidate, params)
     return params.count.counter == "openai" if model is None else _is_served(model)
+
+
+def _default_method_jobs(stage: str, root: Path, params: Params) -> Iterator[Job]:
+    """`embed` has none, since a sweep leaves the embeddings of its masks in the cache."""
+    if stage not in ("learn", "propose"):
+        return
+    asked = layout.read_record(root / layout.COUNTS, Asked)
+    plans = layout.planned_scenes(params, root)
+    if stage == "learn":
+        engine = Engine(params, backends.Backends(params), ItemCache())
+        examples = layout.given_examples(params, root)
+        if lesson := engine.lesson(plans, asked.instruction, asked.counting, examples):
+            yield learning_job(lesson)
+    elif finder := layout.learned_finder(root):
+        yield from sweep_jobs(plans, asked.counting, finder)
 
 
 def _is_served(model: str | None) -> bool:

@@ -32,6 +32,7 @@ LABELS = RESULTS / "check/labels.json"
 BENCHMARK = RESULTS / "check/benchmark.yaml"
 COUNTS = RESULTS / "count/counts.json"
 FINDER = RESULTS / "learn" / FINDER_FILE
+SWEEP = RESULTS / "learn/sweep.json"
 PROPOSALS = RESULTS / "propose/proposals.json"
 MASKS = RESULTS / "propose/masks"
 EMBEDDINGS = RESULTS / "embed/crops"
@@ -71,21 +72,21 @@ def learned_finder(root: Path = Path()) -> Finder | None:
     return read_finder(root / FINDER) if (root / FINDER).exists() else None
 
 
-def given_examples(params: Params) -> ExampleFile | None:
+def given_examples(params: Params, root: Path = Path()) -> ExampleFile | None:
     if (path := params.instruction.examples) is None:
         return None
-    return read_examples(tracked_input(path), checked_images(params), params)
+    return read_examples(tracked_input(path, root), checked_images(params, root), params)
 
 
-def tracked_input(path: str) -> Path:
+def tracked_input(path: str, root: Path = Path()) -> Path:
     """A file or folder that a setting names."""
     if not Path(os.path.abspath(path)).is_relative_to(DATA.absolute()):
         raise InputError(
             f"{path}: DVC would not see it change; move it under {DATA}/, and name it there"
         )
-    if not os.path.exists(path):
+    if not os.path.exists(root / path):
         raise InputError(f"{path}: no such file or folder; correct its name in {PARAMS}")
-    return Path(path)
+    return root / path
 
 
 def produced(path: Path) -> Path:

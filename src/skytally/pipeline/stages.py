@@ -5,9 +5,10 @@ A stage reads `params.yaml`, `data/` and earlier results, and writes `results/<i
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from skytally.core.errors import InputError
 from skytally.core.files import replacing
@@ -50,6 +51,17 @@ class Asked:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """What the default method's `propose` depends on, besides the finder.
+
+    If `dvc.yaml` listed the counts and these settings, they would make a grid's masks stale too.
+    """
+
+    settings: dict[str, Any]
+    views_without_objects: list[str]
+
+
+@dataclass(frozen=True)
 class Statistics:
     totals: dict[str, int]
     objects_by_image: dict[str, int]
@@ -79,36 +91,29 @@ def precision(params: Params) -> None:
 
 def count(params: Params) -> None:
     """Store the instruction, and each view's counts and raw reply or the labels to vote for."""
-    sources = layout.checked_images(params)
-    benchmark = load_benchmark(layout.produced(layout.BENCHMARK))
-    instruction = instruction_of(params, benchmark)
-    scope = whole_scope(benchmark, instruction)
-    # What later stages would refuse is refused here, before SAM2's hours are spent.
-    check_baseline(params, instruction)
-    if benchmark.classes:
-        given_links(params.evaluate.mapping, "evaluate.mapping", scope)
-    given = _given_counts(params.instruction.counts, [source.name for source in sources])
     with model_stage("count", params) as engine:
-        counting = engine.count(plan_scenes(sources), instruction, given)
-        if given is not None and instruction.setting == "open-subclass":
-            counting = _within_parent(counting, scope, instruction.text)
-        causes = {name: counted.error for name, counted in counting.images.items()}
+        asked = count_in(Path(), engine)
+        causes = {name: counted.error for name, counted in asked.counting.images.items()}
         report_failures("count", causes)
-        layout.write_record(layout.COUNTS, Asked(instruction, counting))
-        layout.COUNTS.with_name("done").write_text("done\n", encoding="ascii")  # see dvc.yaml
+        layout.write_record(layout.COUNTS, asked)
 
 
 def learn(params: Params) -> None:
     """Store the finder. The other methods store none, so no instruction makes their masks stale."""
     with model_stage("learn", params) as engine:
-        if params.learns:
-            asked, plans = layout.read_record(layout.COUNTS, Asked), layout.planned_scenes(params)
-            engine.learn(plans, asked.instruction, asked.counting, layout.given_examples(params))
+        if not params.learns:
+            return
+        asked, plans = layout.read_record(layout.COUNTS, Asked), layout.planned_scenes(params)
+        engine.learn(plans, asked.instruction, asked.counting, layout.given_examples(params))
         if isinstance(engine.finder, str):
             raise InputError(f"learn failed on every view that it scouted: {engine.finder}")
         if engine.finder:
             with replacing(layout.FINDER) as partial:
                 partial.write_bytes(engine.finder.to_bytes())
+        views = (view for plan in plans for view in plan.views_to_search)
+        empty = [view.id for view in views if not asked.counting.has_objects(view)]
+        settings = params.model_dump(mode="json", include={"learn", "embed"})
+        layout.write_record(layout.SWEEP, Sweep(settings, empty))
 
 
 def propose(params: Params) -> None:
@@ -118,9 +123,11 @@ def propose(params: Params) -> None:
     with model_stage("propose", params) as engine, output.staged() as staging:
         views, folder = engine.each_view(plans, "Proposing"), staging / layout.MASKS.name
         if params.learns:
-            engine.finder = finder = layout.learned_finder()
+            _read_finder(engine)
+            empty = set(layout.read_record(layout.SWEEP, Sweep).views_without_objects)
             causes = ViewFiles(folder, CANDIDATES).write(
-                views, lambda values: values.candidates if finder else Candidates.none()
+                views,
+                lambda values: Candidates.none() if values.view.id in empty else values.candidates,
             )
         else:
             causes = ViewFiles(folder, MASKS).write(views, lambda values: values.proposals)
@@ -142,31 +149,61 @@ def embed(params: Params) -> None:
 
 
 def match(params: Params) -> None:
-    """Write the files of `detect` from stored values. Only labels and examples are embedded."""
+    """Write the files of `detect` from stored values. The default method calls no model."""
     sources, asked = layout.checked_images(params), layout.read_record(layout.COUNTS, Asked)
-    earlier = {k: v for stage in MODEL_STAGES[:-1] for k, v in fingerprints_of(stage).items()}
     with model_stage("match", params) as engine:
         _read_masks(engine, layout.MASKS)
         engine.embeddings_from, engine.finder = _STORED_EMBEDDINGS.read, layout.learned_finder()
-        examples = layout.given_examples(params)
-        result = engine.detect(plan_scenes(sources), asked.instruction, asked.counting, examples)
+        result = engine.detect(plan_scenes(sources), asked.instruction, asked.counting)
         causes = {
             image.name: image.error or next((t.error for t in image.tiles if t.error), None)
             for image in result.images
         }
         report_failures("match", causes, len(result.failures) < len(result.images))
-        if any(result.fingerprints.get(role, used) != used for role, used in earlier.items()):
-            raise InputError(
-                "a model's weights are not those that the earlier stages used; "
-                "name its revision in params.yaml, or run `dvc repro --force`"
-            )
-        fingerprints = dict(sorted((earlier | dict(result.fingerprints)).items()))
-        result = replace(result, fingerprints=fingerprints)
+        earlier = map(fingerprints_of, MODEL_STAGES[:-1])
+        result = replace(result, fingerprints=_same_models(*earlier, result.fingerprints))
         # The folder is DVC's, which deletes it before the stage runs.
         output = result_output(layout.OBJECTS.parent, "stage match", sources, overwrite=True)
         with output.staged() as staging:
             write_outputs(result, asked.instruction, sources, staging, output.folder)
         layout.write_record(layout.STATISTICS, _statistics(result))
+
+
+def count_in(root: Path, engine: Engine) -> Asked:
+    """What `count` stores, for the project in `root`."""
+    params = engine.params
+    sources = layout.checked_images(params, root)
+    benchmark = load_benchmark(layout.produced(root / layout.BENCHMARK))
+    instruction = instruction_of(params, benchmark)
+    scope = whole_scope(benchmark, instruction)
+    # What later stages would refuse is refused here, before SAM2's hours are spent.
+    check_baseline(params, instruction)
+    if benchmark.classes:
+        given_links(params.evaluate.mapping, "evaluate.mapping", scope)
+    given = _given_counts(root, params.instruction.counts, [source.name for source in sources])
+    counting = engine.count(plan_scenes(sources), instruction, given)
+    if given is not None and instruction.setting == "open-subclass":
+        counting = _within_parent(counting, scope, instruction.text)
+    return Asked(instruction, counting)
+
+
+def _read_finder(engine: Engine) -> None:
+    """A finder means nothing to other models, so they are refused before any view is swept."""
+    engine.finder = layout.learned_finder()
+    if engine.finder:
+        models = {"segmenter": engine.models.segmenter, "embedder": engine.models.embedder}
+        _same_models(fingerprints_of("learn"), {k: m.fingerprint for k, m in models.items()})
+
+
+def _same_models(*of_each_stage: Mapping[str, str]) -> dict[str, str]:
+    """Join the stages' fingerprints, which must agree on each role."""
+    used = sorted({pair for fingerprints in of_each_stage for pair in fingerprints.items()})
+    if len(dict(used)) < len(used):
+        raise InputError(
+            "a model's weights are not those that the earlier stages used; "
+            "name its revision in params.yaml, or run `dvc repro --force`"
+        )
+    return dict(used)
 
 
 def _read_masks(engine: Engine, folder: Path) -> None:
@@ -225,11 +262,11 @@ def _a_model_reads_rules(params: Params) -> bool:
     return params.baseline.follows_rules and params.count.counter != "vote" and not counts_are_given
 
 
-def _given_counts(path: str | None, names: list[str]) -> GivenCounts | None:
+def _given_counts(root: Path, path: str | None, names: list[str]) -> GivenCounts | None:
     if path is None:
         return None
     are_labels = Path(os.path.abspath(path)) == (layout.DATA / "labels.json").absolute()
-    return GivenCounts(layout.LABELS if are_labels else path, names)
+    return GivenCounts(root / (layout.LABELS if are_labels else path), names)
 
 
 def _within_parent(counting: Counting, scope: Scope, parent: str) -> Counting:

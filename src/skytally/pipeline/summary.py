@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from skytally.cache.upkeep import FEATURES
 from skytally.core.usage import TOKENS
 from skytally.pipeline.flow_run import FlowRun
 from skytally.pipeline.jobs import calls_paid_api
 from skytally.pipeline.stage_process import Outcome
+from skytally.recognition.finder import FINDERS
+from skytally.recognition.proposals import MASKS
 
 _HEADLINES = (
     *("match.images", "match.images_failed", "match.tiles_failed", "match.objects_assigned"),
@@ -42,7 +45,7 @@ def _parts(run: FlowRun, error: str | None) -> Iterator[str]:
     if run.outcomes:
         yield "### Stages"
         yield _table(
-            ("Stage", "Result", "Seconds", "Model calls", "Tokens"),
+            ("Stage", "Result", "Seconds", "Model calls", "Tokens", "Views encoded"),
             (_row(stage.name, stage.is_gate, outcome) for stage, outcome in run.outcomes.items()),
         )
     for stage, outcome in run.outcomes.items():
@@ -58,8 +61,11 @@ def _paid(stage: str, run: FlowRun) -> str:
 
 def _row(name: str, is_gate: bool, outcome: Outcome) -> tuple[object, ...]:
     state = _OF_A_GATE.get(outcome.state, outcome.state) if is_gate else outcome.state
-    tokens = outcome.usage[TOKENS]
-    return name, state, f"{outcome.seconds:.1f}", outcome.usage.total() - tokens, tokens
+    usage = outcome.usage
+    # Each entry that the item cache gained is a model call, but a finder is only made of them.
+    calls = usage.total() - usage[TOKENS] - usage[FINDERS.folder]
+    encoded = usage[FEATURES] + usage[MASKS.folder]
+    return name, state, f"{outcome.seconds:.1f}", calls, usage[TOKENS], encoded
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
