@@ -32,7 +32,9 @@ def test_the_laptop_profile_takes_anothers_models_back(profile, tmp_path):
 
 def test_the_papers_method_overrides_the_fast_profile_and_the_default_one_keeps_it():
     assert load_params("fast", method="default") == load_params("fast") != Params()
-    assert load_params("fast", method="paper") == load_params(method="paper")
+    fast, paper = load_params("fast", method="paper"), load_params(method="paper")
+    assert not fast.learns
+    assert fast.model_dump(exclude={"learn"}) == paper.model_dump(exclude={"learn"})
 
 
 @pytest.mark.parametrize("presets", [{"profile": "fast"}, {"method": "paper"}, {"photo": True}])

@@ -28,7 +28,7 @@ BY_API = {"count.counter": "openai", "count.model": "seer"}
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
-    """A project that is ready for `propose` with an empty cache, and the masks of an undisturbed run."""
+    """A project ready for `propose`, with an empty cache, and the masks of an undisturbed run."""
     home = tmp_path_factory.mktemp("start")
     with pytest.MonkeyPatch.context() as monkeypatch:
         team = new_team(home / "team").enter(monkeypatch)
