@@ -46,10 +46,14 @@ class Scene:
         if len(self.sheets) == 1:
             return [result]
         mosaic = cast("Mosaic", self.source.raster)
-        objects, tiles = defaultdict(list), defaultdict(list)
+        objects, tiles, misses = defaultdict(list), defaultdict(list), defaultdict(list)
         for found in _objects(result):
             name, shape = owning_sheet(found.shape, mosaic)
             objects[name].append(found._replace(shape=shape))
+        for miss in result.near_misses:
+            name, shape = owning_sheet(Silhouette.of_box(miss.box), mosaic)
+            box = shape.box.within(mosaic.placements[name].raster.extent)
+            misses[name].append(miss._replace(box=box))
         for tile in result.tiles:
             for name in mosaic.sheets_in(tile.window):
                 if window := mosaic.placements[name].window_to_sheet(tile.window):
@@ -60,6 +64,9 @@ class Scene:
             for name, sheet in mosaic.placements.items()
         ]
         by_name = {part.name: part for part in _with_shares(result, parts)}
+        for name, own in misses.items():
+            if by_name[name].error is None:
+                by_name[name] = replace(by_name[name], near_misses=tuple(own))
         return [by_name[sheet.name] for sheet in self.sheets]
 
     def join(self, objects: Mapping[str, Instances]) -> Instances:

@@ -14,13 +14,14 @@ from pydantic import TypeAdapter
 from skytally.core.errors import InputError
 from skytally.core.files import read_json, replacing
 from skytally.core.instances import Instances
-from skytally.core.results import Correction, ImageResult, Result, Searched, Uncut
+from skytally.core.results import Correction, ImageResult, NearMiss, Result, Searched, Uncut
 from skytally.core.rle import run_lengths
 from skytally.params import Params
 
 FORMAT_VERSION = 1
 _TILES = TypeAdapter(tuple[Searched, ...])
 _UNCUT = TypeAdapter(Uncut)
+_NEAR_MISS = TypeAdapter(NearMiss)
 _CORRECTIONS = TypeAdapter(tuple[Correction, ...])
 
 
@@ -105,6 +106,10 @@ def _image(image: ImageResult) -> dict[str, Any]:
         "tiles": image.tiles or None,
         "area_of_interest": image.area_wkt,
         "scene": image.scene,
+        "near_misses": [
+            {"label": label, "score": score, "bbox": box} for label, score, box in image.near_misses
+        ]
+        or None,
     }
     return {key: value for key, value in record.items() if value is not None}
 
@@ -122,7 +127,15 @@ def _result(record: Any, classes: tuple[str, ...], objects: Instances | None) ->
         tiles=_TILES.validate_python(record.get("tiles", ())),
         area_wkt=record.get("area_of_interest"),
         scene=record.get("scene"),
+        near_misses=tuple(map(_near_miss, record.get("near_misses", ()))),
     )
+
+
+def _near_miss(record: Any) -> NearMiss:
+    miss = _NEAR_MISS.validate_python((record["label"], record["score"], record["bbox"]))
+    if min(miss.box[2:]) < 1:
+        raise ValueError("a near miss has an empty box")
+    return miss
 
 
 def _objects(image: ImageResult, image_id: int, labels: Sequence[str]) -> Iterator[dict[str, Any]]:

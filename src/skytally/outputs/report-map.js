@@ -2,7 +2,7 @@
 // <img> elements, since a canvas may not load pictures in a page that was opened from disk.
 "use strict";
 
-const MOST_OUTLINES = 2500, DOT_CELL = 7, SETTLE_MS = 60;
+const MOST_OUTLINES = 2500, DOT_CELL = 7, SETTLE_MS = 60, DASHED_MARGIN = 6;
 
 // Fills `layer` with the pictures that `view` needs. A view is {left, top, zoom, width, height},
 // with its corner in the image's pixels and its size in the screen's.
@@ -32,15 +32,17 @@ class ObjectMap {
     this.y = make("Range1d", { start: 1, end: 0 });
     this.lines = make("ColumnDataSource", { data: { xs: [], ys: [], colour: [], width: [] } });
     this.dots = make("ColumnDataSource", { data: { x: [], y: [], colour: [] } });
+    this.dashes = make("ColumnDataSource", { data: { xs: [], ys: [], colour: [] } });
     const field = (name) => ({ field: name });
     const outline = make("MultiLine", { xs: field("xs"), ys: field("ys"), line_color: field("colour"), line_width: field("width") });
+    const dashed = make("MultiLine", { xs: field("xs"), ys: field("ys"), line_color: field("colour"), line_width: 2, line_dash: "dashed" });
     const dot = make("Scatter", { x: field("x"), y: field("y"), marker: "square", size: 4, fill_color: field("colour"), line_color: null });
     const zoom = make("WheelZoomTool", { speed: 1 / 300 });
     const plot = make("Plot", {
       x_range: this.x, y_range: this.y, sizing_mode: "stretch_both", min_border: 0, lod_threshold: null,
       background_fill_color: null, border_fill_color: null, outline_line_color: null, toolbar_location: null,
       toolbar: make("Toolbar", { tools: [make("PanTool"), zoom], active_scroll: zoom }),
-      renderers: [[this.lines, outline], [this.dots, dot]].map(([data_source, glyph]) => make("GlyphRenderer", { data_source, glyph })),
+      renderers: [[this.lines, outline], [this.dashes, dashed], [this.dots, dot]].map(([data_source, glyph]) => make("GlyphRenderer", { data_source, glyph })),
     });
     plot.on_event("tap", ({ x, y }) => onPick(this.objectAt(x, y)));
     for (const range of [this.x, this.y]) range.change.connect(() => this.moved());
@@ -113,6 +115,12 @@ class ObjectMap {
     for (const [x, y, w, h] of RESULT.images[this.number].gaps) {
       addLine([0, 0, w, 0, w, h, 0, h, 0, 0, w, h, w, 0, 0, h], [x, y], "#d93025", 2);
     }
+    const misses = RESULT.images[this.number].nearMisses, margin = DASHED_MARGIN / zoom;
+    this.dashes.data = {
+      xs: misses.map(([, x, , w]) => [0, 1, 1, 0, 0].map((far) => x - margin + far * (w + 2 * margin))),
+      ys: misses.map(([, , y, , h]) => [0, 0, 1, 1, 0].map((far) => y - margin + far * (h + 2 * margin))),
+      colour: misses.map(([colour]) => colour),
+    };
     this.lines.data = lines;
     this.dots.data = dots;
     this.element.dataset.inView = seen.length;

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
@@ -20,7 +21,7 @@ from skytally.core.files import replacing, write_jpeg
 from skytally.core.instances import Instances
 from skytally.core.picture import Picture, Pixels, Window, squares_reached
 from skytally.core.rendering import render
-from skytally.core.results import ImageResult, Result
+from skytally.core.results import ImageResult, NearMiss, Result
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.sources import Source
@@ -38,6 +39,8 @@ _MOST_WITHOUT_OBJECTS = 64
 _NO_DATA = 40
 _MARGIN = 128
 
+_Boxes = NDArray[np.float64]
+
 
 class Square(NamedTuple):
     """One picture's scale, and the part of the raster that it shows."""
@@ -53,15 +56,17 @@ class Pyramid:
     """A raster as JPEG squares at several scales, for the report's map and gallery.
 
     The coarsest scale is one picture. A fine scale of a large raster has only the squares with
-    objects in them, since the rest would fill a disk.
-    Given an `area` in pixels, only its surroundings and the objects are read and drawn.
+    boxes in them, since the rest would fill a disk.
+    Given an `area` in pixels, only its surroundings and the boxes are read and drawn.
     """
 
     def __init__(
-        self, raster: Raster, objects: Instances, has_gaps: bool, area: BaseGeometry | None = None
+        self, raster: Raster, boxes_xywh: _Boxes, has_gaps: bool, area: BaseGeometry | None = None
     ) -> None:
-        self._raster, self._objects, self._has_gaps = raster, objects, has_gaps
-        self._drawn = shapely.box(*raster.extent.xyxy) if area is None else _around(area, objects)
+        self._raster, self._boxes, self._has_gaps = raster, boxes_xywh, has_gaps
+        self._drawn = (
+            shapely.box(*raster.extent.xyxy) if area is None else _around(area, boxes_xywh)
+        )
         shapely.prepare(self._drawn)
         self.bounds, self.coarsest = _bounds(self._drawn, raster.extent, 1), 1
         while max(self.bounds[2:]) > _LARGEST_OVERVIEW * self.coarsest:
@@ -103,7 +108,7 @@ class Pyramid:
         windows = self._windows(side := _SIDE * scale, scale)
         if len(windows) <= _MOST_WITHOUT_OBJECTS:
             return windows
-        boxes = self._objects.boxes_xywh - [self.bounds.left, self.bounds.top, 0, 0]
+        boxes = self._boxes - [self.bounds.left, self.bounds.top, 0, 0]
         # An object that is larger than a square is looked at from further off.
         reached = squares_reached(boxes[boxes[:, 2:].max(axis=1, initial=0) < side], side)
         corners = (window.seen_from(self.bounds)[:2] for window in windows)
@@ -114,10 +119,10 @@ class Pyramid:
         ]
 
 
-def _around(area: BaseGeometry, objects: Instances) -> BaseGeometry:
-    """The area with a margin, and the objects that reach beyond that."""
+def _around(area: BaseGeometry, boxes_xywh: _Boxes) -> BaseGeometry:
+    """The area with a margin, and the boxes that reach beyond that."""
     around = area.simplify(_MARGIN / 8).buffer(_MARGIN, join_style="mitre", mitre_limit=2)
-    left, top, width, height = objects.boxes_xywh.T
+    left, top, width, height = boxes_xywh.T
     boxes = shapely.box(left, top, left + width, top + height)
     shapely.prepare(around)
     return shapely.union_all([around, *boxes[~shapely.covers(around, boxes)]])
@@ -159,10 +164,21 @@ def write_report(result: Result, asked: str, sources: Sequence[Source], path: Pa
     ]
     _write_viewer(result, shown, colours, folder)
     page = render(
-        "outputs/report.html.jinja", result=result, asked=asked, colours=colours, shown=shown
+        "outputs/report.html.jinja",
+        result=result,
+        asked=asked,
+        colours=colours,
+        shown=shown,
+        near_misses=_near_misses,
     )
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8")
+
+
+def _near_misses(image: ImageResult) -> list[NearMiss]:
+    """Those of the classes that the image still lacks. A correction can have given it one."""
+    counts = image.counts or {}
+    return [miss for miss in image.near_misses if counts.get(miss.label) == 0]
 
 
 def _show(
@@ -172,8 +188,10 @@ def _show(
         return None
     # An image that was seen whole is drawn whole.
     area = shapely.from_wkt(image.area_wkt) if image.area_wkt and image.tiles else None
+    misses = _near_misses(image)
+    boxes = np.vstack([objects.boxes_xywh, *(miss.box for miss in misses)])
     try:
-        pyramid = Pyramid(source.raster, objects, bool(image.gaps), area)
+        pyramid = Pyramid(source.raster, boxes, bool(image.gaps), area)
         pictures = pyramid.write(folder / _VIEWER_FOLDER, number)
         reading = source.raster.rendering
     except ImageError:
@@ -185,7 +203,7 @@ def _show(
             f". The picture shows {bounds.width} x {bounds.height} around the area of interest"
         )
     name = f"{_OVERLAY_FOLDER}/{stem_of(number, source.name)}{_SUFFIX}"
-    overlay = draw_overlay(pyramid.overview, objects, colours, pyramid.coarsest, bounds[:2])
+    overlay = draw_overlay(pyramid.overview, objects, colours, pyramid.coarsest, bounds[:2], misses)
     write_jpeg(overlay, folder / name, quality=88, subsampling=0)
     return _Shown(name, reading, pictures)
 
@@ -198,7 +216,13 @@ def _write_viewer(
         with replacing(folder / _VIEWER_FOLDER / script.name) as partial:
             shutil.copyfile(script, partial)
     images = [
-        {"name": image.name, "size": image.size_wh, "gaps": image.gaps, "pictures": drawn.pictures}
+        {
+            "name": image.name,
+            "size": image.size_wh,
+            "gaps": image.gaps,
+            "pictures": drawn.pictures,
+            "nearMisses": [[colours[miss.label], *miss.box] for miss in _near_misses(image)],
+        }
         if drawn
         else None
         for image, drawn in zip(result.images, shown, strict=True)
