@@ -173,11 +173,23 @@ def test_skytally_answers_by_detecting_and_abstains_from_the_rest(answer, fakes)
         ("caption", "Describe it."): None,
         OPEN: None,
     }
+    encode, shapes = fakes.segmenter.encode, []
+    fakes.segmenter.encode = lambda pixels, shape: shapes.append(shape) or encode(pixels, shape)
     status, rows = answer("skytally", record("a", *expected), record("gone", OPEN))
     texts = [*expected.values(), None]
     assert (status, [row["model_answer"] for row in rows]) == (0, texts)
     assert [row.get("abstained", False) for row in rows] == [text is None for text in texts]
-    assert fakes.proposer.calls == 1
+    # All of an image's classes share one pass of the encoders, at each zoom that is tried.
+    assert 1 <= fakes.segmenter.calls == len(set(shapes))
+
+
+def test_skytallys_fingerprint_follows_what_its_method_uses(answer, fakes):
+    def fingerprint(*options):
+        return answer("skytally", record("a", COUNT), options=options)[1][0]["fingerprint"]
+
+    fingerprints = [fingerprint(), fingerprint("--set", "learn.questions=8")]
+    fakes.segmenter.fingerprint = "other weights"
+    assert len({*fingerprints, fingerprint()}) == 3
 
 
 def test_a_model_that_can_is_asked_in_batches(answer, fakes):

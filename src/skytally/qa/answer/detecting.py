@@ -59,10 +59,11 @@ class DetectingCandidate:
         return {label_key(label): image.counts.get(label, 0) for label in classes}
 
     def _fingerprint(self) -> str:
-        used = [self._models.proposer.fingerprint, self._models.embedder.fingerprint]
+        masks = self._models.segmenter if self._params.learns else self._models.proposer
+        used = [masks.fingerprint, self._models.embedder.fingerprint]
         if self._params.count.counter != "vote":
             used.append(self._models.counter.fingerprint)
-        sections = {"scene", "count", "propose", "embed", "match"}
+        sections = {"scene", "count", "learn", "propose", "embed", "match"}
         return digest(used, self._params.model_dump(include=sections))
 
 
