@@ -26,11 +26,13 @@ def test_help_imports_no_torch(arguments):
 
 
 def test_detect_prints_the_counts_and_ends_with_the_report(models, images, tmp_path, capsys):
-    assert run("detect", images, "--classes", "red", "--classes", "blue", "--out", tmp_path) == 0
+    assert run("detect", images, "--classes", "car", "--classes", "ship", "--out", tmp_path) == 0
     out, err = capsys.readouterr()
-    assert out.splitlines() == [
-        "a.png: 2 red, 1 blue",
-        "b.png: 1 blue",
+    scale, *lines = out.splitlines()
+    assert scale.startswith("Sweeping 2 tiles at a zoom of ")
+    assert lines == [
+        "a.png: 2 car, 1 ship",
+        "b.png: 1 ship",
         f"2 of 2 images done. Open {tmp_path / 'report.html'}",
     ]
     assert err == ""
@@ -70,9 +72,10 @@ def test_a_run_that_cannot_start_is_one_line_and_status_2(
     assert cause in line
 
 
-def test_an_interruption_says_how_to_go_on(models, images, tmp_path, capsys):
-    models.proposer.interrupt_at = 1
-    assert run("propose", images, "--out", tmp_path / "p.json") == 130
+@pytest.mark.parametrize("command", [["detect", "--classes", "car"], ["propose"]])
+def test_an_interruption_says_how_to_go_on(models, images, tmp_path, capsys, command):
+    models.proposer.interrupt_at = models.segmenter.interrupt_at = 1
+    assert run(*command, images, "--out", tmp_path / "out") == 130
     assert "same command again" in capsys.readouterr().err
 
 

@@ -60,14 +60,18 @@ def test_only_a_commands_own_unchanged_output_is_replaced(name, models, capsys):
     written = [out / file for file in files_in(out) if ".skytally" not in file]
     written.remove(out / "notes.txt")
     assert written
+    assert (out / "finder.npz" in written) == (name in ("detect", "export"))
+
+    def model_calls():
+        return models.proposer.calls + models.segmenter.calls
 
     def is_refused_for(path):
         before = files_in(out)
         shutil.rmtree("cache", ignore_errors=True)
-        calls, _ = models.proposer.calls, capsys.readouterr()
+        calls, _ = model_calls(), capsys.readouterr()
         assert main(command) == 2
         [line] = capsys.readouterr().err.splitlines()
-        assert (files_in(out), models.proposer.calls) == (before, calls)
+        assert (files_in(out), model_calls()) == (before, calls)
         return f"{path}: " in line and "--overwrite" in line
 
     for path in written:

@@ -18,6 +18,7 @@ from rasterio.transform import from_origin
 import skytally
 from skytally.cli.main import main
 from skytally.core.instances import Instances, encode_mask
+from skytally.models.protocols import Outlines
 from tests.pipeline.bucket import object_store
 from tests.rasters import (
     UTM,
@@ -242,7 +243,7 @@ def test_an_area_that_cannot_be_meant_is_refused(models, tmp_path, name, shape, 
     aoi = write_polygons(tmp_path / name, [shape], crs)
     with pytest.raises(skytally.InputError, match=cause):
         detected(write_scene(tmp_path / "a.tif", PIXELS, **UTM), tmp_path, aoi=aoi)
-    assert models.proposer.calls == 0
+    assert models.segmenter.calls == 0
 
 
 @pytest.mark.parametrize(
@@ -280,28 +281,36 @@ def test_a_layer_with_nothing_in_it_opens_and_a_rerun_gives_the_same_bytes(model
 
 REFUSED = {"ms1": "--bands", "sar_masked": "--bands", "sar_hh": "complex64"}
 OF_ONE_VALUE = ("all-nodata", "RGBA.uint16", "inverted_lat", "cog_gcps_ovr")
+SWEPT = ("all-nodata", "rotated", "sar_masked", "street_alpha")
+"""The others get the grid, since sweeping all their tiles would take minutes."""
 
 
 def test_each_real_raster_gives_a_right_layer_or_a_refusal(models, test_data, tmp_path):
-    def in_the_middle(pixels, on_progress):
-        mask = np.zeros(pixels.shape[:2], bool)
+    def in_the_middle(shape):
+        mask = np.zeros(shape, bool)
         row, column = len(mask) // 2, mask.shape[1] // 2
         mask[row : row + 2, column : column + 3] = True
         return Instances.from_masks([encode_mask(mask)], [1])
 
-    models.proposer.propose = in_the_middle
+    def outliner(encoding, size_wh):
+        masks = in_the_middle(size_wh[::-1])
+        return lambda cells, side: Outlines(masks, np.ones(1), np.zeros(len(cells)))
+
+    models.proposer.propose = lambda pixels, on_progress: in_the_middle(pixels.shape[:2])
+    models.segmenter.outliner = outliner
     models.embedder.embed_images = lambda crops: np.array([[1, 0, 0, 0] for _ in crops], "f4")
     models.embedder.embed_regions = lambda regions, size: models.embedder.embed_images(regions)
     scenes = sorted((test_data / "rasters").glob("*.tif"))
     assert len(scenes) == 17
     for scene in scenes:
-        out = tmp_path / scene.stem
-        (image,) = detected(scene, out, params=None).images
+        out, scoring = tmp_path / scene.stem, "softmax" if scene.stem in SWEPT else "cosine"
+        any_mask = {"match.scoring": scoring, "match.vote_threshold": 1e-9}
+        (image,) = detected(scene, out, params=skytally.load_params(overrides=any_mask)).images
         if scene.stem in REFUSED:
             assert REFUSED[scene.stem] in image.error
             if scene.stem == "sar_hh":
                 continue
-            params = skytally.load_params(overrides={"scene.bands": [3, 2, 1]})
+            params = skytally.load_params(overrides=any_mask | {"scene.bands": [3, 2, 1]})
             (image,) = detected(scene, out, params=params).images
         layer = features(out / "objects.gpkg")
         assert (len(layer) == 0) == (scene.stem in OF_ONE_VALUE), scene

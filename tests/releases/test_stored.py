@@ -61,7 +61,8 @@ def test_a_result_needs_overwrite_once_and_then_goes_whole(models):
 
 def test_proposals_and_an_evaluation_open(models):
     result = skytally.detect("a.tif", classes="blue", proposals="proposals.json")
-    assert (result.totals, models.proposer.calls) == ({"blue": 1}, 0)
+    assert result.totals == {"blue": 1}
+    assert models.proposer.calls == models.segmenter.prompts == 0
     assert skytally.compare("evaluation", "evaluation").differences["all"]["box_f1"].a == 100
 
 
