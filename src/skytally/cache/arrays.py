@@ -1,8 +1,11 @@
 """Named arrays as one file, in NumPy's `.npz` format and with no pickle."""
 
 import io
+import lzma
 import zipfile
+import zlib
 from collections.abc import Mapping
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,12 @@ from skytally.core.instances import Instances, Rle
 
 Arrays = dict[str, NDArray[Any]]
 MAX_BYTES = 1 << 30
+_DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, MemoryError, OverflowError),
+    RuntimeError,  # a flag for encryption, or an unknown compression
+    *(zlib.error, lzma.LZMAError, OSError),  # from each compression
+    *(TokenError, SyntaxError),  # an array's header is parsed before its checksum is known
+)
 
 
 def to_npz(arrays: Mapping[str, ArrayLike]) -> bytes:
@@ -27,7 +36,7 @@ def from_npz(data: bytes) -> Arrays:
             if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
                 raise ValueError("too large")
             return {name: np.asarray(stored[name]) for name in stored.files}
-    except (zipfile.BadZipFile, EOFError, MemoryError) as error:
+    except _DAMAGE as error:
         raise ValueError(str(error)) from error
 
 

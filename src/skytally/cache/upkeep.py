@@ -65,12 +65,14 @@ def remove(cache: ItemCache, unwanted: Sequence[Entry]) -> None:
 
 
 def make_room_for_features(cache: ItemCache) -> None:
-    """Remove the oldest dense features beyond their limit. They are 11 MB a view."""
+    """Remove the oldest dense features, so that one more view's 11 MB stay within their limit."""
     limit = os.environ.get("SKYTALLY_FEATURES_LIMIT") or "5GB"
     try:
         size = TypeAdapter(ByteSize).validate_python(limit)
     except ValidationError:
         raise InputError(f"SKYTALLY_FEATURES_LIMIT is {limit!r}; give a size, as in 5GB") from None
     with cache.errors(), suppress(FileNotFoundError):  # another run may be doing the same
-        for entry in surplus(entries(cache, FEATURES), [FEATURES], None, size):
+        stored = entries(cache, FEATURES)
+        room = max((entry.size for entry in stored), default=0)
+        for entry in surplus(stored, [FEATURES], None, size - room):
             cache.files.rm_file(entry.path)

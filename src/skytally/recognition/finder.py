@@ -77,19 +77,34 @@ def _decode(data: bytes) -> Finder:
         if not all(np.isfinite(x).all() for x in arrays.values() if x.dtype.kind == "f"):
             raise ValueError("not finite")
         finder: Finder = _assembled(Finder, arrays)
-        labels, channels = len(finder.labels), finder.samples.features.shape[1]
-        fitting = [
-            (finder.head.weights.shape, (channels + 1, labels)),
-            (finder.samples.weights.shape, (len(finder.samples.features), labels)),
-            (finder.answers.odds.shape, (len(finder.answers.looks), labels)),
-            (finder.words.claims.shape, (labels, len(finder.words.rivals))),
-            (finder.norms.log_lengths.shape, (labels,)),
-        ]
+        is_whole = _fits_together(finder)
     except (LookupError, TypeError) as error:
         raise ValueError(str(error)) from error
-    if any(found != wanted for found, wanted in fitting):
+    if not is_whole:
         raise ValueError("its arrays don't fit together")
     return finder
+
+
+def _fits_together(finder: Finder) -> bool:
+    words, samples, examples = finder.words, finder.samples, finder.words.examples
+    labels, channels, width = len(finder.labels), samples.features.shape[1], words.names.shape[1]
+    cells, asked = len(samples.features), len(finder.answers.looks)
+    shapes = [
+        (words.names, (labels, width)),
+        (words.rivals, (len(words.rivals), width)),
+        (words.claims, (labels, len(words.rivals))),
+        (words.other_colours, (len(words.coloured), width)),
+        (words.coloured, (len(words.other_colours),)),
+        (examples.vectors, (len(examples.shown), width)),
+        *((marks, (len(examples.vectors),)) for marks in (examples.shown, examples.refuted)),
+        (finder.answers.looks, (asked, channels + 1)),
+        (finder.answers.odds, (asked, labels)),
+        (samples.features, (cells, channels)),
+        (samples.weights, (cells, labels)),
+        (finder.head.weights, (channels + 1, labels)),
+        *((norm, (labels,)) for norm in vars(finder.norms).values()),
+    ]
+    return all(array.shape == shape for array, shape in shapes)
 
 
 def _flattened(record: Any, prefix: str = "") -> Arrays:
@@ -106,10 +121,16 @@ def _assembled(shape: Any, arrays: Arrays, prefix: str = "") -> Any:
     for name, kind in get_type_hints(shape).items():
         if is_dataclass(kind):
             values[name] = _assembled(kind, arrays, f"{prefix}{name}.")
-        elif kind in (str, float, tuple[str, ...]):
-            values[name] = kind(arrays[prefix + name].tolist())
+            continue
+        array, is_text = arrays[prefix + name], kind in (str, tuple[str, ...])
+        if array.dtype.kind not in ("U" if is_text else "biuf"):
+            raise ValueError(f"{name} is of another type")
+        if kind in (str, float, tuple[str, ...]):
+            if array.ndim != (kind not in (str, float)):
+                raise ValueError(f"{name} is of another shape")
+            values[name] = kind(array.tolist())
         else:
-            values[name] = arrays[prefix + name]
+            values[name] = array
     return shape(**values)
 
 
