@@ -7,9 +7,10 @@ from pycocotools.coco import COCO
 
 import skytally
 from skytally.core.errors import ImageError
-from tests.fakes import scene
+from tests.fakes import BlobSegmenter, scene
 
 WITH_MODEL = skytally.load_params(overrides={"count.counter": "openai", "count.model": "any"})
+MASKERS = [("default", "segmenter"), ("paper", "proposer")]
 
 
 def rows(folder):
@@ -52,35 +53,48 @@ def test_the_open_settings_draw_on_the_vocabulary(models):
     assert skytally.detect(pixels, subclass="Means of Transport").totals == {"car": 1, "ship": 1}
 
 
-def test_a_new_instruction_reruns_neither_image_model(models, images):
-    skytally.detect(images, classes="red")
+@pytest.mark.parametrize(("method", "role"), MASKERS)
+def test_a_new_instruction_reruns_neither_image_model(models, images, method, role):
+    params = skytally.load_params(method=method)
+    skytally.detect(images, classes="red", params=params)
+    spent = getattr(models, role).calls, models.embedder.image_calls
     models.embedder.texts.clear()
-    assert skytally.detect(images, classes="blue").totals == {"blue": 2}
-    assert (models.proposer.calls, models.embedder.image_calls) == (2, 2)
-    assert ["blue" in text for text in models.embedder.texts] == [True] * 4
+    assert skytally.detect(images, classes="blue", params=params).totals == {"blue": 2}
+    assert (getattr(models, role).calls, models.embedder.image_calls) == spent
+    assert all(spent)
+    assert ["blue" in text for text in models.embedder.texts] == [True] * len(
+        params.match.templates
+    )
 
 
-def test_another_model_or_crop_is_not_served_from_the_cache(models):
-    pixels = scene("red")
-    skytally.detect(pixels, classes="red")
-    wider = skytally.load_params(overrides={"embed.context": 20})
-    skytally.detect(pixels, classes="red", params=wider)
-    assert (models.proposer.calls, models.embedder.image_calls) == (1, 2)
-    models.proposer.fingerprint = models.embedder.fingerprint = "other"
-    skytally.detect(pixels, classes="red")
-    assert (models.proposer.calls, models.embedder.image_calls) == (2, 3)
+@pytest.mark.parametrize(("method", "role"), MASKERS)
+def test_another_model_or_crop_is_not_served_from_the_cache(models, method, role):
+    pixels, masker = scene("red"), getattr(models, role)
+
+    def calls(overrides=None):
+        masker.calls = models.embedder.image_calls = 0
+        params = skytally.load_params(method=method, overrides=overrides or {})
+        skytally.detect(pixels, classes="red", params=params)
+        return masker.calls, models.embedder.image_calls
+
+    cold = calls()
+    assert all(cold)
+    assert calls({"embed.context": 20}) == (0, cold[1])
+    masker.fingerprint = models.embedder.fingerprint = "other"
+    assert calls() == cold
 
 
 def test_an_interrupted_batch_resumes_to_the_same_bytes(models, images, tmp_path, monkeypatch):
-    models.proposer.interrupt_at = 2
+    models.segmenter.interrupt_at = 2
     with pytest.raises(KeyboardInterrupt):
         skytally.detect(images, classes="red,blue", out=tmp_path / "resumed")
     skytally.detect(images, classes="red,blue", out=tmp_path / "resumed")
-    assert models.proposer.calls == 3
+    resumed, models.segmenter = models.segmenter.calls, BlobSegmenter()
 
     monkeypatch.setenv("SKYTALLY_CACHE", str(tmp_path / "cold"))
     skytally.detect(images, classes="red,blue", out=tmp_path / "whole")
-    for name in ("objects.json", "counts.csv", "report.html"):
+    assert resumed == models.segmenter.calls + 1
+    for name in ("objects.json", "counts.csv", "report.html", "finder.npz"):
         assert (tmp_path / "resumed" / name).read_bytes() == (
             tmp_path / "whole" / name
         ).read_bytes()
@@ -172,7 +186,7 @@ def test_an_unreadable_reply_is_cached_but_a_transport_failure_is_not(models, im
 
 def test_proposals_written_once_can_stand_in_for_the_proposer(models, images, tmp_path):
     skytally.propose(images, out=tmp_path / "proposals.json")
-    models.proposer = None
+    models.proposer = models.segmenter.outliner = None
     result = skytally.detect(images, classes="red,blue", proposals=tmp_path / "proposals.json")
     assert result.totals == {"red": 2, "blue": 2}
 
@@ -210,4 +224,4 @@ def test_vote_refuses_what_it_cannot_honour_before_any_model_runs(models, images
     with pytest.raises(skytally.InputError, match=remedy) as error:
         skytally.detect(images, **asked)
     assert "count.counter" in str(error.value)
-    assert models.proposer.calls == 0
+    assert models.segmenter.calls == 0

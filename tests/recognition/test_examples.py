@@ -1,13 +1,35 @@
 import json
+import zlib
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import skytally
 from skytally.cli.main import main
-from tests.fakes import scene
+from tests.fakes import ColourEmbedder, scene
 
 FIRST, SECOND = [35, 30, 10, 10], [55, 30, 10, 10]
+
+
+class DistinctWords(ColourEmbedder):
+    """Words that look like nothing differ from each other, or each would be every other's synonym."""
+
+    def embed_regions(self, regions, input_size):
+        return np.pad(super().embed_regions(regions, input_size), [(0, 0), (0, 512)])
+
+    def embed_texts(self, texts):
+        looks = super().embed_texts(texts)
+        seeds = (np.random.default_rng(zlib.crc32(text.encode())) for text in texts)
+        own = [seed.choice([-1, 1], 512) / 512**0.5 for seed in seeds]
+        is_plain = looks[:, 3:] > 0
+        return np.hstack([looks * np.where(is_plain, 0.6, 1), 40 * is_plain * own], dtype="f4")
+
+
+@pytest.fixture
+def models(models):
+    models.embedder = DistinctWords()
+    return models
 
 
 def write_examples(path, boxes, size_wh=(180, 70)):
@@ -34,6 +56,7 @@ def file(tmp_path):
 def test_an_example_finds_what_has_no_good_name(models, images, file, name):
     write_examples(file, [(name, "Widgets", FIRST), (name, "gadget", SECOND)])
     plain = skytally.detect(images, classes="widget, gadget")
+    encoded = models.segmenter.calls
     guided = skytally.detect(images, classes="widget, gadget", examples=file)
     assert plain.totals == {"widget": 0, "gadget": 0}
     assert [image.counts for image in guided.images] == [
@@ -41,7 +64,7 @@ def test_an_example_finds_what_has_no_good_name(models, images, file, name):
         {"widget": 1, "gadget": 0},
     ]
     assert guided.fingerprints.keys() - plain.fingerprints.keys() == {"examples"}
-    assert models.proposer.calls == 2
+    assert models.segmenter.calls == encoded
 
 
 def test_examples_tell_similar_classes_apart(models, file):
@@ -49,20 +72,9 @@ def test_examples_tell_similar_classes_apart(models, file):
     pixels[30:40, 55:65, 1] = 70
     Image.fromarray(pixels).save(file.with_name("two.png"))
     write_examples(file, [("two.png", "red", FIRST), ("two.png", "rust", SECOND)])
-    params = skytally.load_params(overrides={"match.look_alikes": 0})
-    (image,) = skytally.detect(pixels, classes="red, rust", examples=file, params=params).images
+    (image,) = skytally.detect(pixels, classes="red, rust", examples=file).images
     found = dict(zip(image.objects.labels, image.objects.boxes_xywh.tolist(), strict=True))
     assert found == {"red": FIRST, "rust": SECOND}
-
-
-def test_of_two_that_look_the_same_the_one_as_long_as_the_example_is_taken(models, file):
-    write_examples(file, [("pictures/x.png", "red", SECOND)])
-    pixels, counts = {"a": scene("red")}, {"a": {"red": 1}}
-    pixels["a"][30:40, 80:105] = (255, 0, 0)
-    params = skytally.load_params(overrides={"match.objectness": 0.5})
-    for examples, length in ((None, 25), (file, 10)):
-        asked = {"classes": "red", "counts": counts, "examples": examples, "params": params}
-        assert skytally.detect(pixels, **asked).images[0].objects.boxes_xywh[0, 2] == length
 
 
 def test_with_counts_an_example_says_which(models, file):
@@ -129,7 +141,7 @@ def test_bad_examples_stop_the_run_before_sam2(
     (line,) = capsys.readouterr().err.splitlines()
     assert "examples.json" in line
     assert cause in line
-    assert models.proposer.calls == 0
+    assert models.segmenter.calls == 0
 
 
 def test_a_box_may_stick_out_of_its_image_a_little(models, file):

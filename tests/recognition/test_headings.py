@@ -9,11 +9,12 @@ from shapely import affinity, box
 
 import skytally
 from skytally.core.instances import Instances, encode_mask
-from skytally.imagery.hulls import Hulls, suppress_hulls
+from skytally.imagery.hulls import hulls_of, suppress_hulls
 from skytally.imagery.silhouettes import Silhouette
 from skytally.recognition.embedding import region_window
-from skytally.recognition.evidence import are_repeats, log_solidity, objectness, smoothed
-from skytally.recognition.vote import vote
+from skytally.recognition.evidence import objectness
+from skytally.recognition.footprints import Footprints
+from skytally.recognition.vote import are_repeats, vote
 from tests.fakes import COLOURS, FakeModels
 
 SIDE = 260
@@ -30,9 +31,9 @@ def turned(shapes, angle):
     return [shapely.contains_xy(affinity.rotate(s, angle, (0, 0)), xs, ys) for s in shapes]
 
 
-def hulls_of(shapes, angle):
+def footprints_of(shapes, angle):
     masks = [encode_mask(mask) for mask in turned(shapes, angle)]
-    return Hulls(Instances.from_masks(masks, [0.9] * len(masks)))
+    return Footprints(Instances.from_masks(masks, [0.9] * len(masks)), (SIDE, SIDE), (26, 26))
 
 
 def picture(shapes, angle):
@@ -64,38 +65,36 @@ def test_diagonal_barges_count_once_each_across_tiles(models):
 @given(angle=ANGLES)
 def test_parts_and_groups_go_and_neighbours_stay_at_any_heading(angle):
     deck, fleet = box(20, -8, 80, 8), shapely.union_all(BOATS)
-    hulls = hulls_of([*BOATS, SHIP, deck, fleet], angle)
+    footprints = footprints_of([*BOATS, SHIP, deck, fleet], angle)
     odds = np.arange(9.0, 0, -1)[:, None]
-    assert vote(odds, hulls, 0.3).masks.tolist() == [*range(7)]
-    assert are_repeats(hulls, odds)[:, 0].tolist() == [False] * 7 + [True] * 2
+    assert vote(odds, footprints, 0).masks.tolist() == [*range(7)]
+    assert are_repeats(odds, footprints)[:, 0].tolist() == [False] * 7 + [True] * 2
 
 
 @pytest.mark.parametrize("angle", [0, 30, 45])
-def test_within_a_hull_only_what_touches_the_mask_is_a_part(angle):
-    yard = box(-40, -40, 40, 40)
-    block, odds = box(-60, -60, 60, 60) - yard, np.array([[2.0], [1]])
-    assert len(vote(odds, hulls_of([block, box(-20, -20, 20, 20)], angle), 0.3).masks) == 2
-    assert len(vote(odds, hulls_of([block, yard], angle), 0.3).masks) == 1
+def test_what_a_mask_surrounds_is_a_part_only_if_the_mask_covers_it(angle):
+    whole, inner, odds = box(-60, -60, 60, 60), box(-20, -20, 20, 20), np.array([[2.0], [1]])
+    block = whole - box(-40, -40, 40, 40)
+    assert len(vote(odds, footprints_of([block, inner], angle), 0).masks) == 2
+    assert len(vote(odds, footprints_of([whole, inner], angle), 0).masks) == 1
 
 
 @settings(max_examples=12)
 @example(angle=45)
 @given(angle=ANGLES)
 def test_sizes_and_scores_differ_only_by_the_pixel_grid(angle):
-    shapes = [SHIP, *BOATS[:2]]
-    upright, hulls = hulls_of(shapes, 0), hulls_of(shapes, angle)
+    upright, other = pair = [footprints_of([SHIP, *BOATS[:2]], x) for x in (0, angle)]
     assert upright.lengths.tolist() == [180, 24, 24]
-    assert hulls.lengths == pytest.approx(upright.lengths, abs=1.5)
-    assert hulls.areas == pytest.approx(upright.areas, rel=0.2)
-    assert objectness(hulls) == pytest.approx(objectness(upright), abs=0.2)
-    assert log_solidity(hulls) == pytest.approx(log_solidity(upright), abs=0.2)
-    view = region_window(Silhouette.of(hulls.masks, 1), 64, (SIDE, SIDE))
+    assert other.lengths == pytest.approx(upright.lengths, abs=1.5)
+    assert other.areas == pytest.approx(upright.areas, rel=0.2)
+    before, after = (objectness(x, x.masks.scores, np.log(x.lengths)) for x in pair)
+    assert after == pytest.approx(before, abs=0.2)
+    view = region_window(Silhouette.of(other.masks, 1), 64, (SIDE, SIDE))
     assert view.width == pytest.approx(1.4 * 24 + 64, abs=2.5)
 
 
 @pytest.mark.parametrize("angle", [0, 45])
-def test_barges_side_by_side_are_look_alikes_and_no_duplicates(angle):
-    hulls = hulls_of([*BARGES, affinity.translate(BARGES[0], 3)], angle)
-    assert suppress_hulls(hulls.polygons, np.zeros(11), 0.5) == [*range(10)]
-    pair, looks = hulls_of(BARGES[:2], angle), np.ones((2, 1), np.float32)
-    assert smoothed(np.array([[8.0], [0]]), looks, pair, 3)[1, 0] == pytest.approx(6, abs=0.01)
+def test_barges_side_by_side_are_no_duplicates(angle):
+    footprints = footprints_of([*BARGES, affinity.translate(BARGES[0], 3)], angle)
+    assert suppress_hulls(hulls_of(footprints.masks), np.zeros(11), 0.5) == [*range(10)]
+    assert vote(np.ones((11, 1)), footprints, 0).masks.tolist() == [*range(10)]

@@ -1,9 +1,12 @@
 """A model's NaN is a failure, never "nothing found", and never stays in the cache."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import skytally
+from skytally.cache.arrays import from_npz
 from skytally.core.errors import InputError, ModelError
 from tests.fakes import scene
 from tests.recognition.test_examples import FIRST, write_examples
@@ -22,11 +25,33 @@ def spoil_once(model, method, value):
     setattr(model, method, spoiled)
 
 
+def spoil(model, method, value, is_affected):
+    """Until the returned function is called, affected calls have `value` in their output."""
+    call = getattr(model, method)
+
+    def spoiled(inputs, *args):
+        inputs = inputs if isinstance(inputs, np.ndarray) else list(inputs)
+        output = call(inputs, *args)
+        if is_affected(inputs if isinstance(inputs, np.ndarray) else inputs[0].pixels):
+            (output["colours"] if method == "encode" else getattr(output, "scores", output))[-1] = (
+                value
+            )
+        return output
+
+    setattr(model, method, spoiled)
+    return lambda: setattr(model, method, call)
+
+
+def has_red(pixels):
+    return pixels[:, :, 0].any()
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize(
     ("role", "method", "baseline", "named"),
     [
-        ("proposer", "propose", None, "mask proposer"),
+        ("segmenter", "encode", None, "mask proposer"),
+        ("proposer", "propose", "threshold", "mask proposer"),
         ("embedder", "embed_regions", None, "image embedder"),
         ("embedder", "embed_regions", "threshold", "image embedder"),
         ("detector", "detect", "detector", "detector"),
@@ -35,18 +60,40 @@ def spoil_once(model, method, value):
 def test_it_fails_its_image_alone_and_is_not_stored(
     models, images, tmp_path, role, method, baseline, named, value
 ):
-    spoil_once(getattr(models, role), method, value)
+    mend = spoil(getattr(models, role), method, value, has_red)
     params = skytally.load_params(overrides={"baseline.method": baseline})
     first, second = skytally.detect(images, classes="ship", params=params).images
     assert first.counts is None
     assert f"the {named} gave a value that is not finite" in first.error
     assert second.counts == {"ship": 1}
-    assert all(np.isfinite(np.load(file)).all() for file in tmp_path.rglob("*.npy"))
+    stored = [np.load(file) for file in tmp_path.rglob("*.npy")]
+    stored += [x for file in tmp_path.rglob("*.npz") for x in from_npz(file.read_bytes()).values()]
+    assert all(np.isfinite(array).all() for array in stored if array.dtype.kind == "f")
+    mend()
     assert skytally.detect(images, classes="ship", params=params).totals == {"ship": 2}
 
 
+def test_if_no_view_can_be_scouted_every_image_fails(models, images):
+    spoil(models.segmenter, "encode", np.nan, lambda pixels: True)
+    result = skytally.detect(images, classes="ship")
+    assert ["not finite" in image.error for image in result.images] == [True, True]
+    assert result.finder is None
+
+
+def test_a_fault_while_scouting_leaves_no_trace_in_the_next_run(
+    models, images, tmp_path, monkeypatch
+):
+    mend = spoil(models.segmenter, "encode", np.nan, has_red)
+    skytally.detect(images, classes="car")
+    mend()
+    again = skytally.detect(images, classes="car")
+    monkeypatch.setenv("SKYTALLY_CACHE", str(tmp_path / "cold"))
+    is_the_same = again.finder == skytally.detect(images, classes="car").finder
+    assert is_the_same
+
+
 def test_it_fails_its_tile_alone(models):
-    spoil_once(models.embedder, "embed_regions", np.nan)
+    spoil(models.segmenter, "encode", np.nan, lambda pixels: pixels[30:40, 35, 0].any())
     pixels = np.hstack([scene("red"), scene(), scene("blue", "red")])
     params = skytally.load_params(overrides={"scene.tile_size": 256})
     (image,) = skytally.detect(pixels, classes="car", params=params).images
@@ -76,4 +123,5 @@ def test_one_that_is_in_the_cache_is_computed_again(models, images, tmp_path, fo
     assert files
     for file in files:
         np.save(file, np.load(file) * np.nan)
+    shutil.rmtree(files[0].parents[2] / "finders")  # or no text would be needed
     assert skytally.detect(images, classes="ship").totals == {"ship": 2}

@@ -2,11 +2,12 @@ import json
 import logging
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import shapely
-from hypothesis import HealthCheck, given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
 
@@ -21,7 +22,7 @@ from skytally.models.protocols import Reply
 from skytally.params.recognition import SceneParams
 from skytally.recognition.assignment import _as_linear_assignment, _as_linear_program
 from skytally.recognition.merging import Deduplicator
-from tests.fakes import boxes_as_masks
+from tests.fakes import BlobSegmenter, boxes_as_masks
 from tests.pipeline.team import dask_cluster
 from tests.rasters import UTM, features, found, painted, write_polygons, write_scene
 
@@ -30,8 +31,9 @@ BOXES = [("red", 10 + 45 * x, 8 + 40 * y, 12, 9) for x in range(6) for y in rang
 SETTINGS = {"scene.tile_size": 100, "embed.min_crop": 0}
 
 
-def detect(inputs, tile_size=100, out=None, counts=None, aoi=None, **overrides):
-    params = skytally.load_params(overrides={**SETTINGS, "scene.tile_size": tile_size, **overrides})
+def detect(inputs, tile_size=100, out=None, counts=None, aoi=None, method="default", **overrides):
+    overrides = {**SETTINGS, "scene.tile_size": tile_size, **overrides}
+    params = skytally.load_params(method=method, overrides=overrides)
     options = {"params": params, "out": out, "counts": counts, "aoi": aoi}
     return skytally.detect(inputs, classes="red, blue", **options).images[0]
 
@@ -58,17 +60,35 @@ def layouts(draw):
     return (width, height), params, sorted(boxes)
 
 
-@given(layouts())
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-def test_an_object_on_any_seam_or_corner_comes_out_once_and_whole(models, layout):
+def in_both_methods(*strategies, cases):
+    """The methods share the tiling, and the paper's costs far less, so it takes most cases."""
+
+    def decorate(check):
+        @pytest.mark.parametrize(("method", "share"), [("paper", 1), ("default", 0.2)])
+        def test(models, tmp_path, method, share):
+            @settings(max_examples=round(share * cases), phases=[Phase.generate])
+            @given(st.tuples(*strategies))
+            def run(drawn):
+                check(partial(detect, method=method), tmp_path, *drawn)
+
+            run()
+
+        return test
+
+    return decorate
+
+
+@in_both_methods(layouts(), cases=60)
+def test_an_object_on_any_seam_or_corner_comes_out_once_and_whole(detect, _, layout):
     size_wh, scene, boxes = layout
     settings = {"scene.overlap": scene.overlap}
     assert found(detect(painted(size_wh, boxes), scene.tile_size, **settings)) == boxes
 
 
-@given(st.integers(64, 200), st.integers(0, 200), st.integers(0, 200), st.integers(20, 390))
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
-def test_an_object_of_any_size_comes_out_once_and_whole(models, tile_size, x, y, side):
+@in_both_methods(
+    st.integers(64, 200), st.integers(0, 200), st.integers(0, 200), st.integers(20, 390), cases=25
+)
+def test_an_object_of_any_size_comes_out_once_and_whole(detect, _, tile_size, x, y, side):
     pixels = painted((600, 600), [("red", x, y, side, side * 3 // 4)])
     ((_, *box),) = found(detect(pixels, tile_size))
     assert box == pytest.approx([x, y, side, side * 3 // 4], abs=side / 4)
@@ -114,30 +134,35 @@ def test_empty_tiles_cost_no_call_and_nodata_is_no_object(models, tmp_path):
         (400, 400), [("red", 5, 5, 9, 9), ("red", 36, 20, 20, 9), *BOXES[8:]]
     )
     values[:40, :40, 3] = 255
+    encode, encoded = models.segmenter.encode, set()
+    models.segmenter.encode = lambda x, shape: encoded.add(x.tobytes()) or encode(x, shape)
     image = detect(write_scene(tmp_path / "a.tif", values, **UTM), **{"scene.max_size": 5})
     assert found(image) == [("red", 5, 5, 9, 9)]
-    assert models.proposer.calls == 1
+    assert len(encoded) == 1
 
 
-def test_an_interrupted_scene_resumes(models):
+def test_an_interrupted_scene_resumes(models, tmp_path, monkeypatch):
     pixels = painted((280, 200), BOXES)
-    models.proposer.interrupt_at = 5
+    models.segmenter.interrupt_at = 5
     with pytest.raises(KeyboardInterrupt):
         detect(pixels)
     image = detect(pixels)
     assert found(image) == BOXES
-    assert models.proposer.calls <= len(image.tiles) + 1
+    resumed, models.segmenter = models.segmenter.calls, BlobSegmenter()
+    monkeypatch.setenv("SKYTALLY_CACHE", str(tmp_path / "cold"))
+    detect(pixels)
+    assert resumed == models.segmenter.calls + 1
 
 
 def test_a_failed_tile_is_a_gap_and_an_exit_status(models, tmp_path, capsys):
-    propose = models.proposer.propose
+    encode = models.segmenter.encode
 
-    def failing(pixels, on_progress):
+    def failing(pixels, shape):
         if pixels[:, :, 2].any():
             raise ImageError("the model choked")
-        return propose(pixels, on_progress)
+        return encode(pixels, shape)
 
-    models.proposer.propose = failing
+    models.segmenter.encode = failing
     pixels = painted((280, 200), [*BOXES[:-1], ("blue", 270, 190, 5, 5)])
     scene, out = write_scene(tmp_path / "a.tif", pixels, **UTM), tmp_path / "out"
     options = [
@@ -175,7 +200,7 @@ def test_a_damaged_block_costs_only_its_tiles(models, tmp_path):
 def test_a_scene_past_the_limit_is_refused_at_once_and_the_limit_can_be_raised(models, tmp_path):
     scene = write_scene(tmp_path / "a.tif", painted((280, 200), BOXES), **UTM)
     assert "--set scene.max_pixels=56000" in detect(scene, **{"scene.max_pixels": 55_999}).error
-    assert models.proposer.calls == 0
+    assert models.segmenter.calls == 0
     assert detect(scene, **{"scene.max_pixels": 56_000}).error is None
 
 
@@ -186,7 +211,11 @@ def test_a_cluster_shares_one_scene(models, monkeypatch, caplog):
         address, pixels = cluster.scheduler_address, painted((280, 200), BOXES)
         result = skytally.detect(pixels, classes="red", params=params, dask_scheduler=address)
     assert found(result.images[0]) == BOXES
-    assert (models.proposer.calls, models.embedder.image_calls) == (0, 0)
+    assert (models.segmenter.calls, models.segmenter.prompts, models.embedder.image_calls) == (
+        0,
+        0,
+        0,
+    )
 
 
 @pytest.mark.parametrize("side", [400, 401, 403])
@@ -212,9 +241,20 @@ def test_a_likelier_coarse_object_replaces_its_part_but_not_a_group(fine, left):
     assert kept.scores.tolist() == [0.91 if fine == 1 else 0.9] * left
 
 
-@given(st.integers(0, 150), st.integers(0, 150), st.integers(30, 140), st.integers(30, 140))
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
-def test_a_tile_that_is_cut_down_to_its_data_keeps_its_place(models, tmp_path, x, y, across, down):
+def test_a_thin_object_is_not_replaced_by_its_blur_in_a_coarse_view():
+    def pole(box, score):
+        return replace(
+            boxes_as_masks([box], (100, 100)), labels=("pole",), scores=np.array([score])
+        )
+
+    mosaic = Deduplicator((400, 400), tiles=2)
+    mosaic.add(View("a", Window(0, 0, 100, 100)), pole((0, 57, 3, 8), 0.9))
+    mosaic.add(View("a", Window(0, 0, 400, 400), 4), pole((0, 14, 1, 3), 0.95))
+    assert mosaic.objects(mosaic.survivors()).boxes_xywh.tolist() == [[0, 57, 3, 8]]
+
+
+@in_both_methods(*[st.integers(0, 150)] * 2, *[st.integers(30, 140)] * 2, cases=25)
+def test_a_tile_that_is_cut_down_to_its_data_keeps_its_place(detect, tmp_path, x, y, across, down):
     boxes = [("blue", x + across - 8, y + down - 7, 8, 7), ("red", x, y, 9, 6)]
     alpha = painted((301, 299), [("red", x, y, across, down)])[:, :, 0]
     scene = write_scene(tmp_path / "a.tif", np.dstack([painted((301, 299), boxes), alpha]), **UTM)
@@ -269,7 +309,7 @@ def test_proposals_are_made_and_used_tile_by_tile(models, tmp_path):
     pixels, params = painted((280, 200), BOXES), skytally.load_params(overrides=SETTINGS)
     [masks] = skytally.propose(pixels, params=params, out=tmp_path / "masks.json").images
     assert (len(masks.objects), len(masks.tiles)) == (30, 13)
-    models.proposer = None
+    models.proposer = models.segmenter.outliner = None
     result = skytally.detect(
         pixels, classes="red", params=params, proposals=tmp_path / "masks.json"
     )

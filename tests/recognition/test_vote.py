@@ -1,6 +1,6 @@
 from scipy.special import logit
 
-from skytally.imagery.hulls import Hulls
+from skytally.recognition.footprints import Footprints
 from skytally.recognition.vote import vote
 from tests.fakes import boxes_as_masks
 
@@ -8,7 +8,8 @@ WHOLE, PART, APART = (0, 0, 30, 30), (5, 5, 10, 10), (50, 0, 10, 10)
 
 
 def elected(boxes, probabilities):
-    masks, labels = vote(logit(probabilities), Hulls(boxes_as_masks(boxes)), 0.3)
+    footprints = Footprints(boxes_as_masks(boxes), (120, 40), (4, 12))
+    masks, labels = vote(logit(probabilities), footprints, logit(0.3))
     return dict(zip(masks.tolist(), labels.tolist(), strict=True))
 
 
