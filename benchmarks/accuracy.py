@@ -25,13 +25,10 @@ RUNS: dict[str, dict[str, Any]] = {
 }
 ABLATIONS: dict[str, dict[str, Any]] = {
     "fast": {"profile": "fast"},
-    "no finer whole or slack": {
-        "overrides": {"propose.finer_whole": False, "propose.large_mask_slack": 0}
-    },
-    "no look-alikes": {"overrides": {"match.look_alikes": 0}},
-    "no objectness": {"overrides": {"match.objectness": 0}},
+    "one scouted view": {"overrides": {"learn.views": 1}},
+    "fewest questions": {"overrides": {"learn.questions": 8}},
     "no like sizes": {"overrides": {"match.like_sizes": 0}},
-    "cosine": {"overrides": {"match.scoring": "cosine"}},
+    "grid and cosines": {"overrides": {"match.scoring": "cosine"}},
     "crop pooling": {"overrides": {"embed.pooling": "crop"}},
 }
 TARGETS = {

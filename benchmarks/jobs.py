@@ -65,7 +65,7 @@ def write_shifted(image: Path, folder: Path) -> Path:
     picture = Image.open(image).convert("RGB")
     picture = ImageEnhance.Contrast(picture.crop((SHIFT, SHIFT, *picture.size))).enhance(CONTRAST)
     with warnings.catch_warnings(action="ignore"), rasterio.open(image) as file:
-        crs, transform = file.crs, file.transform * rasterio.Affine.translation(SHIFT, SHIFT)
+        crs, transform = file.crs, file.transform @ rasterio.Affine.translation(SHIFT, SHIFT)
     path = folder / f"{image.stem}.{'tif' if crs else 'png'}"
     if crs:
         with rasterio.open(path, "w", "GTiff", *picture.size, 3, crs, transform, "uint8") as file:

@@ -14,12 +14,12 @@ from sam2.automatic_mask_generator import SAM2AutomaticMaskGenerator
 from sam2.build_sam import build_sam2
 
 CONFIG = "configs/sam2.1/sam2.1_hiera_t.yaml"
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def main(checkpoint: str, out: str, *images: str) -> None:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    generator = SAM2AutomaticMaskGenerator(
-        build_sam2(CONFIG, checkpoint, device=device, apply_postprocessing=False),
+def build_generator(checkpoint: str) -> SAM2AutomaticMaskGenerator:
+    return SAM2AutomaticMaskGenerator(
+        build_sam2(CONFIG, checkpoint, device=DEVICE, apply_postprocessing=False),
         points_per_side=24,
         pred_iou_thresh=0.75,
         stability_score_thresh=0.75,
@@ -27,11 +27,18 @@ def main(checkpoint: str, out: str, *images: str) -> None:
         box_nms_thresh=0.5,
         output_mode="coco_rle",
     )
-    proposals = {}
+
+
+def generate(generator: SAM2AutomaticMaskGenerator, pixels: np.ndarray) -> list[dict]:
+    # Meta's notebooks run the generator in bf16 on a GPU, and in fp32 elsewhere.
+    with torch.autocast(DEVICE, torch.bfloat16, enabled=DEVICE == "cuda"):
+        return generator.generate(pixels)
+
+
+def main(checkpoint: str, out: str, *images: str) -> None:
+    generator, proposals = build_generator(checkpoint), {}
     for image in images:
-        # Meta's notebooks run the generator in bf16 on a GPU, and in fp32 elsewhere.
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
-            masks = generator.generate(np.array(Image.open(image).convert("RGB")))
+        masks = generate(generator, np.array(Image.open(image).convert("RGB")))
         proposals[Path(image).name] = {
             "bboxes": [mask["bbox"] for mask in masks],
             "scores": [mask["predicted_iou"] for mask in masks],

@@ -93,7 +93,7 @@ def main() -> None:
     print(f"{machine()[0]}; {pairs} pairs; parsing the answers takes {peer.seconds:.1f} s\n")
     print("| Command | Seconds | Times parsing | Times a tenth | Peak GB |\n|---|---|---|---|---|")
     growth = {title: whole[title].seconds / tenth[title].seconds for title in whole}
-    for title, (seconds, peak_gb) in whole.items():
+    for title, (seconds, peak_gb, _) in whole.items():
         ratios = f"{seconds / peer.seconds:.1f} | {growth[title]:.1f}"
         print(f"| {title} | {seconds:.1f} | {ratios} | {peak_gb:.2f} |")
     conclude(

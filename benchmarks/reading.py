@@ -3,13 +3,10 @@
 python -m benchmarks.reading        `detect` with instant stand-in models; times are of the CPU
 """
 
-import os
-import resource
 import sys
 import tempfile
 from multiprocessing import get_context
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -47,10 +44,10 @@ def write_inputs(folder: Path) -> None:
 
 def cost(folder: Path, *arguments: object, **variables: str) -> tuple[float, float]:
     """CPU seconds and peak GB."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    with tempfile.TemporaryDirectory(dir=folder) as scratch, patch.dict(os.environ, variables):
-        peak = run([*DETECT, *arguments, "--out", f"{scratch}/out"], Path(scratch, "cache")).peak_gb
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, peak
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        command = [*DETECT, *arguments, "--out", f"{scratch}/out"]
+        spent = run(command, Path(scratch, "cache"), **variables)
+    return spent.cpu_seconds, spent.peak_gb
 
 
 def measure(folder: Path) -> None:

@@ -52,7 +52,9 @@ def growth(folder: Path) -> None:
             "--out",
             folder / "out",
         ]
-        cost = run([*STAND_INS, "detect", scene, *options], folder / f"cache-{side}")
+        # The stand-ins' features are small, and would never reach the usual limit as real ones do.
+        command, cache = [*STAND_INS, "detect", scene, *options], folder / f"cache-{side}"
+        cost = run(command, cache, SKYTALLY_FEATURES_LIMIT="20MB")
         result = json.loads((folder / "out/objects.json").read_bytes())
         rows.append(
             (side, len(result["images"][0]["tiles"]), placed, len(result["annotations"]), cost)
