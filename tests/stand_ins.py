@@ -34,9 +34,14 @@ def calls(file, kind):
     return [(int(process), image) for what, process, image in lines if what == kind]
 
 
-def _begin(kind, model, pixels):
-    if not model.calls:
+def _load(model):
+    if not hasattr(model, "is_loaded"):
+        model.is_loaded = True
         note("load", os.getpid(), "-")
+
+
+def _begin(kind, model, pixels):
+    _load(model)
     note(kind, os.getpid(), zlib.crc32(pixels.tobytes()))
     fatal = os.environ.get("DIE_AT")
     if fatal and len(calls(os.environ["CALLS"], kind)) == int(fatal):
@@ -54,6 +59,10 @@ class NotedSegmenter(BlobSegmenter):
     def encode(self, pixels, shape):
         _begin("encode", self, pixels)
         return super().encode(pixels, shape)
+
+    def outliner(self, encoding, size_wh):
+        _load(self)
+        return super().outliner(encoding, size_wh)
 
 
 class NotedEmbedder(ColourEmbedder):

@@ -96,18 +96,20 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
     with (team.project / ".dvc/config").open("a") as config:
         config.write("    remote = store\n['remote \"store\"']\n    url = s3://team/dvc\n")
     team.add_images(6)
+    # All are scouted, so a new image makes a new finder, with no old view new to scouting.
+    overrides = {"match.vote_threshold": 0.4, "learn.views": 9}
     skytally.detect(
         team.source / "images",
         classes="car, ship, tree",
-        params=skytally.load_params(overrides={"match.vote_threshold": 0.4}),
+        params=skytally.load_params(overrides=overrides),
         out=tmp_path / "detected",
     )
     monkeypatch.setenv("SKYTALLY_CACHE", "s3://team/cache")
-    night = {"source": DROP, "overrides": {"match.vote_threshold": 0.4}}
+    night = {"source": DROP, "overrides": overrides}
 
     with object_store(monkeypatch) as store:
         store.files.put(f"{team.source}/", "team/drop/", recursive=True)
-        with dask_cluster(2, LATENCY="0.3", SKYTALLY_CACHE="s3://team/cache") as cluster:
+        with dask_cluster(2, SKYTALLY_CACHE="s3://team/cache") as cluster:
             first = Ran(recognition, dask_scheduler=cluster.scheduler_address, **night).succeeded()
             workers = {worker.pid for worker in cluster.workers.values()}
         assert sorted(process for process, _ in team.calls("load")) == sorted(workers)
