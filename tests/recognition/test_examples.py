@@ -13,7 +13,7 @@ FIRST, SECOND = [35, 30, 10, 10], [55, 30, 10, 10]
 
 
 class DistinctWords(ColourEmbedder):
-    """Words that look like nothing differ from each other, or each would be every other's synonym."""
+    """Words that look like nothing differ, or each would be a synonym of all the others."""
 
     def embed_regions(self, regions, input_size):
         return np.pad(super().embed_regions(regions, input_size), [(0, 0), (0, 512)])

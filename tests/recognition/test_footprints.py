@@ -72,11 +72,11 @@ def test_a_mask_between_the_samples_still_has_its_place():
 
 def test_neighbours_touch_and_are_not_across_the_view():
     boxes = [(0, 8, 10, 10), (10, 8, 10, 10), (50, 8, 10, 10), (110, 8, 10, 10)]
-    neighbours = Footprints(boxes_as_masks(boxes), (120, 40), (5, 15)).neighbours()
-    assert [sorted(others) for _, others in neighbours] == [[0, 1], [0, 1], [2], [3]]
+    masks, others, _ = Footprints(boxes_as_masks(boxes), (120, 40), (5, 15)).neighbours
+    assert {(a, b) for a, b in zip(masks, others, strict=True) if a != b} == {(0, 1), (1, 0)}
 
 
 def test_a_view_may_have_no_masks():
     footprints = Footprints(Instances.empty(), (40, 20), (2, 4))
     assert footprints.inside(np.ones((8, 3))).shape == footprints.around(np.ones((8, 3))).shape
-    assert (list(footprints.neighbours()), footprints.lengths.shape) == ([], (0,))
+    assert len(footprints.neighbours[0]) == len(footprints.lengths) == 0

@@ -79,7 +79,7 @@ def in_both_methods(*strategies, cases):
 
 
 @in_both_methods(layouts(), cases=60)
-def test_an_object_on_any_seam_or_corner_comes_out_once_and_whole(detect, _, layout):
+def test_an_object_on_any_seam_or_corner_comes_out_once_and_whole(detect, tmp_path, layout):
     size_wh, scene, boxes = layout
     settings = {"scene.overlap": scene.overlap}
     assert found(detect(painted(size_wh, boxes), scene.tile_size, **settings)) == boxes
@@ -88,7 +88,7 @@ def test_an_object_on_any_seam_or_corner_comes_out_once_and_whole(detect, _, lay
 @in_both_methods(
     st.integers(64, 200), st.integers(0, 200), st.integers(0, 200), st.integers(20, 390), cases=25
 )
-def test_an_object_of_any_size_comes_out_once_and_whole(detect, _, tile_size, x, y, side):
+def test_an_object_of_any_size_comes_out_once_and_whole(detect, tmp_path, tile_size, x, y, side):
     pixels = painted((600, 600), [("red", x, y, side, side * 3 // 4)])
     ((_, *box),) = found(detect(pixels, tile_size))
     assert box == pytest.approx([x, y, side, side * 3 // 4], abs=side / 4)

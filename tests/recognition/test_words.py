@@ -1,6 +1,7 @@
 """Any plain name of a thing finds it, and nothing else."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -93,8 +94,9 @@ def test_a_label_with_no_rival_is_certain_but_finite():
 
 def test_rivals_take_their_share_of_the_probability():
     name, rivals = np.split(1000 + np.log([[6.0], [1], [1]]), [1])
-    none = Examples.none(1)
-    words = Words(name, rivals, np.zeros((1, 2), bool), rivals[:0], none.shown, none)
+    plain = Words.of(["llama"], skytally.Params(), LabelEmbeddings(["{}"], Texts(), ItemCache()))
+    vectors = {"names": name, "rivals": rivals, "examples": Examples.none(1)}
+    words = replace(plain, **vectors, claims=np.zeros((1, 2), bool), priors=np.zeros(2))
     assert expit(words.odds(np.ones((1, 1)))).item() == pytest.approx(0.75)
 
 

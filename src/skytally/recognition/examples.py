@@ -27,6 +27,7 @@ _ALIKE, _SAME = (0.7, 0.9), (0.85, 0.95)
 """The cosines between which an example goes from no effect to its whole effect. A correction takes
 more, since what was corrected is often a part, a double or a near relation of a true object."""
 _SURE = 6.0
+_MUCH_NEARER = 3
 _LARGEST_SIDE = 1024
 
 logger = logging.getLogger(__name__)
@@ -65,6 +66,8 @@ class Examples:
         likeness, odds = embeddings @ self.vectors.T, odds.copy()
         same = np.interp(likeness, _SAME, (0, 1))
         reach = np.where(self.refuted < 0, np.interp(likeness, _ALIKE, (0, 1)), same)
+        distances = (1 - likeness).clip(min=1e-4)
+        nearest = distances.min(axis=1, where=(self.shown >= 0) & (reach == 1), initial=np.inf)
         for label in np.setdiff1d([self.shown, self.refuted], -1):
             is_one, is_not = self.shown == label, self.refuted == label
             gain, loss = _most(reach[:, is_one]), _most(same[:, is_not])
@@ -72,6 +75,10 @@ class Examples:
             lowered = odds[:, label] - loss * (odds[:, label] + _SURE).clip(min=0)
             against = _most(likeness[:, is_not]) > _most(likeness[:, is_one])
             odds[:, label] = np.where(against, lowered, np.maximum(odds[:, label], raised))
+            # A label yields to a much nearer example, or similar classes could not be told apart.
+            if is_one.any():
+                yields = distances[:, is_one].min(axis=1) > _MUCH_NEARER * nearest
+                odds[yields, label] = np.minimum(odds[yields, label], -_SURE)
         return odds
 
 

@@ -92,6 +92,7 @@ def _fits_together(finder: Finder) -> bool:
     shapes = [
         (words.names, (labels, width)),
         (words.rivals, (len(words.rivals), width)),
+        (words.priors, (len(words.rivals),)),
         (words.claims, (labels, len(words.rivals))),
         (words.other_colours, (len(words.coloured), width)),
         (words.coloured, (len(words.other_colours),)),
