@@ -3,7 +3,6 @@
 import pytest
 import torch
 from pycocotools import mask as coco_mask
-from transformers import Sam2Config, Sam2Model
 
 from skytally import load_params
 from skytally.core.errors import ImageError
@@ -16,36 +15,6 @@ from skytally.models.sam2.windows import WindowDecoder
 from tests.models.device import simulated_device
 
 CPU = Hardware("cpu", "fp32")
-WIDTH = 64
-
-
-@pytest.fixture(scope="module")
-def library():
-    """A narrow SAM2 with random weights."""
-    widths = [8, 16, 32, 64]
-    backbone = {
-        "model_type": "sam2_hiera_det_model",
-        "hidden_size": widths[0],
-        "embed_dim_per_stage": widths,
-        "blocks_per_stage": [1, 2, 3, 2],
-        "global_attention_blocks": [5],
-    }
-    config = Sam2Config(
-        vision_config={
-            "backbone_config": backbone,
-            "backbone_channel_list": widths[::-1],
-            "fpn_hidden_size": WIDTH,
-        },
-        prompt_encoder_config={"hidden_size": WIDTH},
-        mask_decoder_config={"hidden_size": WIDTH, "mlp_dim": 32, "iou_head_hidden_dim": 32},
-    )
-    torch.manual_seed(0)
-    model = Sam2Model(config).eval().requires_grad_(False)
-    for parameter in model.parameters():
-        parameter += 0.15 * torch.randn_like(parameter)
-    shared = model.prompt_encoder.shared_embedding.positional_embedding
-    model.shared_image_embedding.positional_embedding.copy_(shared)
-    return model
 
 
 def blob_finder(library, device, rows=64, columns=64):
@@ -54,6 +23,7 @@ def blob_finder(library, device, rows=64, columns=64):
     for mask in (1, 2, 3):
         head = f"mask_decoder.output_hypernetworks_mlps.{mask}.proj_out"
         weights[f"{head}.weight"][0], weights[f"{head}.bias"][0] = 0, -1
+    width = library.config.mask_decoder_config.hidden_size
     random, pyramids = torch.Generator().manual_seed(0), []
     for _ in range(5):
         centres, radii = torch.rand(8, 2, generator=random), torch.linspace(0.02, 0.1, 8)
@@ -61,8 +31,8 @@ def blob_finder(library, device, rows=64, columns=64):
         fine[:, 0] = 5  # the ground, which every filter counts against
         levels = (
             fine.view(256, 256, -1)[:: 64 // rows, :: 64 // columns][: 4 * rows],
-            torch.randn(2 * rows, 2 * columns, WIDTH // 4, generator=random),
-            torch.randn(rows, columns, WIDTH, generator=random),
+            torch.randn(2 * rows, 2 * columns, width // 4, generator=random),
+            torch.randn(rows, columns, width, generator=random),
         )
         pyramids.append(Pyramid(*(level.to(device) for level in levels)))
     weights = {name: value.to(device) for name, value in weights.items()}

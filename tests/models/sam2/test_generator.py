@@ -8,7 +8,7 @@ import torch
 
 from skytally import load_params
 from skytally.core.errors import ImageError
-from skytally.imagery.hulls import Hulls
+from skytally.imagery.hulls import hulls_of, length
 from skytally.models.hardware import Hardware
 from skytally.models.sam2 import generator
 from skytally.models.sam2.candidates import Candidate, ResizedMask
@@ -47,7 +47,7 @@ def test_the_whole_image_has_more_prompts_and_only_slack_admits_masks(shapes, mo
     assert counts == [7, 4, 4, 4, 4]
     assert len(masks) > 0
     assert masks.scores.min() > 0.6
-    assert Hulls(masks).lengths.min() > 48
+    assert min(map(length, hulls_of(masks))) > 48
 
 
 @pytest.mark.parametrize(
