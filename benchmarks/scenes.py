@@ -52,7 +52,9 @@ def growth(folder: Path) -> None:
             "--out",
             folder / "out",
         ]
-        cost = run([*STAND_INS, "detect", scene, *options], folder / f"cache-{side}")
+        # The stand-ins' features are small, and would never reach the usual limit as real ones do.
+        command, cache = [*STAND_INS, "detect", scene, *options], folder / f"cache-{side}"
+        cost = run(command, cache, SKYTALLY_FEATURES_LIMIT="20MB")
         result = json.loads((folder / "out/objects.json").read_bytes())
         rows.append(
             (side, len(result["images"][0]["tiles"]), placed, len(result["annotations"]), cost)
@@ -60,7 +62,7 @@ def growth(folder: Path) -> None:
         del result
     print(f"{machine()[0]}\n\n| Side | Tiles | Placed | Found | Seconds | A tile | Peak GB |")
     print("|---|---|---|---|---|---|---|")
-    for side, tiles, placed, count, (seconds, peak) in rows:
+    for side, tiles, placed, count, (seconds, peak, _) in rows:
         costs = f"{seconds:.0f} | {seconds / tiles:.2f} | {peak:.3f}"
         print(f"| {side} | {tiles} | {placed} | {count} | {costs} |")
     small, middle, large = ((cost.seconds / tiles, cost.peak_gb) for _, tiles, _, _, cost in rows)

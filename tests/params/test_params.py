@@ -32,7 +32,9 @@ def test_the_laptop_profile_takes_anothers_models_back(profile, tmp_path):
 
 def test_the_papers_method_overrides_the_fast_profile_and_the_default_one_keeps_it():
     assert load_params("fast", method="default") == load_params("fast") != Params()
-    assert load_params("fast", method="paper") == load_params(method="paper")
+    fast, paper = load_params("fast", method="paper"), load_params(method="paper")
+    assert not fast.learns
+    assert fast.model_dump(exclude={"learn"}) == paper.model_dump(exclude={"learn"})
 
 
 @pytest.mark.parametrize("presets", [{"profile": "fast"}, {"method": "paper"}, {"photo": True}])
@@ -81,6 +83,9 @@ def test_photographs_get_a_neutral_template():
     [
         ("propose.point_per_side", 8, "propose.point_per_side: unknown key"),
         ("propose.leeway", 0, "CHANGELOG.md"),
+        ("match.objectness", 1, "CHANGELOG.md"),
+        ("learn.views", 0, "greater than or equal to 1"),
+        ("scene.object_size", float("inf"), "finite"),
         ("vote_threshold", 0.5, "vote_threshold: unknown key"),
         ("propose.points_per_side", 5000, "less than or equal to 64"),
         ("match.vote_threshold", float("nan"), "finite"),
