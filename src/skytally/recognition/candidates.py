@@ -12,6 +12,9 @@ from skytally.cache.arrays import from_npz, masks_as_arrays, masks_from_arrays, 
 from skytally.core.instances import Instances
 from skytally.recognition.footprints import Floats, Footprints
 
+_STABLE_WIDTH = 24
+"""In the encoders' pixels."""
+
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
@@ -45,9 +48,11 @@ class Candidates:
     def footprints(self) -> Footprints:
         return Footprints(self.masks, self.size_wh, self.shape)
 
-    @property
+    @cached_property
     def quality(self) -> Floats:
-        return self.masks.scores * self.stabilities
+        """A thin mask is all edge, and so unstable however right it is."""
+        widths = self.footprints.input_areas / np.exp(self.log_lengths)
+        return self.masks.scores * self.stabilities ** (widths / _STABLE_WIDTH).clip(max=1)
 
     def select(self, indices: NDArray[np.intp]) -> Self:
         if len(indices) == len(self.masks):

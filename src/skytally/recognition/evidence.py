@@ -43,6 +43,8 @@ _LEGIBLE_LENGTH = 24
 """In the encoders' pixels. Anything shorter can look like anything."""
 _USUAL_SPREAD, _LEAST_SPREAD, _WIDEST_GAP = 0.25, 0.08, 2.0
 """Of log lengths."""
+_DARK_SHARE = 0.15
+"""A label's usual contrast is that of its darker objects, since cars come in black too."""
 _PRIOR_OBJECTS = 4
 """What is known beforehand counts as much as this many objects."""
 _SHADOW_FROM, _SHADOW_BY = 0.75, 0.45
@@ -70,7 +72,8 @@ class Norms:
         for label in np.flatnonzero(counts):
             own = lengths[owners == label]
             spread = np.median(abs(own - np.median(own)))
-            medians[:, label] = np.median(own), spread, np.median(contrasts[owners == label])
+            dark = np.quantile(contrasts[owners == label], _DARK_SHARE)
+            medians[:, label] = np.median(own), spread, dark
         spreads = _blend(medians[1], counts, _USUAL_SPREAD).clip(min=_LEAST_SPREAD)
         cells = sum(view.shape[0] * view.shape[1] for view, _ in views)
         return cls(counts, medians[0], spreads, medians[2], float(cells))
@@ -183,7 +186,8 @@ def shadowiness(view: Candidates, words: Floats) -> Floats:
     if not (view.log_contrasts < 0).any():
         return signs
     masks, others, shared = view.footprints.neighbours
-    could_cast = (shared < 0.3 * areas[masks]) & (4 * areas[others] > areas[masks])
+    could_cast = (shared < 0.3 * areas[masks]) & (3 * areas[others] > areas[masks])
+    could_cast &= view.quality[others] > 0.55
     masks, others = masks[could_cast], others[could_cast]
     darkness = np.interp(np.exp(view.log_contrasts[masks]), (_SHADOW_FROM, 1), (1, 0))
     ratios = view.brightness[masks] / view.brightness[others]

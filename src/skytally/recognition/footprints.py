@@ -10,6 +10,7 @@ from scipy import sparse
 from skytally.core.instances import Instances, Rle
 from skytally.imagery.hulls import length
 from skytally.imagery.silhouettes import Silhouette
+from skytally.models.protocols import CELL
 
 Floats = NDArray[np.float64]
 Sparse = Any
@@ -31,6 +32,11 @@ class Footprints:
         self.areas = np.array([len(row) for row in rows], float)
         """In samples."""
         self._matrix = self._rows_of(np.concatenate([np.empty(0, int), *rows]))
+
+    @property
+    def input_areas(self) -> Floats:
+        """In the encoders' pixels."""
+        return self.areas * (CELL / _SAMPLES_A_CELL) ** 2
 
     @cached_property
     def lengths(self) -> Floats:

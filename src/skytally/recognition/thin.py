@@ -16,9 +16,9 @@ from skytally.imagery.silhouettes import Silhouette
 from skytally.recognition.candidates import Candidates
 from skytally.recognition.footprints import Floats
 
-_THIN = 0.12
+_THIN = 0.14
 """A mask's area over the square of its length. A boat's is about 0.25."""
-_BRANCHING = 0.7
+_BRANCHING = 0.55
 """The share of its convex hull that it fills, at most. Barges in a row fill more."""
 _MANY = 0.4
 _PART, _OTHER = 0.0, -1.5
@@ -32,36 +32,36 @@ _GAP = 3
 def with_thin_parts_joined(
     objects: Instances, view: Candidates, words: dict[str, Floats], picture: Picture
 ) -> Instances:
-    """Replace each branching object, and the others that touch it, with their lit parts' union.
+    """Replace each thin object, and the others that touch it, with their lit parts' union.
 
     `objects` has the likeliest first, and `words` the log-odds of the view's masks by label.
     """
     shapes = [Silhouette.of(objects, index) for index in range(len(objects))]
     masks, is_left = list(objects.masks), np.ones(len(objects), bool)
-    branching, labels = np.array([*map(_is_branching, shapes)], bool), np.array(objects.labels)
-    for index in np.flatnonzero(branching).tolist():
+    is_thin, labels = np.array([*map(_is_thin, shapes)], bool), np.array(objects.labels)
+    for index in np.flatnonzero(is_thin).tolist():
         label = objects.labels[index]
-        # Among solid objects, a branching mask is a mistake, and no reason to join its neighbours.
-        if not is_left[index] or branching[labels == label].mean() < _MANY:
+        # Among solid objects, a thin mask is a mistake, and no reason to join its neighbours.
+        if not is_left[index] or is_thin[labels == label].mean() < _MANY:
             continue
-        if (whole := _assembled(shapes[index], view, words[label], picture)) is None:
+        whole = _assembled(shapes[index], view, words[label], picture)
+        if whole is None or not _is_branching(whole):
             continue
         for other in np.flatnonzero(is_left).tolist():
             is_near = all(_grown(shapes[other].box, _GAP).within(_grown(whole.box, _GAP))[2:])
             if other != index and objects.labels[other] == label and is_near:
-                is_left[other] = _has_body(shapes[other]) and not _is_within(shapes[other], whole)
+                is_left[other] = not (is_thin[other] or _is_within(shapes[other], whole))
         masks[index] = whole.as_mask(picture.size_wh)
     joined = replace(Instances.from_masks(masks, objects.scores.tolist()), labels=objects.labels)
     return joined.select(np.flatnonzero(is_left))
 
 
 def _is_branching(shape: Silhouette) -> bool:
-    hull = shape.hull()
-    return shape.area < min(_THIN * length(hull) ** 2, _BRANCHING * hull.area)
+    return shape.area < _BRANCHING * shape.hull().area
 
 
-def _has_body(shape: Silhouette) -> bool:
-    return shape.area >= _THIN * length(shape.hull()) ** 2
+def _is_thin(shape: Silhouette) -> bool:
+    return shape.area < _THIN * length(shape.hull()) ** 2
 
 
 def _is_within(shape: Silhouette, whole: Silhouette) -> bool:
