@@ -64,7 +64,8 @@ embed:
 match:
   scoring: softmax
   templates:
-  - an aerial photo of a {}
+  - a satellite image of a {}
+  - a {} seen from above
   background:
   - roof
   - building

@@ -35,6 +35,7 @@ BACK_ENDS = {
 }
 # Stated here again, so that a longer list in the source fails.
 HARMLESS = (
+    "skytally.models.backends",
     *("skytally.cache", "skytally.params", "skytally.models.fingerprints"),
     *("skytally.core.errors", "skytally.core.files", "skytally.core.progress"),
     "skytally.models.chat.allowance",

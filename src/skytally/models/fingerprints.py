@@ -14,6 +14,7 @@ NO_EFFECT_ON_OUTPUT = (
     "skytally.core.errors",
     "skytally.core.files",
     "skytally.core.progress",
+    "skytally.models.backends",  # each model that it builds has its own fingerprint
     "skytally.models.chat.allowance",
     "skytally.models.fingerprints",
     "skytally.params",  # a back end hashes the values that it reads

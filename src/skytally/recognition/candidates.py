@@ -54,6 +54,11 @@ class Candidates:
         widths = self.footprints.input_areas / np.exp(self.log_lengths)
         return self.masks.scores * self.stabilities ** (widths / _STABLE_WIDTH).clip(max=1)
 
+    @cached_property
+    def log_sizes(self) -> Floats:
+        """A size is the square root of an area, in the units of `log_lengths`."""
+        return self.log_lengths + np.log(np.sqrt(self.masks.areas) / self.footprints.lengths)
+
     def select(self, indices: NDArray[np.intp]) -> Self:
         if len(indices) == len(self.masks):
             return self

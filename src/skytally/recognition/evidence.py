@@ -17,32 +17,33 @@ from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.vote import vote
 
 WEIGHTS = {
-    "bias": -2.7,
-    "words": 0.26,
-    "heat": 4.6,
-    "heat around": -2.2,
-    "predicted IoU": 3.4,
-    "edges": -0.7,
-    "darker": -2.4,
-    "group": -1.2,
-    "part": -0.5,
-    "shorter": -2.1,
-    "longer": -1.0,
-    "company": 0.4,
-    "chance": -3.0,
+    "bias": -3.1,
+    "words": 0.24,
+    "heat": 5.0,
+    "heat around": -2.4,
+    "predicted IoU": 3.5,
+    "edges": -0.8,
+    "darker": -1.9,
+    "shadow": -1.0,
+    "group": -2.0,
+    "part": -0.4,
+    "smaller": -2.0,
+    "larger": -1.2,
+    "company": 0.3,
+    "chance": -4.0,
 }
 """docs/method.md says what each term is."""
 _PER_LOG_AREA = 1.0
 _USUAL_IOU, _USUAL_QUALITY = 0.8, 0.7
 _WORDS_RANGE = (-6.0, 5.0)
-_LIKELY = 1.4
+_LIKELY = 1.7
 """Of the terms that a mask has by itself: from here it stands for its label in the view."""
 _MANY_CELLS = 3 * 64 * 64
 """In this many, a few masks pass for any label by chance."""
 _LEGIBLE_LENGTH = 24
-"""In the encoders' pixels. Anything shorter can look like anything."""
+"""In the encoders' pixels. Anything smaller can look like anything."""
 _USUAL_SPREAD, _LEAST_SPREAD, _WIDEST_GAP = 0.25, 0.08, 2.0
-"""Of log lengths."""
+"""Of log sizes."""
 _DARK_SHARE = 0.15
 """A label's usual contrast is that of its darker objects, since cars come in black too."""
 _PRIOR_OBJECTS = 4
@@ -57,7 +58,7 @@ class Norms:
 
     counts: NDArray[np.intp]
     """How many objects these are of. A label with none has no norms."""
-    log_lengths: Floats
+    log_sizes: Floats
     spreads: Floats
     log_contrasts: Floats
     cells: float
@@ -66,11 +67,11 @@ class Norms:
     @classmethod
     def of(cls, views: Sequence[tuple[Candidates, Assignment]], labels: int) -> Self:
         owners = np.concatenate([chosen.labels for _, chosen in views]).astype(np.intp)
-        lengths = np.concatenate([view.log_lengths[chosen.masks] for view, chosen in views])
+        sizes = np.concatenate([view.log_sizes[chosen.masks] for view, chosen in views])
         contrasts = np.concatenate([view.log_contrasts[chosen.masks] for view, chosen in views])
         counts, medians = np.bincount(owners, minlength=labels), np.zeros((3, labels))
         for label in np.flatnonzero(counts):
-            own = lengths[owners == label]
+            own = sizes[owners == label]
             spread = np.median(abs(own - np.median(own)))
             dark = np.quantile(contrasts[owners == label], _DARK_SHARE)
             medians[:, label] = np.median(own), spread, dark
@@ -81,10 +82,10 @@ class Norms:
     def adapted(self, view: Self) -> Self:
         """Follow a view's own objects as far as it has many. A folder may hold unlike places."""
         known = self.counts > 0
-        lengths = _blend(view.log_lengths, view.counts, self.log_lengths)
+        sizes = _blend(view.log_sizes, view.counts, self.log_sizes)
         return type(self)(
             self.counts + view.counts,
-            np.where(known, lengths, view.log_lengths),
+            np.where(known, sizes, view.log_sizes),
             np.where(known, self.spreads, view.spreads),
             np.where(known, self.log_contrasts, view.log_contrasts),
             self.cells,
@@ -126,6 +127,7 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
         "predicted IoU": view.masks.scores[:, None] - _USUAL_IOU,
         "edges": view.footprints.edges[:, None].astype(float),
         "darker": (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1),
+        "shadow": shadowiness(view, words),
         "group": groupness(view, words),
     }
     alone, labels = _weighted(terms) - _LIKELY, words.shape[1]
@@ -133,17 +135,17 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
     own = Norms.of([(view, likely)], labels)
     if not is_coarse:  # a coarse view's own norms would be those of districts
         norms = norms.adapted(own)
-    gaps = (view.log_lengths[:, None] - norms.log_lengths) * (norms.counts > 0)
+    gaps = (view.log_sizes[:, None] - norms.log_sizes) * (norms.counts > 0)
     gaps *= np.sqrt(_USUAL_SPREAD / norms.spreads)
-    shorter = (-gaps).clip(0, _WIDEST_GAP)
-    company = vote(alone + WEIGHTS["shorter"] * shorter, view.footprints, 0)
+    smaller = (-gaps).clip(0, _WIDEST_GAP)
+    company = vote(alone + WEIGHTS["smaller"] * smaller, view.footprints, 0)
     said = words[company.masks, company.labels].clip(-3, 4)
     totals, counts = (np.bincount(company.labels, x, labels) for x in (said, None))
     return terms | {
         "bias": np.ones_like(words),
         "part": _within(view.footprints, expit(alone)),
-        "shorter": shorter,
-        "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
+        "smaller": smaller,
+        "larger": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
         "company": totals / (counts + 1),
         "chance": np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts)),
     }

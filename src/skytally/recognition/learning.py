@@ -177,15 +177,10 @@ class _Scouts:
         if not self.norms.counts.any():
             return 2
         labels = np.concatenate([chosen.labels for _, chosen in self._objects])
-        widths = np.concatenate(
-            [
-                np.sqrt(view.masks.select(chosen.masks).areas) * search.zoom
-                for search, (view, chosen) in zip(self.searches, self._objects, strict=True)
-            ]
-        )
+        lengths = np.concatenate([view.log_lengths[chosen.masks] for view, chosen in self._objects])
         # A few stray masks of an absent class must not set the scale for all.
         enough = max(_FEWEST_FOR_A_SIZE, self.norms.counts.sum() / 3)
         if not len(sized := np.flatnonzero(self.norms.counts >= enough)):
             return 1
-        usual_widths = [float(np.median(widths[labels == label])) for label in sized]
-        return better_factor(usual_widths, np.exp(self.norms.log_lengths[sized]).tolist())
+        usual = [np.median(lengths[labels == label]) for label in sized]
+        return better_factor(np.exp(self.norms.log_sizes[sized]).tolist(), np.exp(usual).tolist())

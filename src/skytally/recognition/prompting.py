@@ -17,7 +17,7 @@ _WINDOWS = (12, 28, 80)
 """In cells a side. A prompt whose mask runs off one window is tried in the next, at more cost."""
 _WIDER_PROMPTS = (48, 8)
 _WORTH_WIDENING = 0.4
-_HOT = 0.3
+_HOT = 0.15
 _GOOD_QUALITY = 0.55
 _SKETCH_CHANNELS, _POSITION_WEIGHT = 128, 2.0
 

@@ -105,7 +105,7 @@ def _pool_by_mask(tower: ImageTower, regions: Sequence[Region], input_size: int)
     weights = functional.normalize(torch.stack([covered, 1 - covered], dim=1), p=1, dim=2)
     means = weights @ patches
     # Given a single token, the head's attention has nothing to choose, and only projects it.
-    inside, outside = (functional.normalize(tower.pooled(means[:, [part]])) for part in (0, 1))
+    inside, outside = (functional.normalize(tower.pooled(means[:, part, None])) for part in (0, 1))
     whole = functional.normalize(tower.pooled(patches))
     return _INSIDE * inside + _WHOLE * whole + _OUTSIDE * outside
 
