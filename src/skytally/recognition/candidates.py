@@ -12,7 +12,7 @@ from skytally.cache.arrays import from_npz, masks_as_arrays, masks_from_arrays, 
 from skytally.core.instances import Instances
 from skytally.recognition.footprints import Floats, Footprints
 
-_STABLE_WIDTH = 24
+_STABLE_WIDTH = 14
 """In the encoders' pixels."""
 
 
@@ -53,11 +53,6 @@ class Candidates:
         """A thin mask is all edge, and so unstable however right it is."""
         widths = self.footprints.input_areas / np.exp(self.log_lengths)
         return self.masks.scores * self.stabilities ** (widths / _STABLE_WIDTH).clip(max=1)
-
-    @cached_property
-    def log_sizes(self) -> Floats:
-        """A size is the square root of an area, in the units of `log_lengths`."""
-        return self.log_lengths + np.log(np.sqrt(self.masks.areas) / self.footprints.lengths)
 
     def select(self, indices: NDArray[np.intp]) -> Self:
         if len(indices) == len(self.masks):

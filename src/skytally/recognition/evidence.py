@@ -17,37 +17,37 @@ from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.vote import vote
 
 WEIGHTS = {
-    "bias": -3.1,
-    "words": 0.24,
+    "bias": -2.8,
+    "words": 0.22,
     "heat": 5.0,
     "heat around": -2.4,
-    "predicted IoU": 3.5,
+    "predicted IoU": 3.3,
+    "stability": 1.5,
     "edges": -0.8,
-    "darker": -1.9,
+    "darker": -2.4,
     "shadow": -1.0,
-    "group": -2.0,
-    "part": -0.4,
-    "smaller": -2.0,
-    "larger": -1.2,
+    "group": -2.4,
+    "part": -0.6,
+    "shorter": -2.2,
+    "longer": -0.8,
     "company": 0.3,
     "chance": -4.0,
 }
 """docs/method.md says what each term is."""
 _PER_LOG_AREA = 1.0
-_USUAL_IOU, _USUAL_QUALITY = 0.8, 0.7
+_USUAL_IOU, _USUAL_STABILITY, _USUAL_QUALITY = 0.8, 0.85, 0.7
 _WORDS_RANGE = (-6.0, 5.0)
-_LIKELY = 1.7
+_LIKELY = 1.9
 """Of the terms that a mask has by itself: from here it stands for its label in the view."""
 _MANY_CELLS = 3 * 64 * 64
 """In this many, a few masks pass for any label by chance."""
 _LEGIBLE_LENGTH = 24
-"""In the encoders' pixels. Anything smaller can look like anything."""
+"""In the encoders' pixels. Anything shorter can look like anything."""
 _USUAL_SPREAD, _LEAST_SPREAD, _WIDEST_GAP = 0.25, 0.08, 2.0
-"""Of log sizes."""
-_DARK_SHARE = 0.15
-"""A label's usual contrast is that of its darker objects, since cars come in black too."""
+"""Of log lengths."""
 _PRIOR_OBJECTS = 4
 """What is known beforehand counts as much as this many objects."""
+_LEAST_TO_CAST = 0.55
 _SHADOW_FROM, _SHADOW_BY = 0.75, 0.45
 """A mask's brightness over its neighbour's, from no sign of a shadow to a full one."""
 
@@ -58,7 +58,7 @@ class Norms:
 
     counts: NDArray[np.intp]
     """How many objects these are of. A label with none has no norms."""
-    log_sizes: Floats
+    log_lengths: Floats
     spreads: Floats
     log_contrasts: Floats
     cells: float
@@ -67,14 +67,13 @@ class Norms:
     @classmethod
     def of(cls, views: Sequence[tuple[Candidates, Assignment]], labels: int) -> Self:
         owners = np.concatenate([chosen.labels for _, chosen in views]).astype(np.intp)
-        sizes = np.concatenate([view.log_sizes[chosen.masks] for view, chosen in views])
+        lengths = np.concatenate([view.log_lengths[chosen.masks] for view, chosen in views])
         contrasts = np.concatenate([view.log_contrasts[chosen.masks] for view, chosen in views])
         counts, medians = np.bincount(owners, minlength=labels), np.zeros((3, labels))
         for label in np.flatnonzero(counts):
-            own = sizes[owners == label]
+            own = lengths[owners == label]
             spread = np.median(abs(own - np.median(own)))
-            dark = np.quantile(contrasts[owners == label], _DARK_SHARE)
-            medians[:, label] = np.median(own), spread, dark
+            medians[:, label] = np.median(own), spread, np.median(contrasts[owners == label])
         spreads = _blend(medians[1], counts, _USUAL_SPREAD).clip(min=_LEAST_SPREAD)
         cells = sum(view.shape[0] * view.shape[1] for view, _ in views)
         return cls(counts, medians[0], spreads, medians[2], float(cells))
@@ -82,10 +81,10 @@ class Norms:
     def adapted(self, view: Self) -> Self:
         """Follow a view's own objects as far as it has many. A folder may hold unlike places."""
         known = self.counts > 0
-        sizes = _blend(view.log_sizes, view.counts, self.log_sizes)
+        lengths = _blend(view.log_lengths, view.counts, self.log_lengths)
         return type(self)(
             self.counts + view.counts,
-            np.where(known, sizes, view.log_sizes),
+            np.where(known, lengths, view.log_lengths),
             np.where(known, self.spreads, view.spreads),
             np.where(known, self.log_contrasts, view.log_contrasts),
             self.cells,
@@ -120,13 +119,15 @@ def learned_odds(view: Candidates, words: Floats, norms: Norms, is_coarse: bool)
 
 def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> dict[str, Floats]:
     """Each term of `WEIGHTS`, in a shape that broadcasts to (masks, labels)."""
+    darker = (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1)
     terms = {
         "words": words.clip(*_WORDS_RANGE),
         "heat": view.heat,
         "heat around": view.heat_around,
         "predicted IoU": view.masks.scores[:, None] - _USUAL_IOU,
+        "stability": view.stabilities[:, None] - _USUAL_STABILITY,
         "edges": view.footprints.edges[:, None].astype(float),
-        "darker": (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1),
+        "darker": darker * norms.counts / (norms.counts + 2 * _PRIOR_OBJECTS),
         "shadow": shadowiness(view, words),
         "group": groupness(view, words),
     }
@@ -135,17 +136,17 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
     own = Norms.of([(view, likely)], labels)
     if not is_coarse:  # a coarse view's own norms would be those of districts
         norms = norms.adapted(own)
-    gaps = (view.log_sizes[:, None] - norms.log_sizes) * (norms.counts > 0)
+    gaps = (view.log_lengths[:, None] - norms.log_lengths) * (norms.counts > 0)
     gaps *= np.sqrt(_USUAL_SPREAD / norms.spreads)
-    smaller = (-gaps).clip(0, _WIDEST_GAP)
-    company = vote(alone + WEIGHTS["smaller"] * smaller, view.footprints, 0)
+    shorter = (-gaps).clip(0, _WIDEST_GAP)
+    company = vote(alone + WEIGHTS["shorter"] * shorter, view.footprints, 0)
     said = words[company.masks, company.labels].clip(-3, 4)
     totals, counts = (np.bincount(company.labels, x, labels) for x in (said, None))
     return terms | {
         "bias": np.ones_like(words),
         "part": _within(view.footprints, expit(alone)),
-        "smaller": smaller,
-        "larger": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
+        "shorter": shorter,
+        "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
         "company": totals / (counts + 1),
         "chance": np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts)),
     }
@@ -189,7 +190,7 @@ def shadowiness(view: Candidates, words: Floats) -> Floats:
         return signs
     masks, others, shared = view.footprints.neighbours
     could_cast = (shared < 0.3 * areas[masks]) & (3 * areas[others] > areas[masks])
-    could_cast &= view.quality[others] > 0.55
+    could_cast &= view.quality[others] > _LEAST_TO_CAST
     masks, others = masks[could_cast], others[could_cast]
     darkness = np.interp(np.exp(view.log_contrasts[masks]), (_SHADOW_FROM, 1), (1, 0))
     ratios = view.brightness[masks] / view.brightness[others]

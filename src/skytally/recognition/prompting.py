@@ -17,7 +17,7 @@ _WINDOWS = (12, 28, 80)
 """In cells a side. A prompt whose mask runs off one window is tried in the next, at more cost."""
 _WIDER_PROMPTS = (48, 8)
 _WORTH_WIDENING = 0.4
-_HOT = 0.15
+_HOT, _WARM, _WARMEST_SHARE = 0.15, 0.02, 0.06
 _GOOD_QUALITY = 0.55
 _SKETCH_CHANNELS, _POSITION_WEIGHT = 128, 2.0
 
@@ -68,7 +68,8 @@ class Prompter:
 
     def where_hot(self, heat: Floats) -> Outlines:
         """In waves, so that cells in or beside a good mask can wait until the others are done."""
-        is_hot, found = heat > _HOT, []
+        # An object that had no mask was taught as ground, but is still warmer than true ground.
+        is_hot, found = heat > np.clip(np.quantile(heat, 1 - _WARMEST_SHARE), _WARM, _HOT), []
         priority = heat + ndimage.gaussian_filter(heat.reshape(self._shape), 0.8).ravel()
         for _ in range(_WAVES):
             done = ~np.isnan(self._overflows[0])

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from skytally.models.protocols import CELL
+from skytally.recognition.footprints import Floats
 from skytally.recognition.planning import Cutout
 
 _USUAL_SIDE, _FIRST_ZOOMS = 1024, (0.5, 1.6)
@@ -61,7 +62,7 @@ class Scale:
         return down, across
 
 
-def better_factor(widths: Sequence[float], lengths: Sequence[float]) -> float:
+def better_factor(widths: Floats, lengths: Floats) -> float:
     """By what to change the zoom, given each class's usual size. The smallest class decides.
 
     Another scale costs another round of scouting, so a size that will do is left alone.
