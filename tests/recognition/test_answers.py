@@ -32,7 +32,7 @@ def test_one_odd_answer_is_outvoted_by_its_look_alikes():
 
 def test_each_kind_of_mask_is_asked_about_before_any_is_twice():
     kinds = [0, 0, 0, 1, 1, 2, 0]
-    asked = list(NONE.doubtful(looks(*np.eye(3)[kinds]), np.ones(7)))
+    asked = list(NONE.questions(looks(*np.eye(3)[kinds]), np.ones(7), np.ones(7)))
     assert {kinds[mask] for mask in asked[:3]} == {0, 1, 2}
     assert len(set(asked)) == len(asked)
 
@@ -40,5 +40,11 @@ def test_each_kind_of_mask_is_asked_about_before_any_is_twice():
 def test_what_is_settled_or_worthless_is_not_asked_about():
     answers = NONE.plus(looks(*[ROUND] * 3), np.array([[8.0, -8]] * 3))
     masks, worth = looks(ROUND, FLAT, RAGGED), np.array([1.0, 1, 0])
-    assert list(islice(answers.doubtful(masks, worth), 5)) == [1]
-    assert list(answers.doubtful(masks[:0], worth[:0])) == []
+    assert list(islice(answers.questions(masks, worth, np.ones(3)), 5)) == [1]
+    assert list(answers.questions(masks[:0], worth[:0], worth[:0])) == []
+
+
+def test_a_prominent_stranger_is_asked_about_before_many_doubtful_specks():
+    answers = NONE.plus(looks(ROUND), np.array([[0.0, -8]]))
+    masks, prominence = looks(*[ROUND] * 30, FLAT), np.append(np.full(30, 0.3), 1)
+    assert next(answers.questions(masks, np.ones(31), prominence)) == 30

@@ -56,8 +56,6 @@ class Answers:
             spreads = np.sqrt(variances)
             doubt = worth * spreads * ndtr(-margins / _PRIOR_SPREAD / spreads) / _WORTH_ASKING
             novelty = (worth > 0) * prominence * variances / _WORTH_EXPLORING
-            if not len(explained) and novelty.any():  # a first answer is always worth having
-                novelty /= novelty.max()
             in_turn = (doubt, novelty) if turn % 2 else (novelty, doubt)
             if (gains := next((gains for gains in in_turn if gains.max() >= 1), None)) is None:
                 return

@@ -103,7 +103,7 @@ def _fits_together(finder: Finder) -> bool:
         (samples.features, (cells, channels)),
         (samples.weights, (cells, labels)),
         (finder.head.weights, (channels + 1, labels)),
-        *((norm, (labels,)) for norm in vars(finder.norms).values()),
+        *((x, (labels,)) for x in vars(finder.norms).values() if isinstance(x, np.ndarray)),
     ]
     return all(array.shape == shape for array, shape in shapes)
 

@@ -35,7 +35,7 @@ from skytally.recognition.scale import Scale
 from skytally.recognition.words import Words, unit
 
 _DUPLICATE = 0.8
-_QUESTIONS_AT_ONCE, _WITH_EXAMPLES = 4, 10
+_QUESTIONS_AT_ONCE, _THOROUGH = 4, 10
 _LEGIBLE, _PROMINENT = 32, 64
 """A mask's length in the picture's pixels."""
 _POSSIBLE = -2.0
@@ -102,8 +102,9 @@ class Search:
         soundness, lengths = view.quality * 0.7**view.footprints.edges, view.footprints.lengths
         worth = soundness * (lengths / _LEGIBLE).clip(max=1) * (0.6 + view.heat.max(axis=1))
         prominence = soundness * np.sqrt(lengths / _PROMINENT).clip(max=1.5)
-        if len(words.examples.shown):  # they may tell apart what the features can't
-            prominence = prominence * _WITH_EXAMPLES
+        # Examples may tell apart what the features can't, and a few masks cost little.
+        if len(words.examples.shown) or len(lengths) <= most:
+            prominence = prominence * _THOROUGH
         asked = view.asked.copy()
         for room in range(most, 0, -_QUESTIONS_AT_ONCE):
             doubtful = answers.questions(view.looks, worth * ~asked, prominence)

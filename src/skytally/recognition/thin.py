@@ -20,11 +20,15 @@ _THIN = 0.14
 """A mask's area over the square of its length. A boat's is about 0.25."""
 _BRANCHING = 0.55
 """The share of its convex hull that it fills, at most. Barges in a row fill more."""
+_LIMB = 1.5
 _MANY = 0.4
+"""The share of a label's objects in the view that must be thin."""
 _PART, _OTHER = 0.0, -1.5
 """The words' log-odds over which a mask is a part, and under which it is something else."""
-_LIT = 1.25
-"""A pixel's brightness over that of the ground."""
+_SURELY_WITHIN, _PERHAPS_WITHIN, _SOUND = 1.5, 4.0, 0.3
+"""How far a part's log-odds may lie under the best's, and the least quality of another thing."""
+_LIT, _LIT_SHARE = 1.25, 0.15
+"""A lit pixel's brightness over the ground's, and the share of an object that must be lit."""
 _GAP = 3
 """In pixels. Parts this near are joined."""
 
@@ -46,6 +50,10 @@ def with_thin_parts_joined(
             continue
         whole = _assembled(shapes[index], view, words[label], picture)
         if whole is None or not _is_branching(whole):
+            continue
+        # A straight thing, such as a barge, is replaced only by a whole that it is a limb of.
+        is_limb = whole.hull().area > _LIMB * shapes[index].hull().area
+        if not (is_limb or _is_branching(shapes[index])):
             continue
         for other in np.flatnonzero(is_left).tolist():
             is_near = all(_grown(shapes[other].box, _GAP).within(_grown(whole.box, _GAP))[2:])
@@ -90,11 +98,12 @@ def _assembled(
         if seed.shared_with(Silhouette.of(view.masks, i))
     ]
     best = words[touching].max()
-    parts = union(words > best - 1.5)
-    parts |= union(words > max(_PART, best - 4)) & ~union((words < _OTHER) & (view.quality > 0.3))
+    parts = union(words > best - _SURELY_WITHIN)
+    others = union((words < _OTHER) & (view.quality > _SOUND))
+    parts |= union(words > max(_PART, best - _PERHAPS_WITHIN)) & ~others
     grey = picture.pixels[window.slices].mean(axis=2)
     grey /= max(1, np.median(grey))
-    if np.count_nonzero(parts & (grey > _LIT)) < 0.15 * np.count_nonzero(parts):
+    if np.count_nonzero(parts & (grey > _LIT)) < _LIT_SHARE * np.count_nonzero(parts):
         return None  # a dark thing can't be told from its shadow
     groups, _ = ndimage.label(ndimage.binary_dilation(parts | own, iterations=_GAP))
     parts &= np.isin(groups, groups[own]) & (grey > _LIT)
