@@ -64,7 +64,7 @@ class Footprints:
 
     @cached_property
     def neighbours(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-        """Each pair of masks that meet or nearly do, both ways round, and the samples they share."""
+        """The pairs of masks that meet or nearly do, both ways round, and their shared samples."""
         rows, columns = np.divmod(self._matrix.indices, len(self._xs))
         grown, lattice = self._matrix, (len(self._ys), len(self._xs))
         for down, across in _TOUCHING_SAMPLES * np.array([(0, 1), (0, -1), (1, 0), (-1, 0)]):
