@@ -191,6 +191,17 @@ def test_proposals_written_once_can_stand_in_for_the_proposer(models, images, tm
     assert result.totals == {"red": 2, "blue": 2}
 
 
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_a_given_mask_that_is_empty_stands_for_its_box(models, tmp_path, method):
+    empty = {"size": [70, 180], "counts": [70 * 180]}
+    boxes = [[35, 30, 10, 10], [180, 70, 0, 0]]
+    entry = {"bboxes": boxes, "scores": [0.9, 0.9], "segmentations": [empty, empty]}
+    (path := tmp_path / "proposals.json").write_text(json.dumps({"a": entry}))
+    params = skytally.load_params(method=method)
+    result = skytally.detect({"a": scene("red")}, classes="red", proposals=path, params=params)
+    assert result.images[0].objects.boxes_xywh.tolist() == boxes[:1]
+
+
 def test_max_masks_keeps_the_best_and_says_so(models, caplog):
     params = skytally.load_params(overrides={"propose.max_masks": 2})
     (image,) = skytally.propose(scene("red", "red", "red"), params=params).images

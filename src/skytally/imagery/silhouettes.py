@@ -73,7 +73,8 @@ class Silhouette:
     @classmethod
     def of_array(cls, mask: NDArray[np.bool_]) -> Self:
         steps = np.diff(mask.T.astype(np.int8), axis=1, prepend=0, append=0)
-        return cls(*np.nonzero(steps > 0), np.nonzero(steps < 0)[1])
+        columns, tops = np.nonzero(steps > 0)
+        return cls(columns, tops, np.nonzero(steps < 0)[1])
 
     def placed(self, window: Window, scale: int) -> Self:
         """Move the shape from a view of this window and scale into the raster's pixels."""

@@ -37,17 +37,17 @@ class Dinov2:
         x = torch.cat([first, patches.flatten(0, 1) + positions[0].flatten(1).T])
         for block in self._blocks:
             normed = block.norm("norm1", x, self._epsilon)
-            heads = (
+            queries, keys, values = (
                 block.linear(f"attention.attention.{part}", normed)
                 .view(1, len(x), self._heads, -1)
                 .transpose(1, 2)
                 for part in ("query", "key", "value")
             )
-            attended = functional.scaled_dot_product_attention(*heads)[0].transpose(0, 1)
-            attended = block.linear("attention.output.dense", attended.flatten(1))
+            attended = functional.scaled_dot_product_attention(queries, keys, values)[0]
+            attended = block.linear("attention.output.dense", attended.transpose(0, 1).flatten(1))
             x = x + attended * block["layer_scale1.lambda1"]
             hidden = block.linear("mlp.fc1", block.norm("norm2", x, self._epsilon))
             x = x + block.linear("mlp.fc2", functional.gelu(hidden)) * block["layer_scale2.lambda1"]
         weight, bias = self._weights["layernorm.weight"], self._weights["layernorm.bias"]
         x = functional.layer_norm(x[1:], weight.shape, weight, bias, self._epsilon)
-        return x.unflatten(0, patches.shape[:2])
+        return x.view(patches.shape)

@@ -191,8 +191,9 @@ def _read_finder(engine: Engine) -> None:
     """A finder means nothing to other models, so they are refused before any view is swept."""
     engine.finder = layout.learned_finder()
     if engine.finder:
-        models = {"segmenter": engine.models.segmenter, "embedder": engine.models.embedder}
-        _same_models(fingerprints_of("learn"), {k: m.fingerprint for k, m in models.items()})
+        segmenter, embedder = engine.models.segmenter, engine.models.embedder
+        here = {"segmenter": segmenter.fingerprint, "embedder": embedder.fingerprint}
+        _same_models(fingerprints_of("learn"), here)
 
 
 def _same_models(*of_each_stage: Mapping[str, str]) -> dict[str, str]:

@@ -52,7 +52,8 @@ class Candidates:
     def quality(self) -> Floats:
         """A thin mask is all edge, and so unstable however right it is."""
         widths = self.footprints.input_areas / np.exp(self.log_lengths)
-        return self.masks.scores * self.stabilities ** (widths / _STABLE_WIDTH).clip(max=1)
+        stabilities: Floats = self.stabilities ** (widths / _STABLE_WIDTH).clip(max=1)
+        return self.masks.scores * stabilities
 
     def select(self, indices: NDArray[np.intp]) -> Self:
         if len(indices) == len(self.masks):

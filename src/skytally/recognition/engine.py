@@ -128,7 +128,7 @@ class Engine:
             images.append(search.completed(replace(image, classes=instruction.categories)))
             self._report(plan, images[-1])
         self.solver_seconds += matcher.solver_seconds
-        finder = self._finder and self._finder.to_bytes()
+        finder = self._finder.to_bytes() if self._finder else None
         return replace(self._result(plans, images), finder=finder)
 
     def lesson(

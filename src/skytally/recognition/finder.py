@@ -89,7 +89,7 @@ def _fits_together(finder: Finder) -> bool:
     words, samples, examples = finder.words, finder.samples, finder.words.examples
     labels, channels, width = len(finder.labels), samples.features.shape[1], words.names.shape[1]
     cells, asked = len(samples.features), len(finder.answers.looks)
-    shapes = [
+    shapes: list[tuple[NDArray[Any], tuple[int, ...]]] = [
         (words.names, (labels, width)),
         (words.rivals, (len(words.rivals), width)),
         (words.priors, (len(words.rivals),)),

@@ -29,7 +29,7 @@ class Footprints:
         self._ys, self._xs = _lattice(size_wh, shape)
         self._sampled = [_sampled(mask["counts"], size_wh, shape) for mask in masks.masks]
         rows = [mask.samples for mask in self._sampled]
-        self.areas = np.array([len(row) for row in rows], float)
+        self.areas: Floats = np.array([len(row) for row in rows], float)
         """In samples."""
         self._matrix = self._rows_of(np.concatenate([np.empty(0, int), *rows]))
 
@@ -142,7 +142,7 @@ def _lattice(size_wh: tuple[int, int], shape: tuple[int, int]) -> list[NDArray[n
 @lru_cache(maxsize=8)
 def _adjacent(shape: tuple[int, int]) -> Sparse:
     """Each cell with itself and its eight neighbours, as (cells, cells)."""
-    down, across = (sum(sparse.eye_array(side, k=k) for k in (-1, 0, 1)) for side in shape)
+    down, across = (sparse.csr_array(np.tri(n, k=1) - np.tri(n, k=-2)) for n in shape)
     return sparse.kron(down, across, "csr")
 
 

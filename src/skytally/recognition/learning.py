@@ -62,7 +62,7 @@ def _look(cutout: Cutout) -> Floats:
     small = Image.fromarray(cutout.picture.pixels).resize((_THUMBNAIL, _THUMBNAIL))
     pixels = np.asarray(small, float)
     steps = abs(np.diff(pixels.mean(axis=2)))
-    return np.r_[pixels.mean(axis=(0, 1)), pixels.std(), steps.mean(), steps.max()]
+    return np.array([*pixels.mean(axis=(0, 1)), pixels.std(), steps.mean(), steps.max()])
 
 
 def check_finder(finder: Finder, labels: Sequence[str], tools: Tools) -> None:
@@ -110,7 +110,7 @@ class Lesson:
 
         def scout(scale: Scale, share: float) -> _Scouts:
             cells = np.cumsum([np.prod(scale.shape(cutout)) for cutout in self.cutouts])
-            count = max(1, np.count_nonzero(cells <= _CELLS_A_VIEW * params.learn.views))
+            count = max(1, int((cells <= _CELLS_A_VIEW * params.learn.views).sum()))
             pairs = zip(self.cutouts[:count], self.given, strict=False)
             searches = [Search(cutout, scale, tools, given) for cutout, given in pairs]
             scouts = _Scouts(searches, scale, words, failures)

@@ -14,7 +14,7 @@ from skytally.cache import ItemCache, Kind, digest, json_kind
 from skytally.cache.finite import check_finite
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances, Rle, encode_mask
-from skytally.core.picture import Picture
+from skytally.core.picture import Picture, Window
 from skytally.core.progress import OnProgress
 from skytally.datasets.proposals import GivenProposals
 from skytally.imagery.silhouettes import Silhouette
@@ -77,7 +77,7 @@ class GivenMasks:
         masks = self._of_scene(view.scene)
         if view.inner is None:
             _check_number(len(masks))
-            return masks
+            return _with_boxes_for_empty(masks)
         held = np.flatnonzero(view.holds(masks.boxes_xywh)).tolist()
         _check_number(len(held))
         cut = [encode_mask(Silhouette.of(masks, i).dense(view.window, view.scale)) for i in held]
@@ -105,6 +105,15 @@ class GivenMasks:
         return scene.join({s.name: self._given.of(s.name, s.raster.size_wh) for s in scene.sheets})
 
 
+def _with_boxes_for_empty(masks: Instances) -> Instances:
+    """An empty mask stands for its box, as it does when a tile is cut from it."""
+    if masks.areas.all():
+        return masks
+    whole = Window(0, 0, *masks.masks[0]["size"][::-1])
+    filled = tuple(encode_mask(Silhouette.of(masks, i).dense(whole)) for i in range(len(masks)))
+    return replace(masks, masks=filled)
+
+
 def _check_number(given: int) -> None:
     if given > MAX_GIVEN_IN_A_VIEW:
         raise ImageError(
@@ -125,7 +134,8 @@ def usable_masks(masks: Instances, cutout: Cutout, limit: int | None) -> Instanc
 def on_data(masks: Instances, picture: Picture) -> tuple[Instances, NDArray[np.intp]]:
     """Drop the masks that lie mostly on nodata. Return the others, trimmed, and their indices."""
     if picture.valid is None or not masks.masks:
-        return masks, np.arange(len(masks))
+        kept = np.flatnonzero(masks.areas)
+        return masks.select(kept), kept
     valid = encode_mask(picture.valid)
     parts = [coco_mask.merge([mask, valid], intersect=True) for mask in masks.masks]
     encoded = [Rle(size=part["size"], counts=part["counts"].decode("ascii")) for part in parts]

@@ -94,7 +94,7 @@ def _assembled(
     own = seed.dense(window)
     touching = [
         i
-        for i in np.flatnonzero(near.all(axis=1))
+        for i in np.flatnonzero(near.all(axis=1)).tolist()
         if seed.shared_with(Silhouette.of(view.masks, i))
     ]
     best = words[touching].max()

@@ -71,7 +71,7 @@ class Words:
         return cls(
             names,
             rivals[kept],
-            np.isin(words, weak_rivals())[kept] * _WEAK_PRIOR,
+            np.where(np.isin(words, weak_rivals()), _WEAK_PRIOR, 0.0)[kept],
             claims[:, kept],
             embed([text for _, text in variants]) if variants else rivals[:0],
             np.array([k for k, _ in variants], np.intp),
