@@ -13,6 +13,7 @@ from skytally.models.sam2.proposers import TransformersSam2
 from skytally.models.sam2.segmenter import Sam2Segmenter
 from skytally.models.sam2.windows import WindowDecoder
 from skytally.params.recognition import EmbedParams, ProposeParams
+from skytally.recognition.heat import Head
 from tests.models.device import simulated_device
 from tests.models.test_dinov2 import random_dinov2
 from tests.models.test_embedders import TOWER, tokenizer_of_letters
@@ -119,8 +120,11 @@ def test_another_kind_of_model_is_refused_in_dinov2s_place(folder, shapes):
         segmenter_of(folder, features="siglip").encode(shapes, (2, 2))
 
 
-def test_the_sweep_of_a_view_takes_at_most_100_blocking_transfers(folder, discs, models, tmp_path):
+def test_the_sweep_of_a_view_takes_at_most_100_blocking_transfers(
+    folder, discs, models, tmp_path, monkeypatch
+):
     """At its dearest: all is hot, masks run off their windows, and the words are in doubt."""
+    monkeypatch.setattr(Head, "heat", lambda _, features: np.full((len(features), 1), 0.9))
     settings = {"match.background": ["water"], "scene.resolution": 1}
     blocks = np.random.default_rng(0).integers(0, 256, (16, 60, 3), np.uint8)
     pixels, questions = blocks.repeat(8, axis=0).repeat(8, axis=1), []
