@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve_triangular
-from scipy.special import ndtr
 
 from skytally.recognition.footprints import Floats
 
@@ -54,7 +53,12 @@ class Answers:
         for turn in range(len(looks)):
             variances = (1 - np.square(explained).sum(axis=0)).clip(min=1e-6)
             spreads = np.sqrt(variances)
-            doubt = worth * spreads * ndtr(-margins / _PRIOR_SPREAD / spreads) / _WORTH_ASKING
+            doubt = (
+                worth
+                * spreads
+                * scipy.special.ndtr(-margins / _PRIOR_SPREAD / spreads)
+                / _WORTH_ASKING
+            )
             novelty = (worth > 0) * prominence * variances / _WORTH_EXPLORING
             in_turn = (doubt, novelty) if turn % 2 else (novelty, doubt)
             if (gains := next((gains for gains in in_turn if gains.max() >= 1), None)) is None:
@@ -67,9 +71,9 @@ class Answers:
     def _posterior(self, looks: NDArray[np.float16]) -> tuple[Floats, Floats]:
         """The means, and a factor of the covariance that the answers explain."""
         noise = _NOISE * np.eye(len(self.looks))
-        factor = cholesky(_kernel(self.looks, self.looks) + noise, lower=True)
+        factor = scipy.linalg.cholesky(_kernel(self.looks, self.looks) + noise, lower=True)
         explained, residuals = (
-            solve_triangular(factor, x, lower=True)
+            scipy.linalg.solve_triangular(factor, x, lower=True)
             for x in (_kernel(self.looks, looks), self.odds.clip(min=_FLOOR) - _PRIOR)
         )
         return _PRIOR + explained.T @ residuals, explained

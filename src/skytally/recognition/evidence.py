@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.candidates import Candidates
@@ -144,7 +144,7 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
     totals, counts = (np.bincount(company.labels, x, labels) for x in (said, None))
     return terms | {
         "bias": np.ones_like(words),
-        "part": _within(view.footprints, expit(alone)),
+        "part": _within(view.footprints, scipy.special.expit(alone)),
         "shorter": shorter,
         "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
         "company": totals / (counts + 1),
@@ -195,7 +195,7 @@ def shadowiness(view: Candidates, words: Floats) -> Floats:
     darkness = np.interp(np.exp(view.log_contrasts[masks]), (_SHADOW_FROM, 1), (1, 0))
     ratios = view.brightness[masks] / view.brightness[others]
     darkness *= np.interp(ratios, (_SHADOW_BY, _SHADOW_FROM), (1, 0))
-    np.maximum.at(signs, masks, darkness[:, None] * expit(words[others] + 1))
+    np.maximum.at(signs, masks, darkness[:, None] * scipy.special.expit(words[others] + 1))
     return signs
 
 

@@ -4,8 +4,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from skytally.core.instances import Instances, Rle
 from skytally.imagery.hulls import length
@@ -106,7 +106,9 @@ class Footprints:
         """A matrix of ones, given the column of each sample of each mask."""
         starts = np.append(0, self.areas.cumsum()).astype(int)
         shape = len(self.areas), width or len(self._ys) * len(self._xs)
-        return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=shape)
+        return scipy.sparse.csr_array(
+            (np.ones(len(columns), np.float32), columns, starts), shape=shape
+        )
 
 
 class _Sampled:
@@ -142,8 +144,8 @@ def _lattice(size_wh: tuple[int, int], shape: tuple[int, int]) -> list[NDArray[n
 @lru_cache(maxsize=8)
 def _adjacent(shape: tuple[int, int]) -> Sparse:
     """Each cell with itself and its eight neighbours, as (cells, cells)."""
-    down, across = (sparse.csr_array(np.tri(n, k=1) - np.tri(n, k=-2)) for n in shape)
-    return sparse.kron(down, across, "csr")
+    down, across = (scipy.sparse.csr_array(np.tri(n, k=1) - np.tri(n, k=-2)) for n in shape)
+    return scipy.sparse.kron(down, across, "csr")
 
 
 def _mean(weights: Sparse, values: NDArray[Any]) -> Floats:

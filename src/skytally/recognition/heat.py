@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from skytally.models.protocols import Vectors
 from skytally.recognition.footprints import Floats, Sparse
@@ -82,7 +81,9 @@ class Head:
 
     def heat(self, features: Vectors) -> Floats:
         """Probabilities, as (cells, labels)."""
-        heat: Floats = expit(features @ self.weights[:-1] + self.weights[-1]).astype(np.float64)
+        heat: Floats = scipy.special.expit(features @ self.weights[:-1] + self.weights[-1]).astype(
+            np.float64
+        )
         return heat
 
 
@@ -98,12 +99,14 @@ def _logistic_regression(features: NDArray[np.float16], marks: NDArray[np.float1
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(inputs.shape[1], -1)
         logits = (inputs @ weights.astype(np.float32)).astype(np.float64)
-        errors = (costs * (expit(logits) - (marks > 0))).astype(np.float32)
+        errors = (costs * (scipy.special.expit(logits) - (marks > 0))).astype(np.float32)
         total = (costs * np.logaddexp(0, np.where(marks > 0, -logits, logits))).sum()
         return total + flat @ flat / 2, (inputs.T @ errors + weights).ravel()
 
     start = np.zeros(inputs.shape[1] * marks.shape[1])
-    solved = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+    solved = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}
+    )
     weights: Floats = solved.x.reshape(inputs.shape[1], -1)
     weights[-1] -= centre @ weights[:-1]
     return weights

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
@@ -45,7 +45,7 @@ class Matcher(ABC):
     def __init__(self, candidates: Sequence[str], params: Params) -> None:
         """`candidates` are the labels to vote for in an image that has no counts."""
         self._candidates, self._params = list(candidates), params
-        self._least = float(logit(params.match.vote_threshold))
+        self._least = float(scipy.special.logit(params.match.vote_threshold))
         self.solver_seconds = 0.0
 
     @abstractmethod
@@ -90,7 +90,7 @@ class LearnedMatcher(Matcher):
         odds, words = self._odds(values, labels)
         # All masks take part, so that one which runs off the tile suppresses its own parts.
         chosen = vote(odds, view.footprints, self._least - _NEAR)
-        masks = _labelled(view.masks, chosen, labels, expit(odds))
+        masks = _labelled(view.masks, chosen, labels, scipy.special.expit(odds))
         is_sure = masks.scores > self._params.match.vote_threshold
         objects, near = (masks.select(np.flatnonzero(rows)) for rows in (is_sure, ~is_sure))
         by_label = dict(zip(labels, words.T, strict=True))
@@ -104,7 +104,7 @@ class LearnedMatcher(Matcher):
         odds = np.full((len(rows), len(counts)), self._least - _COST_OF_A_REPEAT)
         odds[:, np.flatnonzero(list(counts.values()))] = self._odds(values, counted)[0][rows]
         fit = odds - _COST_OF_A_REPEAT * are_repeats(odds, view.footprints)
-        return _rated(view.masks, fit, expit(odds), view.log_lengths[:, None])
+        return _rated(view.masks, fit, scipy.special.expit(odds), view.log_lengths[:, None])
 
     def _odds(self, values: ViewValues, labels: Sequence[str]) -> tuple[Floats, Floats]:
         """The log-odds by all the evidence, and by the words alone."""
@@ -157,7 +157,7 @@ class GridMatcher(Matcher):
         """Of each mask by itself, as (masks, labels): cosines or, for `softmax`, probabilities."""
         if self._params.match.scoring == "cosine":
             return cosines(embeddings, self._embed(labels))
-        probabilities: Floats = expit(self._words.odds(embeddings))
+        probabilities: Floats = scipy.special.expit(self._words.odds(embeddings))
         return probabilities
 
     @cached_property

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from skytally.core.instances import Instances
 from skytally.models.protocols import Outliner, Outlines, Vectors
@@ -70,10 +70,10 @@ class Prompter:
         """In waves, so that cells in or beside a good mask can wait until the others are done."""
         # An object that had no mask was taught as ground, but is still warmer than true ground.
         is_hot, found = heat > np.clip(np.quantile(heat, 1 - _WARMEST_SHARE), _WARM, _HOT), []
-        priority = heat + ndimage.gaussian_filter(heat.reshape(self._shape), 0.8).ravel()
+        priority = heat + scipy.ndimage.gaussian_filter(heat.reshape(self._shape), 0.8).ravel()
         for _ in range(_WAVES):
             done = ~np.isnan(self._overflows[0])
-            beside = ndimage.uniform_filter(done.reshape(self._shape) * 9.0, 3).ravel()
+            beside = scipy.ndimage.uniform_filter(done.reshape(self._shape) * 9.0, 3).ravel()
             waits = 0.3 * beside + 0.7 * self._covered
             waiting = np.flatnonzero(is_hot & ~done & (waits < 1.9))
             order = waiting[np.argsort((waits - priority)[waiting], kind="stable")]

@@ -6,8 +6,8 @@ SAM2 outlines such a thing limb by limb, or together with its shadow, which is a
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from skytally.core.instances import Instances
 from skytally.core.picture import Picture, Window
@@ -105,9 +105,9 @@ def _assembled(
     grey /= max(1, np.median(grey))
     if np.count_nonzero(parts & (grey > _LIT)) < _LIT_SHARE * np.count_nonzero(parts):
         return None  # a dark thing can't be told from its shadow
-    groups, _ = ndimage.label(ndimage.binary_dilation(parts | own, iterations=_GAP))
+    groups, _ = scipy.ndimage.label(scipy.ndimage.binary_dilation(parts | own, iterations=_GAP))
     parts &= np.isin(groups, groups[own]) & (grey > _LIT)
-    pieces, count = ndimage.label(ndimage.binary_dilation(parts, iterations=_GAP))
+    pieces, count = scipy.ndimage.label(scipy.ndimage.binary_dilation(parts, iterations=_GAP))
     if not count:
         return None
     parts &= pieces == np.bincount(pieces[parts]).argmax()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import logsumexp
 
 from skytally.core.labels import by_key, label_key, spoken
 from skytally.models.protocols import Vectors
@@ -88,7 +88,11 @@ class Words:
         related = (self.claims @ self.claims.T) | np.eye(len(self.names), dtype=bool)
         logits += names - np.column_stack([names[:, kin].max(axis=1) for kin in related])
         free = (rivals + self.priors)[:, ~self.claims.any(axis=0)]
-        odds = logits - logsumexp(free, axis=1, keepdims=True) if free.size else logits + 100
+        odds = (
+            logits - scipy.special.logsumexp(free, axis=1, keepdims=True)
+            if free.size
+            else logits + 100
+        )
         for label in np.unique(self.coloured):
             best_other = (vectors @ self.other_colours[self.coloured == label].T).max(axis=1)
             lead = names[:, label] - best_other
