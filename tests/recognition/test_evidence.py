@@ -65,6 +65,15 @@ def test_a_row_of_like_objects_is_a_group_and_a_house_with_a_porch_is_not():
     assert sorted(confident(view, first_odds(view, words), 0).masks) == [0, 1, 2, 6]
 
 
+def test_twins_in_a_yard_are_two_and_the_halves_of_a_roof_are_one():
+    masks = [drawn((30, 40, 30, 60)), drawn((80, 40, 30, 60)), drawn((20, 20, 100, 100))]
+    masks += [drawn((20, 150, 80, 30)), drawn((20, 180, 80, 30)), drawn((20, 150, 80, 60))]
+    assert (groupness(view_of(masks)[0], np.full((6, 1), 2.0))[:, 0] == 1).tolist() == [
+        *(False, False, True),
+        *(False, False, False),
+    ]
+
+
 def joined(masks, paints, chosen):
     view, picture = view_of(masks, paints)
     objects = replace(view.masks.select(chosen), labels=("thing",) * len(chosen))

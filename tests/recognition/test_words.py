@@ -11,7 +11,7 @@ import skytally
 from skytally.cache import ItemCache
 from skytally.recognition.embedding import LabelEmbeddings
 from skytally.recognition.examples import Examples
-from skytally.recognition.vocabulary import colours
+from skytally.recognition.vocabulary import colours, known_objects
 from skytally.recognition.words import Words, cosines
 
 NEAR = {"freighter": "ship", "trawler": "ship", "dwelling": "building", "shade": "shadow"}
@@ -36,13 +36,13 @@ class Texts:
         return 50 * np.array([meaning(text) for text in texts], np.float32)
 
 
-def odds(labels, *things, are_counted=False, **overrides):
+def odds(labels, *things, **overrides):
     """As (things, labels). A thing looks just as its name means."""
     params, embed = (
         skytally.load_params(overrides=overrides),
         LabelEmbeddings(["{}"], Texts(), ItemCache()),
     )
-    words = Words.of(labels, params, embed, are_counted=are_counted)
+    words = Words.of(labels, params, embed)
     return words.odds(np.array([meaning(thing) for thing in things], np.float32))
 
 
@@ -80,16 +80,11 @@ def test_between_two_labels_each_takes_its_own(labels):
     assert (odds(labels, *labels) > 0).tolist() == [[True, False], [False, True]]
 
 
-def test_where_objects_were_counted_only_the_ground_speaks_against_them():
-    free, counted = (odds(["llama"], "car", "grass", are_counted=x)[:, 0] for x in (False, True))
-    assert counted[0] > free[0] + 2
-    assert counted[1] < -2
-
-
 def test_a_label_with_no_rival_is_certain_but_finite():
-    certain = odds(["grass"], "car", are_counted=True, **{"match.background": ["grass"]})
+    labels = ["grass", *known_objects("overhead")]
+    certain = odds(labels, "car", **{"match.background": ["grass"]})
     assert np.isfinite(certain).all()
-    assert expit(certain).item() > 0.99
+    assert expit(certain).max() > 0.99
 
 
 def test_rivals_take_their_share_of_the_probability():

@@ -10,7 +10,7 @@ profile:
     judge: {kind: local}
   fast:
     <<: *laptop
-    learn: {views: 3, questions: 16}
+    learn: {views: 3}
     propose:  # the paper's method sets all five again
       <<: *sam2-tiny
       crop_n_layers: 0

@@ -146,7 +146,7 @@ class Engine:
         scouts = choose_scouts(views, self.params.learn.views, self._given_masks)
         if not scouts:
             return None
-        return Lesson(counting.labels, not counting.candidates, shown, *zip(*scouts, strict=True))
+        return Lesson(counting.labels, shown, *zip(*scouts, strict=True))
 
     def learn(
         self,

@@ -31,12 +31,15 @@ WEIGHTS = {
     "shorter": -2.2,
     "longer": -0.8,
     "company": 0.3,
+    "stranger": -0.7,
     "chance": -4.0,
 }
 """docs/method.md says what each term is."""
 _PER_LOG_AREA = 1.0
 _USUAL_IOU, _USUAL_STABILITY, _USUAL_QUALITY = 0.8, 0.85, 0.7
 _WORDS_RANGE = (-6.0, 5.0)
+_WORDS_SPREAD = 2.0
+"""How far the words' log-odds of one label's objects differ."""
 _LIKELY = 1.9
 """Of the terms that a mask has by itself: from here it stands for its label in the view."""
 _MANY_CELLS = 3 * 64 * 64
@@ -147,7 +150,8 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
         "part": _within(view.footprints, scipy.special.expit(alone)),
         "shorter": shorter,
         "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
-        "company": totals / (counts + 1),
+        "company": (usual := totals / (counts + 1)),
+        "stranger": (usual - words - _WORDS_SPREAD).clip(min=0) * (usual > 0),
         "chance": np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts)),
     }
 
@@ -158,6 +162,7 @@ def groupness(view: Candidates, words: Floats) -> Floats:
     masks, others, shared = footprints.neighbours
     holds = (shared > 0.8 * areas[others]) & (areas[others] < 0.6 * areas[masks])
     is_clear = (view.quality > _USUAL_QUALITY) & (view.log_lengths > np.log(_LEGIBLE_LENGTH))
+    is_solid = view.masks.areas > 0.5 * footprints.lengths**2
     for label in np.flatnonzero((words > 0).any(axis=0) & holds.any()):
         smallest_first = np.where(is_clear & (words[:, label] > 0), -areas, -np.inf)
         pairs = holds & np.isin(others, vote(smallest_first[:, None], footprints, -np.inf).masks)
@@ -166,7 +171,10 @@ def groupness(view: Candidates, words: Floats) -> Floats:
             for power in range(3)
         )
         is_made_of_them = (total > 0.45 * areas) & (total**2 > 0.9 * count * squares)
-        signs[:, label] = is_made_of_them * ((count - 1) / 2).clip(0, 1)
+        # Two halves may be one roof, and two wings one airplane. But twins in a yard are two.
+        is_yard = (count > 1) & (total**2 > 0.98 * count * squares) & is_solid
+        is_yard &= (total > 0.3 * areas) & (total < 0.7 * areas)
+        signs[:, label] = np.where(is_yard, 1, is_made_of_them * ((count - 1) / 2).clip(0, 1))
     return signs
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+import shapely
 from numpy.typing import NDArray
 
 from skytally.core.instances import Instances, Rle
@@ -73,6 +74,11 @@ class Footprints:
         pairs = ((grown @ self._matrix.T).sign() + self.shared).tocoo()
         return pairs.row, pairs.col, pairs.data - 1
 
+    def hull_share(self, first: int, second: int) -> float:
+        """The share of the smaller of two convex hulls that is in the other."""
+        a, b = self._sampled[first].hull, self._sampled[second].hull
+        return float(a.intersection(b).area / min(a.area, b.area))
+
     @cached_property
     def cover(self) -> Sparse:
         """The share of each cell that each mask covers, as (masks, cells)."""
@@ -124,8 +130,12 @@ class _Sampled:
         self.samples = samples.astype(np.int32)
 
     @cached_property
+    def hull(self) -> shapely.Polygon:
+        return self._mask.hull()
+
+    @cached_property
     def length(self) -> float:
-        return length(self._mask.hull())
+        return length(self.hull)
 
 
 # A view's masks are measured again in each round.

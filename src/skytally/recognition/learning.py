@@ -84,7 +84,6 @@ class Lesson:
     """All that a finder is learned from. It can be sent to another machine."""
 
     labels: tuple[str, ...]
-    are_counted: bool
     examples: Examples | None
     cutouts: Sequence[Cutout]
     given: Sequence[Instances | None]
@@ -92,7 +91,7 @@ class Lesson:
     def learn(self, tools: Tools, on_progress: OnProgress = lambda _: None) -> Finder:
         params = tools.params
         examples = self.examples and [x.tolist() for x in vars(self.examples).values()]
-        asked = self.labels, self.are_counted, examples, params.scene.object_size
+        asked = self.labels, examples, params.scene.object_size
         wording = params.match.templates, params.match.background, params.count.vocabulary
         inputs = tools.key(inputs_of(self.cutouts, self.given)), *asked, *wording
         key = fingerprint(__name__, *inputs, vocabulary_digest())
@@ -106,7 +105,7 @@ class Lesson:
     def _learn(self, tools: Tools, on_progress: OnProgress, failures: list[ImageError]) -> Finder:
         params, metres = tools.params, tools.params.scene.object_size
         embed = LabelEmbeddings(params.match.templates, tools.models.embedder, tools.cache)
-        words = Words.of(self.labels, params, embed, self.examples, self.are_counted)
+        words = Words.of(self.labels, params, embed, self.examples)
 
         def scout(scale: Scale, share: float) -> _Scouts:
             cells = np.cumsum([np.prod(scale.shape(cutout)) for cutout in self.cutouts])

@@ -31,7 +31,7 @@ from skytally.recognition.merging import Matched, SceneMerger
 from skytally.recognition.planning import Plan
 from skytally.recognition.thin import with_thin_parts_joined
 from skytally.recognition.values import Baseline, ViewValues
-from skytally.recognition.vote import are_repeats, vote
+from skytally.recognition.vote import are_repeats, vote, without_limbs
 from skytally.recognition.words import Words, cosines
 
 _SIZE_ROUNDS, _FEWEST_FOR_A_SIZE = 2, 3
@@ -89,7 +89,7 @@ class LearnedMatcher(Matcher):
         view, labels = values.candidates, self._candidates
         odds, words = self._odds(values, labels)
         # All masks take part, so that one which runs off the tile suppresses its own parts.
-        chosen = vote(odds, view.footprints, self._least - _NEAR)
+        chosen = without_limbs(vote(odds, view.footprints, self._least - _NEAR), view.footprints)
         masks = _labelled(view.masks, chosen, labels, scipy.special.expit(odds))
         is_sure = masks.scores > self._params.match.vote_threshold
         objects, near = (masks.select(np.flatnonzero(rows)) for rows in (is_sure, ~is_sure))

@@ -60,3 +60,19 @@ def are_repeats(odds: Floats, footprints: Footprints) -> NDArray[np.bool_]:
     for label, column in enumerate(odds.T):
         repeats[vote(column[:, None], footprints, -np.inf).masks, label] = False
     return repeats
+
+
+def without_limbs(chosen: Assignment, footprints: Footprints) -> Assignment:
+    """Drop each object that touches a likelier one of its label, and lies in or around its hull.
+
+    A fuselage shares few pixels with a mask of both wings. `chosen` has the likeliest first.
+    """
+    ranks = np.full(len(footprints.areas), -1)
+    ranks[chosen.masks] = np.arange(len(chosen.masks))
+    first, second = (ranks[masks] for masks in footprints.neighbours[:2])
+    kept = np.ones(len(chosen.masks), bool)
+    pairs = np.column_stack([first, second])[(first >= 0) & (first < second)]
+    for better, worse in sorted(pairs.tolist()):
+        if kept[better] and kept[worse] and chosen.labels[better] == chosen.labels[worse]:
+            kept[worse] = footprints.hull_share(*chosen.masks[[better, worse]]) <= _NESTED
+    return Assignment(chosen.masks[kept], chosen.labels[kept])

@@ -59,20 +59,17 @@ class Words:
         params: Params,
         embed: LabelEmbeddings,
         examples: Examples | None = None,
-        are_counted: bool = False,
     ) -> Self:
-        """Counts say that the objects are there, so then other objects' names would mislead."""
         vocabulary, background = params.count.vocabulary, params.match.background
         words = list(by_key([*background, *known_objects(vocabulary)]).values())
         names, rivals = embed(labels), embed(words)
         claims = _claims(labels, names, words, rivals, vocabulary)
-        kept = claims.any(axis=0) | np.isin(words, background) | (not are_counted)
         variants = [(k, text) for k, label in enumerate(labels) for text in _recoloured(label)]
         return cls(
             names,
-            rivals[kept],
-            np.where(np.isin(words, weak_rivals()), _WEAK_PRIOR, 0.0)[kept],
-            claims[:, kept],
+            rivals,
+            np.where(np.isin(words, weak_rivals()), _WEAK_PRIOR, 0.0),
+            claims,
             embed([text for _, text in variants]) if variants else rivals[:0],
             np.array([k for k, _ in variants], np.intp),
             examples or Examples.none(rivals.shape[1]),
