@@ -14,6 +14,7 @@ from skytally.models.sam2.segmenter import Sam2Segmenter
 from skytally.models.sam2.windows import WindowDecoder
 from skytally.params.recognition import EmbedParams, ProposeParams
 from skytally.recognition.heat import Head
+from skytally.recognition.words import Words
 from tests.models.device import simulated_device
 from tests.models.test_dinov2 import random_dinov2
 from tests.models.test_embedders import TOWER, tokenizer_of_letters
@@ -125,6 +126,7 @@ def test_the_sweep_of_a_view_takes_at_most_100_blocking_transfers(
 ):
     """At its dearest: all is hot, masks run off their windows, and the words are in doubt."""
     monkeypatch.setattr(Head, "heat", lambda _, features: np.full((len(features), 1), 0.9))
+    monkeypatch.setattr(Words, "odds", lambda _, rows, lengths: np.full((len(rows), 1), -0.5))
     settings = {"match.background": ["water"], "scene.resolution": 1}
     blocks = np.random.default_rng(0).integers(0, 256, (16, 60, 3), np.uint8)
     pixels, questions = blocks.repeat(8, axis=0).repeat(8, axis=1), []
