@@ -35,7 +35,6 @@ WEIGHTS = {
     "chance": -4.0,
 }
 """docs/method.md says what each term is."""
-_PER_LOG_AREA = 1.0
 _USUAL_IOU, _USUAL_STABILITY, _USUAL_QUALITY = 0.8, 0.85, 0.7
 _WORDS_RANGE = (-6.0, 5.0)
 _WORDS_SPREAD = 2.0
@@ -112,7 +111,7 @@ def first_odds(view: Candidates, words: Floats) -> Floats:
 
 def confident(view: Candidates, odds: Floats, least: float) -> Assignment:
     """The masks to learn from. Of nested ones the larger is preferred, as a part also convinces."""
-    priority = odds + _PER_LOG_AREA * np.log(view.footprints.areas)[:, None]
+    priority = odds + np.log(view.footprints.areas)[:, None]
     return vote(np.where(odds > least, priority, -np.inf), view.footprints, -np.inf)
 
 
@@ -135,10 +134,8 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
         "group": groupness(view, words),
     }
     alone, labels = _weighted(terms) - _LIKELY, words.shape[1]
-    likely = confident(view, alone, 0.5)
-    own = Norms.of([(view, likely)], labels)
     if not is_coarse:  # a coarse view's own norms would be those of districts
-        norms = norms.adapted(own)
+        norms = norms.adapted(Norms.of([(view, confident(view, alone, 0.5))], labels))
     gaps = (view.log_lengths[:, None] - norms.log_lengths) * (norms.counts > 0)
     gaps *= np.sqrt(_USUAL_SPREAD / norms.spreads)
     shorter = (-gaps).clip(0, _WIDEST_GAP)

@@ -105,19 +105,15 @@ class Search:
         # Examples may tell apart what the features can't, and a few masks cost little.
         if len(words.examples.shown) or len(lengths) <= most:
             prominence = prominence * _THOROUGH
-        asked = view.asked.copy()
         for room in range(most, 0, -_QUESTIONS_AT_ONCE):
-            doubtful = answers.questions(view.looks, worth * ~asked, prominence)
+            doubtful = answers.questions(view.looks, worth * ~view.asked, prominence)
             if not (batch := list(islice(doubtful, min(room, _QUESTIONS_AT_ONCE)))):
                 break
             masks = view.masks.select(batch)
             vectors = embed_each(self.cutout.picture, masks, params.embed, models.embedder, cache)
-            answers, asked[batch] = (
-                answers.plus(view.looks[batch], words.odds(vectors, lengths[batch])),
-                True,
-            )
+            answers = answers.plus(view.looks[batch], words.odds(vectors, lengths[batch]))
+            view.asked[batch] = True
             self._asked.update(mask["counts"] for mask in masks.masks)
-        view.asked[:] = asked
         return answers
 
     def lessons(self, answers: Answers, norms: Norms | None) -> tuple[Samples, Assignment]:
