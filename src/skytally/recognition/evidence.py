@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.candidates import Candidates
+from skytally.recognition.exemplars import Exemplars
 from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.vote import vote
 
@@ -22,23 +23,21 @@ WEIGHTS = {
     "heat": 5.0,
     "heat around": -2.4,
     "predicted IoU": 3.3,
-    "stability": 1.5,
     "edges": -0.8,
     "darker": -2.4,
-    "shadow": -1.0,
     "group": -2.4,
     "part": -0.6,
     "shorter": -2.2,
     "longer": -0.8,
     "company": 0.3,
-    "stranger": -0.7,
     "chance": -4.0,
 }
 """docs/method.md says what each term is."""
-_USUAL_IOU, _USUAL_STABILITY, _USUAL_QUALITY = 0.8, 0.85, 0.7
+_USUAL_IOU, _USUAL_QUALITY = 0.8, 0.7
 _WORDS_RANGE = (-6.0, 5.0)
-_WORDS_SPREAD = 2.0
-"""How far the words' log-odds of one label's objects differ."""
+_EXEMPLARY = 0.5
+_OWN_WEIGHT, _LIKENESS_WEIGHT, _LIKENESS_BIAS = 0.5, 8.0, 0.6
+"""Of a mask's learned log-odds, and of its likeness to the exemplars."""
 _LIKELY = 1.9
 """Of the terms that a mask has by itself: from here it stands for its label in the view."""
 _MANY_CELLS = 3 * 64 * 64
@@ -119,6 +118,19 @@ def learned_odds(view: Candidates, words: Floats, norms: Norms, is_coarse: bool)
     return _weighted(evidence(view, words, norms, is_coarse))
 
 
+def exemplars_of(view: Candidates, learned: Floats) -> Exemplars:
+    """They are chosen without regard to other exemplars, or mistakes would vouch for each other."""
+    return Exemplars.of(view, vote(learned, view.footprints, _EXEMPLARY))
+
+
+def final_odds(view: Candidates, learned: Floats, exemplars: Exemplars, is_coarse: bool) -> Floats:
+    """A folder may hold unlike places, so a view's own best masks are exemplars too."""
+    if not is_coarse:
+        exemplars = exemplars.plus(exemplars_of(view, learned))
+    likeness = exemplars.likeness(view, learned.shape[1])
+    return _OWN_WEIGHT * learned + _LIKENESS_WEIGHT * likeness + _LIKENESS_BIAS
+
+
 def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> dict[str, Floats]:
     """Each term of `WEIGHTS`, in a shape that broadcasts to (masks, labels)."""
     darker = (np.minimum(norms.log_contrasts, 0) - view.log_contrasts[:, None]).clip(0, 1)
@@ -127,10 +139,8 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
         "heat": view.heat,
         "heat around": view.heat_around,
         "predicted IoU": view.masks.scores[:, None] - _USUAL_IOU,
-        "stability": view.stabilities[:, None] - _USUAL_STABILITY,
         "edges": view.footprints.edges[:, None].astype(float),
         "darker": darker * norms.counts / (norms.counts + 2 * _PRIOR_OBJECTS),
-        "shadow": shadowiness(view, words),
         "group": groupness(view, words),
     }
     alone, labels = _weighted(terms) - _LIKELY, words.shape[1]
@@ -147,8 +157,7 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
         "part": _within(view.footprints, scipy.special.expit(alone)),
         "shorter": shorter,
         "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
-        "company": (usual := totals / (counts + 1)),
-        "stranger": (usual - words - _WORDS_SPREAD).clip(min=0) * (usual > 0),
+        "company": totals / (counts + 1),
         "chance": np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts)),
     }
 

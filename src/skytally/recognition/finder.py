@@ -17,6 +17,7 @@ from skytally.core.files import read_bytes
 from skytally.core.results import FINDER_FILE
 from skytally.recognition.answers import Answers
 from skytally.recognition.evidence import Norms
+from skytally.recognition.exemplars import Exemplars
 from skytally.recognition.heat import Head, Samples
 from skytally.recognition.scale import Scale
 from skytally.recognition.vocabulary import class_named
@@ -36,6 +37,7 @@ class Finder:
     samples: Samples
     head: Head
     norms: Norms
+    exemplars: Exemplars
     scouted: tuple[str, ...]
     """The digests of the pictures that it learned from."""
 
@@ -89,6 +91,7 @@ def _fits_together(finder: Finder) -> bool:
     words, samples, examples = finder.words, finder.samples, finder.words.examples
     labels, channels, width = len(finder.labels), samples.features.shape[1], words.names.shape[1]
     cells, asked = len(samples.features), len(finder.answers.looks)
+    known = len(finder.exemplars.labels)
     shapes: list[tuple[NDArray[Any], tuple[int, ...]]] = [
         (words.names, (labels, width)),
         (words.rivals, (len(words.rivals), width)),
@@ -103,9 +106,12 @@ def _fits_together(finder: Finder) -> bool:
         (samples.features, (cells, channels)),
         (samples.weights, (cells, labels)),
         (finder.head.weights, (channels + 1, labels)),
+        (finder.exemplars.looks, (known, channels + 1)),
+        (finder.exemplars.elongations, (known,)),
         *((x, (labels,)) for x in vars(finder.norms).values() if isinstance(x, np.ndarray)),
     ]
-    return all(array.shape == shape for array, shape in shapes)
+    is_labelled = set(finder.exemplars.labels.tolist()) <= set(range(labels))
+    return is_labelled and all(array.shape == shape for array, shape in shapes)
 
 
 def _flattened(record: Any, prefix: str = "") -> Arrays:

@@ -45,6 +45,11 @@ class Footprints:
         return np.array([mask.length for mask in self._sampled], float)
 
     @cached_property
+    def elongations(self) -> Floats:
+        """The log of the length over the mean width of the convex hull."""
+        return np.log(self.lengths**2 / np.array([mask.hull.area for mask in self._sampled]))
+
+    @cached_property
     def edges(self) -> NDArray[np.intp]:
         """How many of the view's sides each mask reaches."""
         near, sides = self.masks.boxes_xywh[:, :2], self.masks.boxes_xywh[:, 2:]

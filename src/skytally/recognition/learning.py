@@ -17,8 +17,9 @@ from skytally.recognition.answers import Answers
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.candidates import Candidates
 from skytally.recognition.embedding import LabelEmbeddings
-from skytally.recognition.evidence import Norms
+from skytally.recognition.evidence import Norms, exemplars_of, learned_odds
 from skytally.recognition.examples import Examples
+from skytally.recognition.exemplars import Exemplars
 from skytally.recognition.finder import FINDERS, Finder
 from skytally.recognition.footprints import Floats
 from skytally.recognition.heat import Head, Samples
@@ -127,7 +128,7 @@ class Lesson:
                     scouts = first
         scouts.go_round(params.learn.questions // 4, lambda done: on_progress(0.8 + done / 5))
         pictures = tuple(search.cutout.picture.digest for search in scouts.searches)
-        learned = scouts.answers, scouts.samples, scouts.head, scouts.norms
+        learned = scouts.answers, scouts.samples, scouts.head, scouts.norms, scouts.exemplars()
         return Finder(self.labels, models_of(tools), words, scouts.scale, *learned, pictures)
 
 
@@ -170,6 +171,14 @@ class _Scouts:
         ]
         self.samples = Samples.joined([samples for samples, _ in lessons])
         self.head, self.norms = Head.fit(self.samples), Norms.of(self._objects, labels)
+
+    def exemplars(self) -> Exemplars:
+        found = []
+        for search in self.searches:
+            view, is_coarse = search.candidates, search.cutout.view.scale > 1
+            odds = learned_odds(view, self.answers.expected(view.looks), self.norms, is_coarse)
+            found.append(exemplars_of(view, odds))
+        return Exemplars.joined(found)
 
     def better_factor(self) -> float:
         """By the objects' size. With none, look closer: they may have been too small to see."""

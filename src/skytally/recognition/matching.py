@@ -23,7 +23,7 @@ from skytally.params import Params
 from skytally.recognition.assignment import Assignment, assign
 from skytally.recognition.counting import Counted, Counting
 from skytally.recognition.embedding import LabelEmbeddings
-from skytally.recognition.evidence import learned_odds, objectness
+from skytally.recognition.evidence import final_odds, learned_odds, objectness
 from skytally.recognition.examples import Examples
 from skytally.recognition.finder import Finder
 from skytally.recognition.footprints import Floats, Footprints
@@ -116,7 +116,8 @@ class LearnedMatcher(Matcher):
             )
             answers = answers.plus(view.looks[view.asked], answered)
         words = answers.expected(view.looks)
-        odds = learned_odds(view, words, finder.norms, is_coarse=values.view.scale > 1)
+        learned = learned_odds(view, words, finder.norms, is_coarse := values.view.scale > 1)
+        odds = final_odds(view, learned, finder.exemplars, is_coarse)
         columns = finder.columns(labels)
         return odds[:, columns], words[:, columns]
 
