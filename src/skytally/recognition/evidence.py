@@ -42,6 +42,8 @@ _LIKELY = 1.9
 """Of the terms that a mask has by itself: from here it stands for its label in the view."""
 _MANY_CELLS = 3 * 64 * 64
 """In this many, a few masks pass for any label by chance."""
+_BEYOND_CHANCE = (1.0, 6.0)
+"""The words' log-odds between which chance ceases to explain them."""
 _LEGIBLE_LENGTH = 24
 """In the encoders' pixels. Anything shorter can look like anything."""
 _USUAL_SPREAD, _LEAST_SPREAD, _WIDEST_GAP = 0.25, 0.08, 2.0
@@ -152,13 +154,14 @@ def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> 
     company = vote(alone + WEIGHTS["shorter"] * shorter, view.footprints, 0)
     said = words[company.masks, company.labels].clip(-3, 4)
     totals, counts = (np.bincount(company.labels, x, labels) for x in (said, None))
+    rarity = np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts))
     return terms | {
         "bias": np.ones_like(words),
         "part": _within(view.footprints, scipy.special.expit(alone)),
         "shorter": shorter,
         "longer": gaps.clip(0, np.inf if is_coarse else _WIDEST_GAP),
         "company": totals / (counts + 1),
-        "chance": np.sqrt(min(1, norms.cells / _MANY_CELLS) / (1 + norms.counts)),
+        "chance": rarity * np.interp(words, _BEYOND_CHANCE, (1, 0)),
     }
 
 

@@ -17,6 +17,8 @@ _NEIGHBOURS = 4
 _USUAL_DISTANCE, _PRIOR_OBJECTS = 0.15, 4
 """From an object to its neighbours, until many are known, and as how many objects that counts."""
 _LIKENESS_RANGE = (-0.4, 0.05)
+_UNKNOWN = -0.12
+"""The likeness for a label with no exemplar."""
 _SAME = 0.01
 _MOST_A_LABEL = 300
 
@@ -52,10 +54,10 @@ class Exemplars:
     def likeness(self, view: Candidates, labels: int) -> Floats:
         """How near each mask is to a label's objects, less how near they are to each other.
 
-        As (masks, labels), and 0 for a label with none.
+        As (masks, labels).
         """
         points = _points(view.looks, view.footprints.elongations)
-        likeness = np.zeros((len(points), labels))
+        likeness = np.full((len(points), labels), _UNKNOWN)
         for label in np.unique(self.labels):
             own = self._points[self.labels == label]
             trust = len(own) / (len(own) + _PRIOR_OBJECTS)

@@ -185,10 +185,18 @@ class _Scouts:
         if not self.norms.counts.any():
             return 2
         labels = np.concatenate([chosen.labels for _, chosen in self._objects])
-        areas = [view.footprints.input_areas[chosen.masks] for view, chosen in self._objects]
+        areas, log_lengths = np.hstack(
+            [
+                np.array([view.footprints.input_areas, view.log_lengths])[:, chosen.masks]
+                for view, chosen in self._objects
+            ]
+        )
         # A few stray masks of an absent class must not set the scale for all.
         enough = max(_FEWEST_FOR_A_SIZE, self.norms.counts.sum() / 3)
         if not len(sized := np.flatnonzero(self.norms.counts >= enough)):
             return 1
-        widths = [np.median(np.sqrt(np.concatenate(areas)[labels == label])) for label in sized]
-        return better_factor(np.array(widths), np.exp(self.norms.log_lengths[sized]))
+        return better_factor(
+            [np.sqrt(areas[labels == label]) for label in sized],
+            [np.exp(log_lengths[labels == label]) for label in sized],
+            self.norms.cells / len(self.searches),
+        )

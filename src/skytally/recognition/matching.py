@@ -36,7 +36,7 @@ from skytally.recognition.words import Words, cosines
 
 _SIZE_ROUNDS, _FEWEST_FOR_A_SIZE = 2, 3
 _COST_OF_A_REPEAT = 4.0
-_NEAR, _MOST_NEAR_MISSES = 1.0, 5
+_NEAR, _MOST_NEAR_MISSES = 0.5, 5
 """A near miss falls short of the threshold by under these log-odds."""
 _GRID_CELLS, _GRID_STABILITY = (64, 64), 0.9
 

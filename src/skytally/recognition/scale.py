@@ -62,15 +62,20 @@ class Scale:
         return down, across
 
 
-def better_factor(widths: Floats, lengths: Floats) -> float:
-    """By what to change the zoom, given each class's usual size. The smallest class decides.
+def better_factor(widths: Sequence[Floats], lengths: Sequence[Floats], cells: float) -> float:
+    """By what to change the zoom, given the sizes of each class's objects, and a view's cells.
 
-    Another scale costs another round of scouting, so a size that will do is left alone.
+    The smallest class decides. Another scale costs another round of scouting, so a size that
+    will do is left alone, unless the views are small.
     """
-    wanted = 1.0
-    if min(widths) < _NARROWEST:
-        smallest = int(np.argmin(widths))
-        wanted = max(1, min(_BEST_WIDTH / widths[smallest], _LONGEST / lengths[smallest]))
-    elif min(lengths) > _LONGEST:
-        wanted = 1.5 * _BEST_LENGTH / min(lengths)
+    smallest = int(np.argmin([*map(np.median, widths)]))
+    small, usual = np.percentile(widths[smallest], (25, 50))
+    room = _LONGEST / np.median(lengths[smallest])
+    shortest = min(map(np.median, lengths))
+    if usual < _NARROWEST:
+        wanted = max(1, min(_BEST_WIDTH / usual, room))
+    elif shortest > _LONGEST:
+        wanted = 1.5 * _BEST_LENGTH / shortest
+    else:  # there may be smaller ones, which were not seen
+        wanted = max(1, min(_BEST_WIDTH / small, room, _USUAL_SIDE / CELL / np.sqrt(cells)))
     return float(2 ** (round(2 * np.log2(wanted)) / 2))
