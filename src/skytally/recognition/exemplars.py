@@ -19,6 +19,7 @@ _USUAL_DISTANCE, _PRIOR_OBJECTS = 0.15, 4
 _LIKENESS_RANGE = (-0.4, 0.05)
 _UNKNOWN = -0.12
 """The likeness for a label with no exemplar."""
+_WELL_KNOWN, _FAMILIAR = 12, -0.07
 _SAME = 0.01
 _MOST_A_LABEL = 300
 
@@ -64,6 +65,12 @@ class Exemplars:
             usual = trust * np.median(_to_neighbours(own, own)) + (1 - trust) * _USUAL_DISTANCE
             likeness[:, label] = (usual - _to_neighbours(points, own)).clip(*_LIKENESS_RANGE)
         return likeness
+
+    def are_in(self, view: Candidates, labels: int) -> bool:
+        """Whether each label is well known, and the view has several masks that are like it."""
+        best = np.sort(self.likeness(view, labels), axis=0)[-_NEIGHBOURS - 1 :]
+        is_known = np.bincount(self.labels, minlength=labels) >= _WELL_KNOWN
+        return bool(len(best) and (is_known & (best.mean(axis=0) > _FAMILIAR)).all())
 
     @property
     def _points(self) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """The search of one view with one pass of the encoders: prompt, ask, learn, and prompt again."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -42,6 +43,7 @@ _POSSIBLE = -2.0
 """From these log-odds, a mask's cells are not taught as ground."""
 _CONFIDENT, _NEW = -0.5, 0.5
 _GROUND_STRIDE = 7
+_USUAL_CELLS = 64 * 64
 _GIVEN_STABILITY, _GIVEN_IOUS = 0.9, (0.7, 1.0)
 """Given masks have no stability, and their scores may be of any kind."""
 
@@ -228,14 +230,18 @@ def sweep(
 
     def search() -> Candidates:
         view, most = Search(cutout, finder.scale, tools, given), tools.params.learn.questions
-        if cutout.picture.digest in finder.scouted:
-            most //= 4
         view.prompt(finder.head)
         on_progress(0.5)
-        answers = view.ask(finder.answers, finder.words, most * 3 // 4)
+        first, second = most * 3 // 4, most // 4
+        # Questions take most of the time, and in a view like the scouted ones they change little.
+        if cutout.picture.digest in finder.scouted or finder.exemplars.are_in(
+            view.candidates, len(finder.labels)
+        ):
+            first, second = math.ceil(most / 8 * min(1, 2 * len(view.features) / _USUAL_CELLS)), 0
+        answers = view.ask(finder.answers, finder.words, first)
         samples, _ = view.lessons(answers, finder.norms)
         view.prompt(Head.fit(Samples.joined([finder.samples, samples])))
-        view.ask(answers, finder.words, most // 4)
+        view.ask(answers, finder.words, second)
         return view.candidates
 
     key = tools.key(inputs_of([cutout], [given]), finder.digest)
