@@ -97,6 +97,11 @@ class BlobSegmenter:
 
         return outline
 
+    def outline(self, encoding, size_wh, points_xy):
+        down, across = encoding["colours"].shape[:2]
+        column, row = (points_xy.mean(axis=0) / size_wh * (across, down)).astype(int)
+        return self.outliner(encoding, size_wh)(np.array([row * across + column]), 0)
+
 
 @dataclass
 class ColourEmbedder:

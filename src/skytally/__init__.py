@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from skytally.core.errors import InputError, ModelError, SkyTallyError
 
 if TYPE_CHECKING:
-    from skytally.api import detect, export, propose
+    from skytally.api import audit, detect, export, propose, review
     from skytally.core.instances import Instances
     from skytally.core.results import ImageResult, Result
     from skytally.evaluation.api import compare, evaluate
@@ -26,19 +26,23 @@ __all__ = [
     "Params",
     "Result",
     "SkyTallyError",
+    "audit",
     "compare",
     "detect",
     "evaluate",
     "export",
     "load_params",
     "propose",
+    "review",
 ]
 
 # Imported on first use, so that the command starts at once.
 _MODULES = {
+    "audit": "api",
     "detect": "api",
     "export": "api",
     "propose": "api",
+    "review": "api",
     "compare": "evaluation.api",
     "evaluate": "evaluation.api",
     "Comparison": "evaluation.result",

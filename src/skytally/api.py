@@ -14,17 +14,19 @@ from typing import TYPE_CHECKING
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes
-from skytally.core.results import FINDER_FILE, Result
+from skytally.core.results import FINDER_FILE, Estimate, Result
 from skytally.core.storage import refuse_urls
 from skytally.core.writing import Output
 from skytally.datasets.counts import GivenCounts
 from skytally.datasets.proposals import GivenProposals, write_proposals
+from skytally.imagery.scenes import find_scenes
 from skytally.imagery.sources import Inputs, Source, find_sources
 from skytally.models.backends import Backends
 from skytally.outputs.corrections import corrected, refuse_to_mislead, rounds_of
 from skytally.outputs.examples import read_examples
-from skytally.outputs.folder import OBJECTS, ZONES, result_output, write_outputs
+from skytally.outputs.folder import OBJECTS, ZONES, result_output, run_of, write_outputs
 from skytally.outputs.formats import TRAINING_TILE, checked_formats, write_exports
+from skytally.outputs.journal import marks_in
 from skytally.outputs.objects import read_objects
 from skytally.outputs.source_list import read_source_list
 from skytally.params import Params
@@ -32,8 +34,13 @@ from skytally.params.recognition import LARGEST_TILE
 from skytally.recognition.engine import Engine
 from skytally.recognition.finder import read_finder
 from skytally.recognition.instruction import Instruction
+from skytally.recognition.learning import views_for_a_trial
+from skytally.recognition.marks import Marking, without_marks
 from skytally.recognition.planning import announce, check_placing, plan_scenes, scene_params
 from skytally.recognition.proposals import GivenMasks
+from skytally.reviewing.audit import audit_against, audited
+from skytally.reviewing.review import Review
+from skytally.reviewing.stored import Stored
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
@@ -61,6 +68,7 @@ def detect(
     zones: StrPath | None = None,
     zone_field: str | None = None,
     zone_layer: str | None = None,
+    trial: bool = False,
     formats: str | Sequence[str] = (),
     dask_scheduler: str | None = None,
     params: Params | None = None,
@@ -84,13 +92,15 @@ def detect(
         counts: Counts to use in place of a counter's: a folder of `<image stem>.json`, a COCO
             file, or a mapping from image names to counts.
         proposals: A proposals file to use in place of SAM2.
-        examples: A COCO file with a few boxes of each class, or a report's corrections.
+        examples: A few objects of each class: a vector layer of points or polygons, a COCO file,
+            or a `corrections.json`. Those in the inputs are always in the result.
         finder: The `finder.npz` of an earlier result, to use in place of scouting.
         aoi: A file of polygons. Only objects whose centres are in them are kept.
         aoi_layer: Which of its layers, if it has several.
         zones: A file of polygons, each of which gets its counts in `zones.csv`.
         zone_field: The field that names each zone.
         zone_layer: Which layer holds the zones, if there are several.
+        trial: Search only a few unlike tiles of a large scene. `review` then starts the rest.
         formats: What else to write, as for `export`.
         dask_scheduler: The address of a Dask cluster that shares the images and tiles.
         params: From `load_params`. By default, the `laptop` profile.
@@ -117,10 +127,16 @@ def detect(
     zoned = _areas(zones, zone_field, zone_layer, "--zone-layer")
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
-    shown = None if examples is None else read_examples(Path(examples), sources, params)
+    shown = (
+        None
+        if examples is None
+        else read_examples(Path(examples), sources, params, asked.categories)
+    )
     learned = None if finder is None else read_finder(Path(finder))
     if learned and not params.learns:
         raise InputError("only the default method uses a finder; leave --finder out")
+    if trial and (not params.learns or params.count.counter != "vote" or counts or proposals):
+        raise InputError("only the default method, with no counts or proposals, makes a trial")
     if learned and (shown or params.scene.object_size):
         raise InputError(
             "a finder is used as it is; leave out --finder, or else --examples and --object-size"
@@ -133,6 +149,7 @@ def detect(
             logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
         with _engine(params, progress, dask_scheduler) as engine:
             engine.finder = learned
+            engine.only = views_for_a_trial(plans, params.learn.views) if trial else None
             if given_proposals is not None:
                 engine.masks_from = GivenMasks(given_proposals, plans)
             return engine.detect(plans, asked, given_counts, shown)
@@ -167,10 +184,12 @@ def export(
 ) -> Result:
     """Write a result again, with a person's corrections and in further formats. No model runs.
 
+    What was marked in `review`, or edited in the folder's `objects.gpkg`, is always applied.
+
     Args:
         folder: What `detect` or `export` wrote.
         out: Another folder, for all that `detect` writes and a subfolder for each format.
-        corrections: As `report.html` saves them. They add to the earlier rounds: those that are
+        corrections: A `corrections.json`. They add to the earlier rounds: those that are
             already in `out`, and `corrections.json` in `folder`.
         formats: Any of `classes`, `coco`, `yolo`, `yolo-obb` and `yolo-seg`.
         tile_size: The side of the images of a training set.
@@ -196,7 +215,11 @@ def export(
     output = result_output(out, "export", sources, has_zones, formats, overwrite, given)
     with output.staged() as staging:
         rounds = rounds_of(folder, corrections, output.path)
-        result = corrected(original, sources, rounds)
+        result = corrected(without_marks(original), sources, rounds)
+        marks = marks_in(folder, original, sources)
+        result = Marking(result, find_scenes(sources)).applied(marks) if marks else result
+        estimates = audited(result, sources, zoned, folder)
+        result = replace(result, estimates=estimates, run=run_of(folder, result))
         if (folder / FINDER_FILE).exists():
             result = replace(result, finder=read_bytes(folder / FINDER_FILE, MAX_DATA_FILE_BYTES))
         if counts_only and result.corrections:
@@ -206,6 +229,73 @@ def export(
         write_outputs(result, Instruction.of_record(record), sources, staging, out, zoned)
         write_exports(result, sources, formats, staging, tile_size, seed)
     return result
+
+
+def review(folder: StrPath, *, images: Inputs | None = None) -> Review:
+    """Open a result, to correct it and to teach its finder. Models load when first needed.
+
+    Args:
+        folder: What `detect` or `export` wrote.
+        images: Where the images are, if they have moved.
+    """
+    refuse_urls(folder)
+    stored = Stored.read(Path(folder), images)
+    return Review(stored, Backends(stored.result.params))
+
+
+def audit(
+    folder: StrPath,
+    *,
+    plots: int | None = None,
+    seed: int | None = None,
+    truth: StrPath | None = None,
+    images: Inputs | None = None,
+) -> dict[str, dict[str, float | None]]:
+    """Estimate each class's true count from plots that are drawn at random.
+
+    Returns each label's `estimate`, with the `low` and `high` ends of its 95% interval, which are
+    `None` while too few plots are checked. The other arguments are as for `audit_estimates`.
+    """
+    return by_label(audit_estimates(folder, plots=plots, seed=seed, truth=truth, images=images))
+
+
+def by_label(found: Sequence[Estimate]) -> dict[str, dict[str, float | None]]:
+    return {
+        row.label: {"estimate": row.estimate, "low": row.low, "high": row.high}
+        for row in found
+        if row.zone is None
+    }
+
+
+def audit_estimates(
+    folder: StrPath,
+    *,
+    plots: int | None = None,
+    seed: int | None = None,
+    truth: StrPath | None = None,
+    images: Inputs | None = None,
+) -> tuple[Estimate, ...]:
+    """Return the estimates of `audit`, and those for each zone.
+
+    Args:
+        folder: What `detect` or `export` wrote.
+        plots: How many to draw: by default 60, or as many as before.
+        seed: Of the draw: by default 0, or as before.
+        truth: A COCO file or a vector layer, to check the plots against in place of a person.
+            Then each call draws afresh, and nothing is written.
+        images: Where the images are, if they have moved.
+    """
+    refuse_urls(folder, truth)
+    stored = Stored.read(Path(folder), images)
+    if truth is not None:
+        return audit_against(stored, Path(truth), plots, seed)
+    opened = Review(stored, Backends(stored.result.params))
+    draw = opened.draw(plots, seed)
+    opened.save()
+    assert opened.audit is not None
+    if (left := draw.wanted - opened.audit.checked) > 0:
+        logger.info("%d plots are to be checked, in the Audit tab of `skytally review`", left)
+    return opened.audit.estimates
 
 
 def propose(

@@ -51,7 +51,7 @@ def test_the_map_pans_zooms_and_picks(report):
     expect(the_map).to_have_attribute("data-in-view", "1")
     expect(the_map.locator('img[src*="1-1-1024-0"]')).to_have_js_property("naturalWidth", 1024)
     report.mouse.click(x + 3, y + 3)
-    expect(report.locator("#picked input")).to_have_value("blue")
+    expect(report.locator("#picked .label")).to_have_text("blue")
     left = report.evaluate("map.view.left")
     report.mouse.down()
     report.mouse.move(x - 200, y, steps=4)
@@ -62,56 +62,18 @@ def test_the_map_pans_zooms_and_picks(report):
     expect(the_map).to_have_attribute("data-in-view", "0")
 
 
-def test_corrections_are_saved_loaded_and_honoured(report, tmp_path):
-    assert counts(report) == [MARKUP, "3", "blue", "1"]
+def test_the_report_shows_counts_and_ids_and_changes_nothing(report, tmp_path):
+    assert counts(report) == [MARKUP, "2", "3", "blue", "1", "1"]
     scores = [float(score.inner_text()) for score in report.locator("#gallery .score").all()]
     assert scores == sorted(scores)
     assert scores[0] < scores[-1]
-    cards = report.locator("#gallery .card")
-    cards.first.get_by_text("Reject").click()
-    expect(report.locator("#changes")).to_have_text("1 corrections, not saved")
-    blue = next(card for card in cards.all() if card.locator("input").input_value() == "blue")
-    blue.locator("input").fill("<b>pool</b>")
-    blue.locator("input").press("Enter")
-    expect(report.locator("#changes")).to_have_text("2 corrections, not saved")
-    corrected = [MARKUP, "2", "blue", "0", "<b>pool</b>", "1"]
-    assert counts(report) == corrected
-    with report.expect_download() as download:
-        report.click("#save")
-    download.value.save_as(saved := tmp_path / "corrections.json")
-
-    report.reload()
-    report.set_input_files("#load", saved)
-    expect(report.locator("#changes")).to_have_text("2 corrections")
-    assert counts(report) == corrected
-    skytally.export(
-        tmp_path / "out",
-        corrections=saved,
-        out=tmp_path / "final",
-        images={"a.tif": tmp_path / "a.tif", "array-1": painted((200, 200), [RED])},
-    )
-    layer = {row["label"]: row["centroid_x"] for row in features(tmp_path / "final/objects.gpkg")}
-    assert layer == {MARKUP: 500_065, "<b>pool</b>": 500_605}
-
-
-def test_a_second_sitting_saves_the_first_ones_corrections_too(report, tmp_path):
-    def reject_first_and_save(name):
-        report.locator("#gallery .card").first.get_by_text("Reject").click()
-        with report.expect_download() as download:
-            report.click("#save")
-        download.value.save_as(tmp_path / name)
-        return tmp_path / name
-
-    def exported(result, corrections, out):
-        images = {"array-1": painted((200, 200), [RED])}
-        result = skytally.export(tmp_path / result, corrections=corrections, out=out, images=images)
-        return sum(result.totals.values())
-
-    assert exported("out", reject_first_and_save("1.json"), tmp_path / "b") == 3
-    report.goto((tmp_path / "b/report.html").as_uri())
-    second = reject_first_and_save("2.json")
-    assert exported("out", second, tmp_path / "c") == exported("b", second, tmp_path / "d") == 2
-    assert "a.tif" in json.loads(second.read_text())["images"]
+    in_layer = {row["object"] for row in features(tmp_path / "out/objects.gpkg")}
+    assert len(in_layer) == 3
+    assert in_layer < set(report.locator("#gallery code").all_inner_texts())
+    assert report.locator("input:not([type=checkbox])").count() == 0
+    expect(report.locator("body")).to_contain_text("skytally review")
+    expect(report.locator("body")).to_contain_text("The counts are unchecked")
+    expect(report.locator(".scale")).to_have_text("100 m")
 
 
 def test_what_is_drawn_stays_bounded_with_50000_objects(report, tmp_path):

@@ -1,7 +1,4 @@
 import json
-import threading
-from contextlib import closing
-from http.client import HTTPConnection
 
 import pytest
 from playwright.sync_api import expect
@@ -10,8 +7,8 @@ from skytally.cli.main import main
 from skytally.core.errors import InputError
 from skytally.qa.curate.decisions import read_decisions
 from skytally.qa.folder import QAFolder
-from skytally.qa.review import ReviewQueue, ReviewServer
-from tests.browser import browser, page  # noqa: F401
+from skytally.qa.review import Posted, ReviewQueue, page_of
+from tests.browser import browser, page, send, serving  # noqa: F401
 from tests.qa.curate.folders import computed, curated, described, pairs_in, record
 
 MARKUP = '<img src=x onerror="document.title=1"></script><b>What</b> &amp; {{ 7 }} is here?'
@@ -26,10 +23,8 @@ def folder(tmp_path):
 
 @pytest.fixture
 def review(folder):
-    with ReviewServer(ReviewQueue(folder, folder.decisions), 0) as running:
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(page_of(ReviewQueue(folder, folder.decisions))) as running:
         yield running
-        running.shutdown()
 
 
 @pytest.fixture
@@ -45,13 +40,6 @@ def at_pair(tab, number):
 
 def reviews(folder):
     return {row.question: row.review for row in read_decisions(folder.decisions).values()}
-
-
-def send(review, method, path, body=None, **headers):
-    with closing(HTTPConnection("127.0.0.1", review.server_port)) as connection:
-        connection.request(method, path, body, headers)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
 
 
 def test_keys_reject_accept_and_edit_and_the_decisions_reach_the_set(tab, folder):
@@ -113,19 +101,33 @@ def test_only_the_page_itself_can_decide_and_only_on_the_pair_it_showed(review, 
     assert send(review, "GET", "/images/3")[0] == 404
     assert reviews(folder) == {}
     assert send(review, "POST", "/pairs/1", body, Origin=own)[0] == 200
+    accepting = body.replace("true", "false")
+    assert "decided elsewhere" in send(review, "POST", "/pairs/1", accepting, Origin=own)[1]
     assert reviews(folder) == {pair["question"]: "rejected"}
+
+
+def test_a_double_click_decides_one_pair_and_new_pairs_turn_up(tab, folder):
+    tab.click("#accept")
+    at_pair(tab, 2)
+    tab.dispatch_event("#accept", "click", {"detail": 2})
+    curated(folder.root, IMAGE, record("b", described("Where is the mast?", "West.")), sample=1)
+    tab.keyboard.press("ArrowRight")
+    expect(tab.locator("#position")).to_have_text("Pair 3 of 4")
+    assert reviews(folder) == {MARKUP: "accepted"}
 
 
 def test_two_reviews_keep_each_others_decisions(folder):
     queues = [ReviewQueue(folder, folder.decisions) for _ in range(2)]
     for index, queue in enumerate(queues):
-        _, pair, key = queue.items[index]
-        queue.decide(index, key, False, pair.question, pair.answer)
+        pair = queue.items[index].pair
+        queue.decide(
+            index, Posted(pair=pair, reject=False, question=pair.question, answer=pair.answer)
+        )
     assert list(reviews(folder).values()) == ["accepted", "accepted"]
 
 
 def test_the_command_says_why_it_cannot_serve(review, folder, tmp_path, capsys):
-    assert main(["qa", "review", str(folder.root), "--port", str(review.server_port)]) == 2
+    assert main(["qa", "review", str(folder.root), "--port", str(review.port)]) == 2
     assert "choose another with --port" in capsys.readouterr().err
     with pytest.raises(InputError, match="has no pairs to review"):
         ReviewQueue(QAFolder(tmp_path / "other"), folder.decisions)

@@ -88,3 +88,15 @@ def _setting(text: str) -> tuple[str, object]:
         return key.strip(), parse_yaml(value)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{value!r} is not a YAML value ({error})") from error
+
+
+def add_port(parser: argparse.ArgumentParser, default: int) -> None:
+    parser.add_argument(
+        "--port", type=_port, default=default, metavar="N", help="0 is any (default: %(default)s)"
+    )
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port, from 0 to 65535")
+    return int(text)

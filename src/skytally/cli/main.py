@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from skytally.cli import cache, data, evaluation, pipeline, qa, recognition
+from skytally.cli import cache, data, evaluation, pipeline, qa, recognition, reviewing
 from skytally.cli.arguments import INTERRUPTED, Parser
 from skytally.cli.console import logging_to_console, print_traceback
 from skytally.core.errors import RUN_STOPPED, SkyTallyError
@@ -58,7 +58,7 @@ def _parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"skytally {version('skytally')}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (recognition, evaluation, qa, data, pipeline, cache):
+    for group in (recognition, reviewing, evaluation, qa, data, pipeline, cache):
         group.register(commands)
     return parser
 

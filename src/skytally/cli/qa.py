@@ -8,6 +8,7 @@ from skytally.cli.arguments import (
     Commands,
     add_command,
     add_overwrite,
+    add_port,
     add_settings,
     settings,
 )
@@ -75,7 +76,8 @@ def _positive(text: str) -> int:
 
 def _add_review(commands: Commands) -> None:
     summary = "accept, edit or reject the flagged pairs and a sample of the rest, in a browser"
-    add = add_command(commands, "review", summary, _review).add_argument
+    parser = add_command(commands, "review", summary, _review)
+    add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="as `qa generate` wrote it, or results/qa")
     add(
         "--decisions",
@@ -84,19 +86,13 @@ def _add_review(commands: Commands) -> None:
         help="where they are kept (default: DIR/decisions.jsonl; `dvc repro` reads "
         "review/decisions.jsonl)",
     )
-    add("--port", type=_port, default=8765, metavar="N", help="0 is any (default: %(default)s)")
+    add_port(parser, 8765)
 
 
 def _review(args: argparse.Namespace) -> None:
     from skytally.qa.commands import review
 
     review(args.folder, args.decisions, args.port)
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**16:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port, from 0 to 65535")
-    return int(text)
 
 
 def _add_check(commands: Commands) -> None:

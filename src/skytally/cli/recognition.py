@@ -96,7 +96,7 @@ def _add_instruction(parser: argparse.ArgumentParser) -> None:
         "--examples",
         type=Path,
         metavar="FILE",
-        help="what the classes look like: a COCO file with a few boxes, or a corrections.json",
+        help="a few objects: points or polygons from a GIS, COCO, or a corrections.json",
     )
     add(
         "--finder",
@@ -122,6 +122,7 @@ def _add_scene(parser: argparse.ArgumentParser) -> None:
     add("--min-size", type=float, metavar="METRES", help="leave out shorter objects")
     add("--max-size", type=float, metavar="METRES", help="leave out longer objects")
     add("--tile-size", type=int, metavar="PIXELS", help="(default: by the ground resolution)")
+    add("--trial", action="store_true", help="search only a few tiles; `review` starts the rest")
     _add_sheets(add)
     add("--dask-scheduler", metavar="ADDRESS", help="share the tiles among this cluster's workers")
 
@@ -192,6 +193,7 @@ def _detect(args: argparse.Namespace) -> int:
         zones=args.zones,
         zone_field=args.zone_field,
         zone_layer=args.zone_layer,
+        trial=args.trial,
         formats=args.format,
         dask_scheduler=args.dask_scheduler,
         params=_with_scene_options(args),
@@ -205,7 +207,10 @@ def _detect(args: argparse.Namespace) -> int:
             "Tokens, cached replies included: %d in, %d out.", tokens["input"], tokens["output"]
         )
     logger.info("%s Open %s", _coverage(result), args.out / "report.html")
-    return 0 if result.is_complete else SOME_INPUTS_FAILED
+    if waiting := sum(tile.status == "waiting" for image in result.images for tile in image.tiles):
+        logger.warning("%d tiles are not searched yet; `skytally review` starts them", waiting)
+    has_failed = result.failures or any(image.gaps for image in result.images)
+    return SOME_INPUTS_FAILED if has_failed else 0
 
 
 def _propose(args: argparse.Namespace) -> int:

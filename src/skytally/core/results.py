@@ -1,7 +1,9 @@
 """What a run returns."""
 
+import base64
+import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -16,7 +18,8 @@ SOURCE_LIST = "sources.json"
 """The file that marks a folder as a result."""
 FINDER_FILE = "finder.npz"
 
-TileStatus = Literal["done", "empty", "outside", "failed"]
+TileStatus = Literal["done", "empty", "outside", "failed", "waiting"]
+"""A `waiting` tile was left out of a trial."""
 
 
 class Searched(NamedTuple):
@@ -54,6 +57,46 @@ class Correction:
     """`None` rejects the object."""
 
 
+@dataclass(frozen=True)
+class Mark:
+    """What a person says of one shape in an image. It needs no model's object to refer to."""
+
+    image: str
+    box: Window
+    """As in `Uncut`, it can reach beyond a sheet."""
+    mask: Rle | None = field(hash=False, repr=False)
+    """Of the size of `box`."""
+    label: str | None
+    """`None` says that it is no object."""
+    was: str | None = None
+    """What a model took it for."""
+    score: float = 1.0
+
+    @property
+    def box_xywh(self) -> tuple[int, int, int, int]:
+        return self.box.left, self.box.top, self.box.width, self.box.height
+
+
+class Estimate(NamedTuple):
+    """An audited count, with its 95% interval unless that is withheld."""
+
+    zone: str | None
+    """`None` stands for all that was searched."""
+    label: str
+    estimate: float
+    low: int | None
+    high: int | None
+    checked: int
+    plots: int
+
+
+def object_id(image: str, box_xywh: Sequence[float]) -> str:
+    """An object keeps its id as long as it keeps its box, whatever becomes of the others."""
+    place = repr((image, *map(float, box_xywh))).encode()
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "x" + base64.b32encode(hashlib.sha256(place).digest()[:5]).decode().lower()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ImageResult:
     """One image's outcome: either `objects`, which may be empty, or an `error`."""
@@ -78,6 +121,8 @@ class ImageResult:
     """The best masks that were not counted, of classes of which none was found."""
     uncut: Mapping[int, Uncut] = field(default_factory=dict)
     """By their index in `objects`, where they are cut at the sheet's edge."""
+    marked: frozenset[int] = frozenset()
+    """The indices in `objects` of those that a person added, accepted or relabelled."""
 
     @property
     def is_outside(self) -> bool:
@@ -88,6 +133,11 @@ class ImageResult:
     def gaps(self) -> tuple[Window, ...]:
         """The tiles that failed, as (x, y, width, height). Objects there may be missing."""
         return tuple(tile.window for tile in self.tiles if tile.status == "failed")
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some tile failed, or is waiting to be searched."""
+        return any(tile.status in ("failed", "waiting") for tile in self.tiles)
 
     @property
     def counts(self) -> Counts | None:
@@ -109,6 +159,14 @@ class Result:
     """Of the models that the run relied on, by role."""
     corrections: tuple[Correction, ...] = ()
     """Those that `export` has applied, from all rounds."""
+    marks: tuple[Mark, ...] = field(default=(), repr=False)
+    """What a person has said, oldest first. `images` follows it."""
+    overruled: tuple[Mark, ...] = field(default=(), repr=False)
+    """The model's objects that the marks took out."""
+    estimates: tuple[Estimate, ...] = ()
+    """From an audit. Without one, the counts are unchecked."""
+    run: str | None = None
+    """The SHA-256 of the `objects.json` that this came from, by which MLflow knows its run."""
     finder: bytes | None = field(default=None, repr=False)
     """What the default method learned, as the content of `finder.npz`."""
 
@@ -118,8 +176,8 @@ class Result:
 
     @property
     def is_complete(self) -> bool:
-        """Whether no image failed, and no tile."""
-        return not any(image.error is not None or image.gaps for image in self.images)
+        """Whether no image failed, and each tile was searched."""
+        return not any(image.error is not None or image.is_partial for image in self.images)
 
     @property
     def labels(self) -> list[str]:

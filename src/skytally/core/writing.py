@@ -62,6 +62,8 @@ class Output:
     """What the command reads. Those that are paths are kept, even with `overwrite`."""
     nested: Sequence[str] = ()
     """Subfolders for outputs that are written apart from this one, such as a gate's report."""
+    kept_aside: str | None = None
+    """If set, any command's output is taken over. Changed files are copied to this subfolder."""
 
     @property
     def folder(self) -> Path:
@@ -70,6 +72,15 @@ class Output:
     @property
     def is_recorded(self) -> bool:
         return _state_file(self.path, "json").exists()
+
+    @property
+    def written_by(self) -> str | None:
+        record = _read_record(_state_file(self.path, "json"))
+        return record.command if record else None
+
+    def is_as_written(self, name: str) -> bool:
+        record = _read_record(_state_file(self.path, "json"))
+        return record is not None and record.files.get(name) == _digest(self.folder / name)
 
     def check(self) -> None:
         """Raise unless all that the output would displace may go."""
@@ -109,12 +120,22 @@ class Output:
         if not written:
             return
         displaced = self._displaced(written)  # again, since the run may have taken hours
+        if self.kept_aside:
+            self._copy_aside(displaced, self.kept_aside)
         record = _Record(command=self.command, files=written)
         _write_record(record, _state_file(staging / self.path.name, "json"))
         if not (self._fills_the_folder(displaced) and self._swap_folder(staging)):
             pending = _state_file(self.path, "pending")
             _write_record(_Record(command=self.command, files=displaced), pending)
             _move_in(self.path)
+
+    def _copy_aside(self, displaced: dict[str, str], subfolder: str) -> None:
+        record = _read_record(_state_file(self.path, "json"))
+        for name, digest in displaced.items():
+            if (self.folder / name).is_file() and digest != (record and record.files.get(name)):
+                copy = self.folder / subfolder / name
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self.folder / name, copy.with_stem(f"{copy.stem}-{digest[:8]}"))
 
     def _displaced(self, written: dict[str, str]) -> dict[str, str]:
         """The digest of each file that the output would replace or remove, if all may go."""
@@ -139,6 +160,7 @@ class Output:
         self._refuse_inputs(displaced)
         if not self.overwrite:
             self._refuse_open(claimed)
+        if not (self.overwrite or self.kept_aside):
             self._refuse_foreign(displaced, record)
         for name in displaced:
             _refuse_if_held(self.folder / name)
@@ -170,7 +192,9 @@ class Output:
         if journals := self._journals(names):
             raise InputError(
                 f"{self.folder / journals[0].rpartition('-')[0]}: is open in another program, as "
-                f"{journals[0]} shows; close it there, or add --overwrite"
+                f"{journals[0]} shows; close it there"
+                + ", or add --overwrite"
+                * (not self.kept_aside)
             )
 
     def _refuse_foreign(self, displaced: dict[str, str], record: _Record | None) -> None:

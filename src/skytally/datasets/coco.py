@@ -111,6 +111,27 @@ def read_coco(path: Path, crowds: CrowdRule | None = None) -> LabelledSet:
     return parse_coco(read_json(path), path, crowds=crowds)
 
 
+def json_unless_vectors(path: Path) -> object | None:
+    """A file's content, or `None` if it is for a GIS: GeoJSON, or no JSON by its name."""
+    if path.suffix.lower() != ".json":
+        return None
+    content = read_json(path)
+    return None if isinstance(content, dict) and "features" in content else content
+
+
+def with_points_as_boxes(content: Any) -> object:
+    """Give each annotation that has a `point`, and no shape, a box of no size."""
+
+    def boxed(row: Any) -> object:
+        if not isinstance(row, dict) or row.get("bbox") or row.get("segmentation"):
+            return row
+        return row | {"bbox": [*row["point"], 0, 0]} if isinstance(row.get("point"), list) else row
+
+    if isinstance(content, dict) and isinstance(content.get("annotations"), list):
+        return content | {"annotations": [*map(boxed, content["annotations"])]}
+    return content
+
+
 def parse_coco(
     content: object,
     path: Path,

@@ -91,6 +91,24 @@ def read_vector_labels(
     )
 
 
+def read_drawn(
+    path: Path,
+    sources: Sequence[Source],
+    classes: Sequence[str],
+    scenes: Mapping[str, str] | None = None,
+) -> LabelledSet:
+    """As `read_vector_labels`, for a command that has no options to name a layer or a field."""
+    try:
+        return read_vector_labels(path, sources, LabelOptions(classes=tuple(classes)), scenes)
+    except InputError as error:
+        cause, _, remedy = str(error).rpartition("; ")
+        if "--" not in remedy:
+            raise
+        raise InputError(
+            f"{cause}; save one layer, with each object's class in a field called label"
+        ) from error
+
+
 def _result_layer(path: Path) -> str | None:
     """Return the layer of objects, if the file is a GeoPackage that `detect` wrote."""
     with suppress(DataSourceError):  # `read_layer` says why

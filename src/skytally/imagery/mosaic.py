@@ -37,10 +37,10 @@ class Placement:
     def __init__(self, raster: Raster, grid: Georeference) -> None:
         assert raster.georeference is not None
         self.raster = raster
-        self._to_grid = pixel_mapping(raster.georeference, grid)
+        self.to_grid = pixel_mapping(raster.georeference, grid)
         self._to_sheet = pixel_mapping(grid, raster.georeference)
         own = shapely.get_coordinates(_segmented(shapely.box(*raster.extent.xyxy)))
-        on_grid = self._to_grid(own)
+        on_grid = self.to_grid(own)
         shift = (on_grid - own)[0].round()
         self.is_aligned = bool(np.abs(on_grid - own - shift).max() < _ALIGNED_PIXELS)
         """Whether its pixels are pixels of the grid, so that they need no resampling."""
@@ -98,7 +98,7 @@ class Placement:
     def silhouette_to_grid(self, shape: Silhouette) -> Silhouette:
         if self.is_aligned:
             return shape.shifted(self.box.left, self.box.top)
-        return Silhouette.of_polygon(shapely.transform(shape.polygon(), self._to_grid))
+        return Silhouette.of_polygon(shapely.transform(shape.polygon(), self.to_grid))
 
     def _read_own(self, window: Window, scale: int, averaged: bool, stretched: bool) -> Samples:
         if not stretched:

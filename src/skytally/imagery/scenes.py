@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
@@ -40,6 +41,31 @@ class Scene:
         """Each sheet's outline in the pixels of a scene that has several."""
         placements = cast("Mosaic", self.source.raster).placements
         return {name: sheet.outline for name, sheet in placements.items()}
+
+    def points_to_grid(self, sheet: str, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From a sheet's pixels to the scene's."""
+        if len(self.sheets) == 1 or not len(points_xy):
+            return points_xy
+        placement = cast("Mosaic", self.source.raster).placements[sheet]
+        moved = points_xy + placement.box[:2] if placement.is_aligned else None
+        return placement.to_grid(points_xy) if moved is None else moved
+
+    def boxes_to_grid(self, sheet: str, boxes_xywh: NDArray[np.float64]) -> NDArray[np.float64]:
+        steps = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+        corners = boxes_xywh[:, None, :2] + steps * boxes_xywh[:, None, 2:]
+        corners = self.points_to_grid(sheet, corners.reshape(-1, 2)).reshape(-1, 4, 2)
+        return np.hstack([corners.min(axis=1), np.ptp(corners, axis=1)])
+
+    def to_grid(self, sheet: str, shape: Silhouette) -> Silhouette:
+        if len(self.sheets) == 1:
+            return shape
+        return cast("Mosaic", self.source.raster).placements[sheet].silhouette_to_grid(shape)
+
+    def to_sheet(self, shape: Silhouette) -> tuple[str, Silhouette]:
+        """The sheet that reports a shape of the scene, and the shape in its pixels."""
+        if len(self.sheets) == 1:
+            return self.source.name, shape
+        return owning_sheet(shape, cast("Mosaic", self.source.raster))
 
     def split(self, result: ImageResult) -> list[ImageResult]:
         """Divide the scene's result among its sheets, in their order. Each object goes to one."""

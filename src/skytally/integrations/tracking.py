@@ -190,6 +190,29 @@ def runs_tagged(runs: Path, tag: str, value: str) -> list[LoggedRun]:
     return sorted((_logged_run(run, uri) for run in found), key=lambda run: run.name)
 
 
+def amend_runs(
+    runs: Path, tag: tuple[str, str], metrics: dict[str, float], tags: dict[str, str]
+) -> int:
+    """Add to each run that has this tag and value, and return how many there are."""
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not (runs / "mlflow.db").exists():
+        return 0
+    remedy = "run `skytally audit` again when it is back"
+    with storage_errors(uri := tracking_uri(runs), "MLflow did not take the audit", remedy):
+        client = _client(uri)
+        from mlflow.entities import Metric, RunTag
+
+        experiment, now = client.get_experiment_by_name(experiment_name()), time.time_ns() // 10**6
+        query = "tags.`{}` = '{}'".format(*tag)
+        found = client.search_runs([experiment.experiment_id], query) if experiment else []
+        for run in found:
+            client.log_batch(
+                run.info.run_id,
+                [Metric(key, value, now, step=0) for key, value in metrics.items()],
+                tags=[RunTag(key, value) for key, value in tags.items()],
+            )
+    return len(found)
+
+
 def run_with_id(runs: Path, run_id: str) -> LoggedRun:
     with storage_errors(uri := tracking_uri(runs), *_UNREACHABLE):
         client = _client(uri)

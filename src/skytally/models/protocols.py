@@ -98,6 +98,11 @@ class Outlines(NamedTuple):
     overflows: NDArray[np.float64]
     """For each prompt, the best score of a mask that ran off its window, or 0."""
 
+    @classmethod
+    def joined(cls, parts: Sequence["Outlines"]) -> "Outlines":
+        stabilities = np.concatenate([[], *(part.stabilities for part in parts)])
+        return cls(Instances.joined([part.masks for part in parts]), stabilities, np.empty(0))
+
 
 Outliner = Callable[[NDArray[np.intp], int], Outlines]
 """Prompts the cells with these indices, row by row, each in a window of so many cells a side."""
@@ -121,6 +126,11 @@ class Segmenter(Protocol):
 
     def outliner(self, encoding: Encoding, size_wh: tuple[int, int]) -> Outliner:
         """`size_wh` is the picture's, and so the masks'."""
+
+    def outline(
+        self, encoding: Encoding, size_wh: tuple[int, int], points_xy: NDArray[np.float64]
+    ) -> Outlines:
+        """Outline what is at one point, or in the box that has two corners. These are in pixels."""
 
 
 class Embedder(Protocol):

@@ -21,9 +21,10 @@ class Block(NamedTuple):
     window: Window
     picture: Picture
     searched: NDArray[np.bool_]
-    """Where there is data within the area of interest, and no failed tile."""
+    """Where there is data within the area of interest, and no failed or waiting tile."""
     objects: Instances
     """The objects whose boxes reach into it, in the raster's pixels."""
+    marked: list[bool]
 
 
 class Blocks:
@@ -31,11 +32,11 @@ class Blocks:
 
     def __init__(self, image: ImageResult, raster: Raster, side: int) -> None:
         self.raster, self._side = raster, side
-        self._objects = image.objects or Instances.empty()
+        self._objects, self._marked = image.objects or Instances.empty(), image.marked
         self._reached = squares_reached(self._objects.boxes_xywh, side)
         self._area = shapely.from_wkt(image.area_wkt)
-        failed = (tile for tile in image.tiles if tile.status == "failed" and tile.scale == 1)
-        self._gaps = [tile.window for tile in failed]
+        fine = (tile for tile in image.tiles if tile.scale == 1)
+        self._gaps = [tile.window for tile in fine if tile.status in ("failed", "waiting")]
         self.windows = [
             window
             for window in raster.extent.blocks(side)
@@ -66,4 +67,6 @@ class Blocks:
             searched &= ~geometry_mask([self._area], searched.shape, corner)
         for part in lost:
             searched[part.seen_from(window).slices] = False
-        return Block(window, picture, searched, self._objects.select(self.objects_in(window)))
+        rows = self.objects_in(window)
+        marked = [row in self._marked for row in rows]
+        return Block(window, picture, searched, self._objects.select(rows), marked)

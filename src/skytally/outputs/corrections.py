@@ -1,4 +1,4 @@
-"""The corrections that `report.html` saves: objects that a person rejected or relabelled."""
+"""`corrections.json`: objects that a person rejected or relabelled, named by their boxes."""
 
 import logging
 import os
@@ -63,7 +63,7 @@ def read_corrections(path: Path) -> Round:
     try:
         saved = _Saved.model_validate(read_json(path))
     except ValidationError as error:
-        raise InputError(f"{path}: {describe_invalid(error)}; save it from report.html") from error
+        raise InputError(f"{path}: {describe_invalid(error)}; correct the file") from error
     images = saved.images or read_source_list(path.parent).fingerprints or {}
     return Round(path, [Correction(**dict(row)) for row in saved.corrections], images)
 
@@ -90,12 +90,12 @@ def corrected(result: Result, sources: Sequence[Source], rounds: Sequence[Round]
     earlier: dict[Path, dict[_Key, Correction]] = {}
     for path, corrections, images, is_asked_for in rounds:
         names = {correction.image for correction in corrections}
-        now_called = {name: _name_now(name, images.get(name), by_name, index) for name in names}
+        now_called = {name: name_now(name, images.get(name), by_name, index) for name in names}
         foreign = [name for name in names & by_name.keys() if now_called[name] is None]
         if foreign and is_asked_for:
             raise InputError(
                 f"{path}: was made on another image called {min(foreign)}; "
-                "save corrections from this result's own report.html"
+                "move it away, and correct this result with `skytally review`"
             )
         own = [replace(c, image=name) for c in corrections if (name := now_called[c.image])]
         applied, unfit = ledger.apply(own, path)
@@ -104,7 +104,7 @@ def corrected(result: Result, sources: Sequence[Source], rounds: Sequence[Round]
             raise InputError(
                 f"{path}: {len(unfit)} corrections are of objects that this result lacks, as in "
                 f"{unfit[0].image} at {unfit[0].bbox[0]}, {unfit[0].bbox[1]}; "
-                "save them from this result's own report.html"
+                "move it away, and correct this result with `skytally review`"
             )
         if unfit:
             logger.warning("%s: %d corrections are not of this result", path, len(unfit))
@@ -146,7 +146,7 @@ def refuse_to_mislead(folder: Path, sources: Sequence[Source]) -> None:
             )
 
 
-def _name_now(
+def name_now(
     name: str, fingerprint: Fingerprint | None, sources: Mapping[str, Source], index: PixelIndex
 ) -> str | None:
     """Find the image with these pixels, or without a fingerprint the one of this name."""
@@ -207,7 +207,8 @@ class _Ledger:
         kept = [index for index, label in enumerate(labels) if label]
         uncut = {new: image.uncut[old] for new, old in enumerate(kept) if old in image.uncut}
         objects = replace(objects.select(kept), labels=tuple(filter(None, labels)))
-        return replace(image, objects=objects, uncut=uncut)
+        marked = frozenset(new for new, old in enumerate(kept) if old in image.marked)
+        return replace(image, objects=objects, uncut=uncut, marked=marked)
 
 
 def _key(image: str, box: Sequence[float], label: str) -> _Key:

@@ -1,20 +1,21 @@
-"""Boxes that show what a class looks like: a COCO file, or the corrections of an earlier run."""
+"""Objects that show what a class looks like: in COCO, a vector layer, or earlier corrections."""
 
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from skytally.core.errors import ImageError, InputError
-from skytally.core.files import read_json
 from skytally.core.instances import Instances
 from skytally.core.labels import is_label, label_key
-from skytally.datasets.coco import parse_coco
+from skytally.datasets.coco import json_unless_vectors, parse_coco, with_points_as_boxes
 from skytally.datasets.names import NameIndex
+from skytally.imagery.scenes import find_scenes
 from skytally.imagery.sources import Source
 from skytally.outputs.corrections import read_corrections
 from skytally.outputs.source_list import PixelIndex, read_source_list
@@ -29,23 +30,28 @@ _OVERHANG_PIXELS = 2
 logger = logging.getLogger(__name__)
 
 
-def read_examples(path: Path, inputs: Sequence[Source], params: Params) -> ExampleFile:
-    """Read a file of examples. Its images are looked for beside it, and then among `inputs`."""
+def read_examples(
+    path: Path, inputs: Sequence[Source], params: Params, classes: Sequence[str] = ()
+) -> ExampleFile:
+    """Read a file of examples. Its images are looked for beside it, and then among `inputs`.
+
+    If there is only one of `classes`, a vector layer need not name it.
+    """
     if params.baseline.method or params.match.scoring == "cosine":
         raise InputError(f"{path}: only the default method takes examples; leave one of them out")
-    content = read_json(path)
-    are_corrections = isinstance(content, dict) and "corrections" in content
-    found = (
-        _of_corrections(path, inputs, params.scene)
-        if are_corrections
-        else _of_coco(content, path, inputs, params.scene)
-    )
-    examples: list[Example] = []
+    if (content := json_unless_vectors(path)) is None:
+        found = _of_layer(path, inputs, classes)
+    elif isinstance(content, dict) and "corrections" in content:
+        found = _of_corrections(path, inputs, params.scene)
+    else:
+        found = _of_coco(content, path, inputs, params.scene)
+    examples, same_file = list[Example](), {_place(source): source for source in inputs}
     for example in found:
         if len(examples) == MAX_EXAMPLES:
             raise InputError(f"{path}: has over {MAX_EXAMPLES} examples; keep a few of each class")
         _check(example, path)
-        examples.append(example)
+        source = same_file.get(_place(example.source), example.source)
+        examples.append(replace(example, source=source))
     if not examples:
         raise InputError(
             f"{path}: has no examples; add a box that is no crowd, or leave the file out"
@@ -56,7 +62,7 @@ def read_examples(path: Path, inputs: Sequence[Source], params: Params) -> Examp
 def _of_coco(
     content: object, path: Path, inputs: Sequence[Source], scene: SceneParams
 ) -> Iterator[Example]:
-    for image in parse_coco(content, path).images:
+    for image in parse_coco(with_points_as_boxes(content), path).images:
         if not image.objects.labels:
             continue
         with _naming(image.name, path, scene):
@@ -69,6 +75,16 @@ def _of_coco(
             )
         for index, label in enumerate(image.objects.labels):
             yield Example(source, image.objects.select([index]), label)
+
+
+def _of_layer(path: Path, inputs: Sequence[Source], classes: Sequence[str]) -> Iterator[Example]:
+    from skytally.datasets.vector_labels import read_drawn  # GDAL and PROJ are slow to import
+
+    sources = {source.name: source for source in inputs}
+    scenes = {s.name: scene.source.name for scene in find_scenes(inputs) for s in scene.sheets}
+    for image in read_drawn(path, inputs, classes, scenes).images:
+        for index, label in enumerate(image.objects.labels):
+            yield Example(sources[image.name], image.objects.select([index]), label)
 
 
 def _of_corrections(path: Path, inputs: Sequence[Source], scene: SceneParams) -> Iterator[Example]:
@@ -101,6 +117,10 @@ def _of_corrections(path: Path, inputs: Sequence[Source], scene: SceneParams) ->
         label, was = correction.label, correction.was
         refutes = None if label is not None and label_key(label) == label_key(was) else was
         yield Example(source, shape, label, refutes)
+
+
+def _place(source: Source) -> object:
+    return _real_path(source) or source, source.page
 
 
 def _real_path(source: Source) -> Path | None:
@@ -147,6 +167,8 @@ def _check(example: Example, path: Path) -> None:
     box, size_wh = example.shape.boxes_xywh[0], example.source.raster.size_wh
     near, sides = box[:2], box[2:]
     inside = np.minimum(near + sides, size_wh) - np.maximum(near, 0)
+    if example.is_point and (near >= 0).all() and (near < size_wh).all():
+        return
     if (inside < 1).any() or (sides - inside > _OVERHANG_PIXELS + sides / 2).any():
         raise InputError(
             f"{path}: the box {box.tolist()} is under a pixel wide or outside "

@@ -1,5 +1,6 @@
 """The files that a detection run leaves."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from skytally.core.errors import InputError
 from skytally.core.results import FINDER_FILE, SOURCE_LIST, Result
 from skytally.core.tables import as_text, write_table
-from skytally.core.writing import Output
+from skytally.core.writing import Output, sha256_of
 from skytally.imagery.sources import Source
 from skytally.outputs.formats import FORMATS, files_of
 from skytally.outputs.objects import write_objects
@@ -19,8 +20,10 @@ from skytally.recognition.instruction import Instruction
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
 
-OBJECTS, ZONES = "objects.json", "zones.csv"
-_ALWAYS = ("counts.csv", SOURCE_LIST, "report.html", "overlays/*.overlay.jpg", "report-files/*")
+OBJECTS, COUNTS, ZONES = "objects.json", "counts.csv", "zones.csv"
+STAGE = "stage match"
+"""The command that writes the pipeline's result."""
+_ALWAYS = (COUNTS, SOURCE_LIST, "report.html", "overlays/*.overlay.jpg", "report-files/*")
 _LAYERS = ("objects.gpkg", "objects.geojson")
 _EXPORT_MARK = ".skytally-export"
 """Release 0.1 left this in each format's folder."""
@@ -61,7 +64,8 @@ def write_outputs(
 ) -> None:
     """Write into `staging` the files that will be in `folder`."""
     write_objects(result, asked.as_record(), staging / OBJECTS)
-    write_table(("image", "label", "count", "status"), _count_rows(result), staging / "counts.csv")
+    columns = ("image", "label", "count", "status", "marked")[: 5 if result.marks else 4]
+    write_table(columns, (row[: len(columns)] for row in _count_rows(result)), staging / COUNTS)
     if result.finder:
         (staging / FINDER_FILE).write_bytes(result.finder)
     write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
@@ -76,6 +80,12 @@ def write_outputs(
     write_report(result, asked.summary, sources, staging / "report.html")
 
 
+def run_of(folder: Path, result: Result) -> str | None:
+    """What names the pipeline's run that a result is from, if it is from one."""
+    is_a_stages = Output(folder / OBJECTS, "").written_by == STAGE
+    return sha256_of(folder / OBJECTS) if is_a_stages else result.run
+
+
 def _holds_an_unrecorded_result(folder: Path) -> bool:
     """Whether the folder has a result of release 0.1, which kept no record of its files."""
     if not Output(folder / OBJECTS, "").is_recorded:
@@ -84,13 +94,16 @@ def _holds_an_unrecorded_result(folder: Path) -> bool:
     return False
 
 
-def _count_rows(result: Result) -> Iterator[tuple[str, str, int | None, str]]:
+def _count_rows(result: Result) -> Iterator[tuple[object, ...]]:
     """Yield the rows of `counts.csv`. An image with no labels still gets one."""
     for image in result.images:
         if image.counts is None or image.is_outside:
             status = "outside" if image.is_outside else "failed"
             for label in image.classes or [""]:
-                yield as_text(image.name), as_text(label), None, status
+                yield as_text(image.name), as_text(label), None, status, None
         else:
+            assert image.objects is not None
+            marked = Counter(image.objects.labels[index] for index in image.marked)
+            status = "partial" if image.is_partial else "ok"
             for label, count in (image.counts or {"": 0}).items():
-                yield as_text(image.name), as_text(label), count, "partial" if image.gaps else "ok"
+                yield as_text(image.name), as_text(label), count, status, marked[label]

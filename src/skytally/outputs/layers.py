@@ -17,7 +17,7 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.files import replacing
-from skytally.core.results import ImageResult, Result
+from skytally.core.results import ImageResult, Result, object_id
 from skytally.core.storage import storage_errors
 from skytally.core.tables import printable
 from skytally.imagery.georeference import WGS84, Georeference, Points, measure
@@ -39,9 +39,9 @@ _DTYPES = {str: object, float: np.float64, int: np.int32}
 _VERSION = {"VERSION": "1.2"}
 
 
-OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(
-    ("area_m2", "length_m", "width_m", "heading_deg", "centroid_x", "centroid_y"), float
-)
+_MEASURES = ("area_m2", "length_m", "width_m", "heading_deg", "centroid_x", "centroid_y")
+OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(_MEASURES, float)
+OBJECT_FIELDS |= {"object": str, "marked": int}
 TILE_FIELDS = {"status": str, "error": str, "scale": int, "image": str}
 _PIXELS_AN_EDGE = 64
 _WORLD = shapely.box(-180, -90, 180, 90)
@@ -62,7 +62,7 @@ class Feature(NamedTuple):
 
 
 def write_layers(placed: Sequence[Placed], folder: Path) -> None:
-    if not (placed := _with_common_crs(placed)):
+    if not (placed := with_common_crs(placed)):
         return
     crs = placed[0].georeference.crs
     if mixed := any(image.georeference.crs != crs for image in placed):
@@ -96,7 +96,7 @@ def write_layers(placed: Sequence[Placed], folder: Path) -> None:
         )
 
 
-def _with_common_crs(placed: Sequence[Placed]) -> Sequence[Placed]:
+def with_common_crs(placed: Sequence[Placed]) -> Sequence[Placed]:
     """Return the images that can be brought into one CRS, and warn of the others."""
     kept = [image for image in placed if image.georeference.is_on_earth]
     kept = kept or [
@@ -131,6 +131,8 @@ def _object_features(image: ImageResult, georeference: Georeference) -> Iterator
     for index, label in enumerate(objects.labels):
         shape = whole_shape(image, index)
         values = {"label": label, "score": float(objects.scores[index]), "image": image.name}
+        values["object"] = object_id(image.name, objects.boxes_xywh[index].tolist())
+        values["marked"] = int(index in image.marked)
         measures = measure(shape, georeference)._asdict()
         # A straight edge bends in another CRS.
         polygon = shapely.segmentize(shape.polygon(), _PIXELS_AN_EDGE)

@@ -3,32 +3,64 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import AfterValidator, Field, TypeAdapter
 
 from skytally.core.errors import InputError
 from skytally.core.files import read_json, replacing
-from skytally.core.instances import Instances
-from skytally.core.results import Correction, ImageResult, NearMiss, Result, Searched, Uncut
+from skytally.core.instances import Instances, Rle
+from skytally.core.labels import is_label
+from skytally.core.picture import Window
+from skytally.core.results import (
+    Correction,
+    Estimate,
+    ImageResult,
+    Mark,
+    NearMiss,
+    Result,
+    Searched,
+    Uncut,
+)
 from skytally.core.rle import run_lengths
 from skytally.params import Params
 
 FORMAT_VERSION = 1
+
+
+def _checked(mark: Mark) -> Mark:
+    _check_shape(mark.box, mark.mask)
+    if not all(label is None or is_label(label) for label in (mark.label, mark.was)):
+        raise ValueError("not a label")
+    return mark
+
+
+CheckedMark = Annotated[Mark, AfterValidator(_checked)]
 _TILES = TypeAdapter(tuple[Searched, ...])
 _UNCUT = TypeAdapter(Uncut)
 _NEAR_MISS = TypeAdapter(NearMiss)
-_CORRECTIONS = TypeAdapter(tuple[Correction, ...])
+_BY_A_PERSON: dict[str, TypeAdapter[Any]] = {
+    "corrections": TypeAdapter(tuple[Correction, ...]),
+    "marks": TypeAdapter(tuple[CheckedMark, ...]),
+    "overruled": TypeAdapter(tuple[CheckedMark, ...]),
+    "estimates": TypeAdapter(tuple[Estimate, ...]),
+    "run": TypeAdapter(Annotated[str, Field(pattern="^[0-9a-f]{64}$")]),
+}
+"""Fields of `Result` that `info` has only if they are set."""
 
 
 def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) -> None:
     """Write a result. Failed images are listed apart, so that none passes for an empty one."""
     labels, numbered = result.labels, list(enumerate(result.images, 1))
-    corrections = [asdict(correction) for correction in result.corrections]
+    by_a_person = {
+        name: kind.dump_python(value, mode="json")
+        for name, kind in _BY_A_PERSON.items()
+        if (value := getattr(result, name))
+    }
     head = {
         "info": {
             "description": f"Model-labelled by SkyTally {version('skytally')}",
@@ -36,7 +68,7 @@ def write_objects(result: Result, instruction: Mapping[str, Any], path: Path) ->
             "instruction": instruction,
             "params": result.params.as_record(),
             "fingerprints": result.fingerprints,
-            **({"corrections": corrections} if corrections else {}),
+            **by_a_person,
         },
         "images": [{"id": i} | _image(image) for i, image in numbered if image.error is None],
         "failures": [_image(image) for image in result.failures],
@@ -73,6 +105,7 @@ def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
             record["id"]: replace(
                 _result(record, classes, _instances(found[record["id"]], names)),
                 uncut=_uncut(found[record["id"]]),
+                marked=frozenset(n for n, row in enumerate(found[record["id"]]) if "marked" in row),
             )
             for record in content["images"]
         }
@@ -84,7 +117,7 @@ def read_objects(path: Path) -> tuple[Result, dict[str, Any]]:
             images=images,
             params=Params.of_record(info["params"]),
             fingerprints=info["fingerprints"],
-            corrections=_CORRECTIONS.validate_python(info.get("corrections", ())),
+            **{k: kind.validate_python(info[k]) for k, kind in _BY_A_PERSON.items() if k in info},
         )
         return result, info["instruction"]
     except (LookupError, TypeError, ValueError) as error:
@@ -152,6 +185,7 @@ def _objects(image: ImageResult, image_id: int, labels: Sequence[str]) -> Iterat
             **({"segmentation": mask} if mask else {}),
             "score": float(objects.scores[index]),
             "iscrowd": 0,
+            **({"marked": True} if index in image.marked else {}),
             **({"uncut": {"bbox": uncut.box, "segmentation": uncut.mask}} if uncut else {}),
         }
 
@@ -161,15 +195,15 @@ def _uncut(annotations: Sequence[Any]) -> dict[int, Uncut]:
     shapes = {}
     for index, annotation in enumerate(annotations):
         if record := annotation.get("uncut"):
-            box, mask = shapes[index] = _UNCUT.validate_python(
-                (record["bbox"], record["segmentation"])
-            )
-            fits = not mask or (
-                mask["size"] == [box.height, box.width] and run_lengths(mask)[1:].any()
-            )
-            if min(box[2:]) < 1 or not fits:
-                raise ValueError("an uncut shape is empty, or is not of its box's size")
+            shapes[index] = _UNCUT.validate_python((record["bbox"], record["segmentation"]))
+            _check_shape(*shapes[index])
     return shapes
+
+
+def _check_shape(box: Window, mask: Rle | None) -> None:
+    fits = not mask or (mask["size"] == [box.height, box.width] and run_lengths(mask)[1:].any())
+    if min(box[2:]) < 1 or not fits:
+        raise ValueError("a shape is empty, or is not of its box's size")
 
 
 def _instances(annotations: Sequence[Any], names: Mapping[int, str]) -> Instances:

@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cached_property
 from importlib.metadata import distribution
 from pathlib import Path
@@ -21,18 +20,16 @@ from skytally.core.files import replacing, write_jpeg
 from skytally.core.instances import Instances
 from skytally.core.picture import Picture, Pixels, Window, squares_reached
 from skytally.core.rendering import render
-from skytally.core.results import ImageResult, NearMiss, Result
+from skytally.core.results import Estimate, ImageResult, NearMiss, Result, object_id
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.sources import Source
 from skytally.outputs.formats import stem_of
 from skytally.outputs.overlay import draw_overlay, label_colours
-from skytally.outputs.source_list import read_source_list
 
 _OVERLAY_FOLDER = "overlays"
 _SUFFIX = ".overlay.jpg"
 _VIEWER_FOLDER = "report-files"
-_OWN_SCRIPTS = ("report-map.js", "report-review.js")
 _TOLERANCE = 0.75
 _LARGEST_OVERVIEW, _SIDE, _COARSER = 2048, 1024, 4
 _MOST_WITHOUT_OBJECTS = 64
@@ -80,7 +77,7 @@ class Pyramid:
         side = max(scale, min(4096, 128 * scale if self._has_gaps else 4096))
         for window in self._windows(side, scale):
             with suppress(*[ImageError] * self._has_gaps):
-                part = _greyed(self._raster.read(window, scale))
+                part = greyed(self._raster.read(window, scale))
                 left, top = (offset // scale for offset in window.seen_from(self.bounds)[:2])
                 pixels[top : top + part.shape[0], left : left + part.shape[1]] = part
         return Picture(pixels)
@@ -95,7 +92,7 @@ class Pyramid:
                 with suppress(ImageError):
                     if (picture := self._raster.read(window, scale)).has_data:
                         written.append(Square(scale, *window))
-                        _save(_greyed(picture), folder, number, written[-1])
+                        _save(greyed(picture), folder, number, written[-1])
         return written
 
     def _windows(self, side: int, scale: int) -> list[Window]:
@@ -136,7 +133,7 @@ def _bounds(shape: BaseGeometry, frame: Window, scale: int) -> Window:
     return Window(*near.tolist(), *(far - near).tolist()).within(frame)
 
 
-def _greyed(picture: Picture) -> Pixels:
+def greyed(picture: Picture) -> Pixels:
     if picture.valid is None:
         return picture.pixels
     return np.where(picture.valid[:, :, None], picture.pixels, np.uint8(_NO_DATA))
@@ -153,6 +150,7 @@ class _Shown(NamedTuple):
     overlay: str
     reading: str
     pictures: list[Square]
+    resolution: float | None
 
 
 def write_report(result: Result, asked: str, sources: Sequence[Source], path: Path) -> None:
@@ -170,6 +168,7 @@ def write_report(result: Result, asked: str, sources: Sequence[Source], path: Pa
         colours=colours,
         shown=shown,
         near_misses=_near_misses,
+        say=say,
     )
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8")
@@ -205,20 +204,20 @@ def _show(
     name = f"{_OVERLAY_FOLDER}/{stem_of(number, source.name)}{_SUFFIX}"
     overlay = draw_overlay(pyramid.overview, objects, colours, pyramid.coarsest, bounds[:2], misses)
     write_jpeg(overlay, folder / name, quality=88, subsampling=0)
-    return _Shown(name, reading, pictures)
+    return _Shown(name, reading, pictures, resolution)
 
 
 def _write_viewer(
     result: Result, shown: Sequence[_Shown | None], colours: Mapping[str, str], folder: Path
 ) -> None:
     """Write the map's scripts. Its data is one too, since a page on disk can't fetch files."""
-    for script in (_bokeh(), *map(Path(__file__).with_name, _OWN_SCRIPTS)):
+    for script in (*shared_scripts(), Path(__file__).with_name("report.js")):
         with replacing(folder / _VIEWER_FOLDER / script.name) as partial:
             shutil.copyfile(script, partial)
     images = [
         {
             "name": image.name,
-            "size": image.size_wh,
+            "resolution": drawn.resolution,
             "gaps": image.gaps,
             "pictures": drawn.pictures,
             "nearMisses": [[colours[miss.label], *miss.box] for miss in _near_misses(image)],
@@ -232,32 +231,45 @@ def _write_viewer(
         "images": images,
         "labels": list(colours),
         "colours": list(colours.values()),
-        "corrections": [asdict(correction) for correction in result.corrections],
-        # A saved correction names its pixels, so that it is never applied to others.
-        "fingerprints": read_source_list(folder).model_dump(mode="json")["fingerprints"] or {},
     }
     with replacing(folder / _VIEWER_FOLDER / "objects.js") as partial, partial.open("w") as file:
         file.write(f"const RESULT = {json.dumps(head)};\nRESULT.objects = [\n")
         for number, image in enumerate(result.images):
-            for label, *rest in _objects(image.objects) if image.objects and images[number] else ():
+            for label, *rest in _objects(image) if images[number] else ():
                 file.write(
                     json.dumps([number, numbers[label], *rest], separators=(",", ":")) + ",\n"
                 )
         file.write("];\n")
 
 
-def _objects(objects: Instances) -> Iterator[tuple[str, float, list[float], list[Any]]]:
-    for index, label in enumerate(objects.labels):
-        shape = Silhouette.of(objects, index)
-        outline = shape.polygon().simplify(max(_TOLERANCE, max(shape.box[2:]) / 400))
-        corner = objects.boxes_xywh[index, :2].round()
-        rings = [
-            (shapely.get_coordinates(part.exterior) - corner).astype(int).ravel().tolist()
-            for part in shapely.get_parts(outline)
-        ]
-        yield label, float(objects.scores[index]), objects.boxes_xywh[index].tolist(), rings
+def _objects(image: ImageResult) -> Iterator[list[Any]]:
+    objects = image.objects or Instances.empty()
+    for index, box in enumerate(objects.boxes_xywh.tolist()):
+        rings = rings_of(Silhouette.of(objects, index), box[:2])
+        marked, score = int(index in image.marked), float(objects.scores[index])
+        yield [objects.labels[index], score, box, rings, object_id(image.name, box), marked]
 
 
-def _bokeh() -> Path:
-    """Return the path of BokehJS, which is all that we use of Bokeh."""
-    return Path(str(distribution("bokeh").locate_file("bokeh/server/static/js/bokeh.min.js")))
+def rings_of(shape: Silhouette, corner_xy: Sequence[float]) -> list[list[int]]:
+    """An outline as the map takes it."""
+    outline = shape.polygon().simplify(max(_TOLERANCE, max(shape.box[2:]) / 400))
+    return [
+        (shapely.get_coordinates(part.exterior) - np.round(corner_xy)).astype(int).ravel().tolist()
+        for part in shapely.get_parts(outline)
+    ]
+
+
+def say(row: Estimate) -> str:
+    name = row.label if row.zone is None else f"{row.label} in {row.zone}"
+    plots = f"{row.checked} of {row.plots} plots checked"
+    if row.low is None:
+        return f"{name}: too few plots for an interval ({plots})"
+    if row.checked == row.plots:
+        return f"{name}: exactly {row.estimate:,.0f} ({plots})"
+    return f"{name}: about {row.estimate:,.0f}, between {row.low:,} and {row.high:,} ({plots})"
+
+
+def shared_scripts() -> list[Path]:
+    """Those of both pages. BokehJS is all that we use of Bokeh."""
+    bokeh = Path(str(distribution("bokeh").locate_file("bokeh/server/static/js/bokeh.min.js")))
+    return [bokeh, *map(Path(__file__).with_name, ("page-map.js", "page-panel.js"))]

@@ -131,7 +131,7 @@ def _ground(tile: Tile) -> shapely.Polygon:
 class _Labelled(NamedTuple):
     stem: str
     size_wh: tuple[int, int]
-    objects: list[tuple[int, Silhouette]]
+    objects: list[tuple[int, Silhouette, bool]]
     """Each one's class, counted from 0, and its part in the tile."""
 
 
@@ -163,7 +163,7 @@ def _save_tile(stem: str, block: Block, labels: Sequence[str], folder: Path) -> 
         mask, valid = part.dense(part.box), block.picture.valid
         # Another sheet's object can lie on this one's collar, where there is nothing to see.
         if valid is None or valid[part.box.slices][mask].mean() >= _LEAST_SHARE:
-            objects.append((labels.index(label), part))
+            objects.append((labels.index(label), part, block.marked[index]))
             shown[part.box.slices] |= mask
     # What was not searched is blacked out, or its objects would be taught as background.
     pixels = block.picture.pixels * shown[:, :, None]
@@ -190,9 +190,10 @@ def _write_coco(
             "area": shape.area,
             "segmentation": shape.as_mask(size_wh),
             "iscrowd": 0,
+            **({"marked": True} if is_marked else {}),
         }
         for stem, size_wh, objects in tiles
-        for label, shape in objects
+        for label, shape, is_marked in objects
     )
     write_coco_stream(head, annotations, path)
 
@@ -204,7 +205,7 @@ def _write_yolo(
         prepare_folder(folder / "labels" / split)
         for stem, size_wh, objects in members:
             with (folder / "labels" / split / f"{stem}.txt").open("w", encoding="ascii") as file:
-                for label, shape in objects:
+                for label, shape, _ in objects:
                     shares = (_yolo_points(shape, form) / size_wh).clip(0, 1)
                     print(label, *(f"{share:.6f}" for share in shares.ravel()), file=file)
     definition = {split: f"images/{split}" for split in tiles} | {"names": dict(enumerate(labels))}

@@ -13,10 +13,11 @@ import numpy as np
 from skytally.core.files import prepare_folder, read_json
 from skytally.core.rendering import drawing
 from skytally.core.rle import MAX_MASK_PIXELS
-from skytally.core.writing import STATE
+from skytally.core.writing import STATE, sha256_of
 from skytally.datasets.benchmark import Benchmark, load_benchmark
 from skytally.evaluation import api
 from skytally.evaluation.mapping import UNKNOWN, given_links, link_labels
+from skytally.integrations.audits import CHECKED_TAG, OBJECTS_TAG
 from skytally.integrations.tracking import Outbox, Run, send_or_warn
 from skytally.params import QA_SECTIONS, Params
 from skytally.pipeline import layout
@@ -110,7 +111,7 @@ def track(params: Params) -> None:
         name=os.environ.get("DVC_EXP_NAME") or _name(benchmark, params),
         params=_settings(params) | {"data.benchmark": benchmark, "data.hash": data_hash()},
         metrics=metrics,
-        tags=run_tags(),
+        tags=run_tags() | {OBJECTS_TAG: sha256_of(layout.OBJECTS), CHECKED_TAG: "unchecked"},
     )
     with Outbox(layout.runs_folder()).adding(record) as artifacts:
         _copy_results(artifacts)

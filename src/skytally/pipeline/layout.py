@@ -17,6 +17,7 @@ from skytally.outputs.examples import read_examples
 from skytally.params import Params
 from skytally.recognition.examples import ExampleFile
 from skytally.recognition.finder import Finder, read_finder
+from skytally.recognition.instruction import Instruction
 from skytally.recognition.planning import Plan, plan_scenes, scene_params
 
 FORMAT_VERSION = 1
@@ -32,6 +33,7 @@ LABELS = RESULTS / "check/labels.json"
 BENCHMARK = RESULTS / "check/benchmark.yaml"
 COUNTS = RESULTS / "count/counts.json"
 FINDER = RESULTS / "learn" / FINDER_FILE
+MARKS = RESULTS / "learn/marks.json"
 SWEEP = RESULTS / "learn/sweep.json"
 PROPOSALS = RESULTS / "propose/proposals.json"
 MASKS = RESULTS / "propose/masks"
@@ -75,7 +77,9 @@ def learned_finder(root: Path = Path()) -> Finder | None:
 def given_examples(params: Params, root: Path = Path()) -> ExampleFile | None:
     if (path := params.instruction.examples) is None:
         return None
-    return read_examples(tracked_input(path, root), checked_images(params, root), params)
+    named = params.instruction.classes
+    classes = Instruction.of(classes=named).categories if named else ()
+    return read_examples(tracked_input(path, root), checked_images(params, root), params, classes)
 
 
 def tracked_input(path: str, root: Path = Path()) -> Path:

@@ -13,7 +13,7 @@ from typing import Any
 from skytally.core.errors import InputError
 from skytally.core.files import replacing
 from skytally.core.labels import label_key
-from skytally.core.results import Result
+from skytally.core.results import Mark, Result
 from skytally.core.usage import total_tokens
 from skytally.core.writing import Output
 from skytally.datasets.benchmark import Benchmark, load_benchmark
@@ -22,7 +22,7 @@ from skytally.datasets.proposals import write_proposals
 from skytally.evaluation.mapping import given_links
 from skytally.evaluation.scope import Scope
 from skytally.models import backends
-from skytally.outputs.folder import result_output, write_outputs
+from skytally.outputs.folder import STAGE, result_output, write_outputs
 from skytally.params import Params
 from skytally.pipeline import layout
 from skytally.pipeline.bookkeeping import (
@@ -59,6 +59,13 @@ class Sweep:
 
     settings: dict[str, Any]
     views_without_objects: list[str]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The examples that lie in the project's own images."""
+
+    marks: tuple[Mark, ...]
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,8 @@ def learn(params: Params) -> None:
             return
         asked, plans = layout.read_record(layout.COUNTS, Asked), layout.planned_scenes(params)
         engine.learn(plans, asked.instruction, asked.counting, layout.given_examples(params))
+        if engine.marks:
+            layout.write_record(layout.MARKS, Shown(tuple(engine.marks)))
         if isinstance(engine.finder, str):
             raise InputError(f"learn failed on every view that it scouted: {engine.finder}")
         if engine.finder:
@@ -154,6 +163,8 @@ def match(params: Params) -> None:
     with model_stage("match", params) as engine:
         _read_masks(engine, layout.MASKS)
         engine.embeddings_from, engine.finder = _STORED_EMBEDDINGS.read, layout.learned_finder()
+        if layout.MARKS.exists():
+            engine.marks = layout.read_record(layout.MARKS, Shown).marks
         result = engine.detect(plan_scenes(sources), asked.instruction, asked.counting)
         causes = {
             image.name: image.error or next((t.error for t in image.tiles if t.error), None)
@@ -163,7 +174,7 @@ def match(params: Params) -> None:
         earlier = map(fingerprints_of, MODEL_STAGES[:-1])
         result = replace(result, fingerprints=_same_models(*earlier, result.fingerprints))
         # The folder is DVC's, which deletes it before the stage runs.
-        output = result_output(layout.OBJECTS.parent, "stage match", sources, overwrite=True)
+        output = result_output(layout.OBJECTS.parent, STAGE, sources, overwrite=True)
         with output.staged() as staging:
             write_outputs(result, asked.instruction, sources, staging, output.folder)
         layout.write_record(layout.STATISTICS, _statistics(result))

@@ -7,7 +7,6 @@ import json
 import logging
 import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,17 +77,18 @@ def generate(
 
 def review(path: Path, decisions: Path | None, port: int) -> None:
     """Serve the review page until Ctrl-C."""
-    from skytally.qa.review import ReviewQueue, ReviewServer, how_to_apply
+    from skytally.integrations.server import listening, url_of
+    from skytally.qa.review import ReviewQueue, how_to_apply, page_of
 
     folder = QAFolder(dataset_file(path).parent if path.exists() else path)
     queue = ReviewQueue(folder, decisions or folder.decisions)
     if not queue.items:
         logger.info("No pair is flagged or sampled. To review more, raise curate.sample.")
         return
-    with ReviewServer(queue, port) as server, suppress(KeyboardInterrupt):
-        logger.info("Open %s, and press Ctrl-C here to stop", server.url)
-        logger.info("%s", how_to_apply(queue.path))
-        server.serve_forever()
+    server = listening(page_of(queue), port)
+    logger.info("Open %s, and press Ctrl-C here to stop", url_of(server))
+    logger.info("%s", how_to_apply(queue.path))
+    server.serve_forever()
     logger.info("Decided: %d of %d pairs", len(queue.items) - queue.undecided(), len(queue.items))
 
 

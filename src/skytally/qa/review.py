@@ -1,46 +1,40 @@
 """The page on which people accept, edit and reject pairs: its queue and its server."""
 
 import io
-import json
-import re
-import secrets
 import threading
-from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from flask import Flask, Response, abort
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
-from skytally.core.errors import ImageError, InputError, SkyTallyError
+from skytally.core.errors import ImageError, InputError
 from skytally.core.files import replacing
 from skytally.core.rendering import render
 from skytally.imagery.files import read_picture
+from skytally.integrations.server import guarded_app, posted
 from skytally.qa.curate.decisions import DecisionKey, ReviewDecision, key_of, read_decisions
 from skytally.qa.folder import IMAGES, QAFolder
 from skytally.qa.records import ImageRecord, QAPair
 from skytally.qa.rows import read_rows
-
-_MAX_BODY_BYTES = 1 << 20
-# Any port, since a tunnel may change it. Another name is a site that points itself at this machine.
-_OWN_HOST = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d+)?")
-_ROUTE = re.compile(r"/(pairs|images)/(\d{1,9})")
-_POLICY = (
-    "default-src 'none'; img-src 'self' data:; connect-src 'self'; style-src 'unsafe-inline'; "
-    "script-src 'nonce-{nonce}'; frame-ancestors 'none'; form-action 'none'"
-)
-
-_HttpResponse = tuple[HTTPStatus, str, bytes]
 
 
 class Item(NamedTuple):
     record: ImageRecord
     pair: QAPair
     key: DecisionKey
+
+
+class Posted(BaseModel):
+    """A decision that the page posts. `pair` and `review` are as it showed them."""
+
+    pair: QAPair
+    review: str | None = None
+    reject: bool
+    question: str
+    answer: str
 
 
 class ReviewQueue:
@@ -52,14 +46,10 @@ class ReviewQueue:
                 f"{folder.root}: has no pairs to review; name the folder that "
                 "`skytally qa generate` or `dvc repro` wrote"
             )
-        records = read_rows(folder.review_queue, ImageRecord)
-        items = [
-            Item(record, pair, key_of(pair)) for record in records for pair in record.vqa_pairs
-        ]
-        self.items = sorted(items, key=lambda item: not item.pair.flags)
-        self.root, self.path = folder.root, decisions
+        self.root, self.path, self._queue = folder.root, decisions, folder.review_queue
         self._lock = threading.Lock()
         self._lines: dict[DecisionKey, str] = {}
+        self._read_pairs()
         self._read()
 
     def first_undecided(self, start: int = 0) -> int:
@@ -75,9 +65,10 @@ class ReviewQueue:
         """Return what the page shows for a pair. Past the last pair, that is only the progress."""
         with self._lock:
             self._read_if_changed()
+            index = min(index, len(self.items))
             progress = {"index": index, "total": len(self.items), "undecided": self.undecided()}
             progress["next_undecided"] = self.first_undecided(index + 1)
-            if index == len(self.items):
+            if not 0 <= index < len(self.items):
                 return progress
             record, pair, key = self.items[index]
             decision = self._decisions.get(key)
@@ -90,23 +81,26 @@ class ReviewQueue:
                 "stale": decision is None and key.question_id in self._ids,
             }
 
-    def decide(
-        self, index: int, seen: DecisionKey, reject: bool, question: str, answer: str
-    ) -> None:
-        """Save a decision. Keeping a pair with changed words counts as an edit."""
-        record, pair, key = self.items[index]
-        if seen != key:
+    def decide(self, index: int, seen: Posted) -> None:
+        """Save a decision. Keeping changed words counts as an edit."""
+        with self._lock:
+            self._read_if_changed()
+            items = self.items
+        if index >= len(items) or key_of(seen.pair) != items[index].key:
             raise InputError("this page shows an older data set; reload it")
+        (record, pair, key), question, answer = items[index], seen.question, seen.answer
         typed = key_of(pair.model_copy(update={"question": question, "answer": answer}))
         edits = {
             "new_question": question.strip() if typed.question != key.question else None,
             "new_answer": answer.strip() if typed.answer != key.answer else None,
         }
-        review = "rejected" if reject else "accepted" if typed == key else "edited"
+        review = "rejected" if seen.reject else "accepted" if typed == key else "edited"
         fields = pair.model_dump(include={"question_id", "question", "answer"})
         with self._lock:
             self._read_if_changed()
             earlier = self._decisions.get(key)
+            if (earlier and earlier.review) != seen.review:
+                raise InputError("this pair was decided elsewhere meanwhile; reload the page")
             notes = (earlier and earlier.model_extra) or {}
             try:
                 self._save(
@@ -123,48 +117,36 @@ class ReviewQueue:
         # Resolved, so that a link to the tracked file stays a link.
         with replacing(self.path.resolve()) as partial:
             partial.write_text("".join(lines[other] for other in sorted(lines)), encoding="ascii")
-        self._lines, self._decisions[key], self._stamp = lines, decision, self._stamp_now()
+        self._lines, self._decisions[key], self._stamp = lines, decision, _stamp_of(self.path)
 
     def _read_if_changed(self) -> None:
         """Reload after an editor or a `git pull` changed the file, so a save undoes nothing."""
-        if self._stamp_now() != self._stamp:
+        if _stamp_of(self.path) != self._stamp:
             self._read()
+        if _stamp_of(self._queue) not in (self._queue_stamp, None):  # it is gone while DVC runs
+            self._read_pairs()
+
+    def _read_pairs(self) -> None:
+        stamp, records = _stamp_of(self._queue), read_rows(self._queue, ImageRecord)
+        items = [
+            Item(record, pair, key_of(pair)) for record in records for pair in record.vqa_pairs
+        ]
+        self.items, self._queue_stamp = sorted(items, key=lambda item: not item.pair.flags), stamp
+        _jpeg.cache_clear()
 
     def _read(self) -> None:
-        stamp = self._stamp_now()
+        stamp = _stamp_of(self.path)
         self._decisions = read_decisions(self.path)
         self._lines = {key: self._decisions[key].line for key in sorted(self._decisions)}
         self._ids, self._stamp = {key.question_id for key in self._decisions}, stamp
 
-    def _stamp_now(self) -> tuple[int, int, int] | None:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size
 
-
-class Posted(BaseModel):
-    """A decision that the page posts. `pair` is the one that it showed."""
-
-    pair: QAPair
-    reject: bool
-    question: str
-    answer: str
-
-
-class ReviewServer(ThreadingHTTPServer):
-    """Serves the review page on 127.0.0.1, and answers only requests from that page."""
-
-    def __init__(self, queue: ReviewQueue, port: int) -> None:
-        self.queue, self.nonce = queue, secrets.token_hex(16)
-        try:
-            super().__init__(("127.0.0.1", port), _Handler)
-        except OSError as error:
-            raise InputError(
-                f"port {port} can't be used ({error.strerror}); choose another with --port"
-            ) from error
-        self.url = f"http://127.0.0.1:{self.server_port}/"
+def _stamp_of(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def how_to_apply(decisions: Path) -> str:
@@ -175,79 +157,35 @@ def how_to_apply(decisions: Path) -> str:
     )
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: ReviewServer
+def page_of(queue: ReviewQueue) -> Flask:
+    app, nonce = guarded_app()
 
-    def do_GET(self) -> None:
-        self._respond(self._get, allowed=True)
+    @app.get("/")
+    def page() -> bytes:
+        html = render(
+            "qa/review.html.jinja",
+            nonce=nonce,
+            name=queue.root.resolve().name,
+            start=queue.page_state(-1)["next_undecided"],
+            how_to_apply=how_to_apply(queue.path),
+        )
+        return html.encode(errors="replace")
 
-    def do_POST(self) -> None:
-        self._respond(self._post, self.headers["Origin"] == f"http://{self.headers['Host']}")
+    @app.get("/pairs/<int:index>")
+    def pair(index: int) -> dict[str, Any]:
+        return queue.page_state(index)
 
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+    @app.get("/images/<int:index>")
+    def image(index: int) -> Response:
+        record = queue.items[index].record if index < len(queue.items) else abort(404)
+        return Response(_jpeg(queue.root, record.image), mimetype="image/jpeg")
 
-    def _get(self) -> _HttpResponse:
-        queue, (what, index) = self.server.queue, self._route()
-        if self.path == "/":
-            page = render(
-                "qa/review.html.jinja",
-                nonce=self.server.nonce,
-                name=queue.root.resolve().name,
-                start=queue.first_undecided(),
-                how_to_apply=how_to_apply(queue.path),
-            )
-            return HTTPStatus.OK, "text/html; charset=utf-8", page.encode(errors="replace")
-        if what == "pairs" and index <= len(queue.items):
-            return _json(HTTPStatus.OK, queue.page_state(index))
-        if what == "images" and index < len(queue.items):
-            return HTTPStatus.OK, "image/jpeg", _jpeg(queue.root, queue.items[index].record.image)
-        return _json(HTTPStatus.NOT_FOUND, {"error": "there is no such pair; reload the page"})
+    @app.post("/pairs/<int:index>")
+    def decide(index: int) -> dict[str, Any]:
+        queue.decide(index, posted(Posted))
+        return queue.page_state(queue.first_undecided(index + 1))
 
-    def _post(self) -> _HttpResponse:
-        queue, (what, index) = self.server.queue, self._route()
-        if what != "pairs" or index >= len(queue.items):
-            return _json(HTTPStatus.NOT_FOUND, {"error": "there is no such pair; reload the page"})
-        length = self.headers.get("Content-Length", "")
-        if not re.fullmatch(r"\d{1,9}", length) or int(length) > _MAX_BODY_BYTES:
-            raise InputError(f"the text is over the limit of {_MAX_BODY_BYTES >> 20} MiB; trim it")
-        try:
-            posted = Posted.model_validate_json(self.rfile.read(int(length)))
-        except ValidationError as error:
-            raise InputError("the decision can't be read; reload the page") from error
-        queue.decide(index, key_of(posted.pair), posted.reject, posted.question, posted.answer)
-        return _json(HTTPStatus.OK, queue.page_state(queue.first_undecided(index + 1)))
-
-    def _route(self) -> tuple[str | None, int]:
-        match = _ROUTE.fullmatch(self.path.partition("?")[0])
-        return (match[1], int(match[2])) if match else (None, 0)
-
-    def _respond(self, answer: Callable[[], _HttpResponse], allowed: bool) -> None:
-        status, kind, body = _json(HTTPStatus.FORBIDDEN, {"error": f"open {self.server.url}"})
-        if allowed and _OWN_HOST.fullmatch(self.headers.get("Host", "")):
-            try:
-                status, kind, body = answer()
-            except SkyTallyError as error:
-                status, kind, body = _json(HTTPStatus.CONFLICT, {"error": str(error)})
-        headers = {
-            "Content-Type": kind,
-            "Content-Length": str(len(body)),
-            "Cache-Control": "no-store",
-            "Content-Security-Policy": _POLICY.format(nonce=self.server.nonce),
-            "Cross-Origin-Resource-Policy": "same-origin",
-            "X-Content-Type-Options": "nosniff",
-        }
-        # The page drops a picture that is still on its way when a person moves on.
-        with suppress(ConnectionError):
-            self.send_response(status)
-            for name, value in headers.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
-
-
-def _json(status: HTTPStatus, content: object) -> _HttpResponse:
-    return status, "application/json", json.dumps(content).encode()
+    return app
 
 
 @lru_cache(maxsize=4)

@@ -11,7 +11,7 @@ dry run take one as jobs. A failure costs only its own view or scene.
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
 from skytally.core.progress import OnProgress, Progress, progress_over
-from skytally.core.results import ImageResult, Result
+from skytally.core.results import ImageResult, Mark, Result
 from skytally.datasets.counts import GivenCounts
 from skytally.imagery.views import View
 from skytally.models.backends import Models, UsedModels
@@ -42,11 +42,13 @@ from skytally.recognition.examples import ExampleFile, Examples, check_use, embe
 from skytally.recognition.finder import Finder
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.learning import Lesson, check_finder, choose_scouts
+from skytally.recognition.marks import Marking
 from skytally.recognition.matching import GridMatcher, LearnedMatcher, Matcher, SceneMatching
 from skytally.recognition.merging import Matched, SceneMerger
 from skytally.recognition.planning import Cutout, Pace, Plan
 from skytally.recognition.proposals import GivenMasks, propose_masks, usable_masks
 from skytally.recognition.sweeping import Tools, sweep
+from skytally.recognition.teaching import taught_by_examples
 from skytally.recognition.values import ViewValues
 from skytally.recognition.vote import candidate_labels
 
@@ -86,6 +88,10 @@ class Engine:
         self.embeddings_from: Callable[[View], Vectors] | None = None
         self.finder: Finder | str | None = None
         """Given, or learned by `learn`; or why none could be. `None` if none is needed."""
+        self.marks: Sequence[Mark] = ()
+        """The examples that lie in the run's own images, as `learn` outlined them."""
+        self.only: Collection[View] | None = None
+        """If set, all other tiles are left waiting."""
         self._show_progress, self._quiet, self._spread = show_progress, quiet, spread
         self.seconds: defaultdict[str, float] = defaultdict(float)
         """Spent on each image."""
@@ -129,7 +135,10 @@ class Engine:
             self._report(plan, images[-1])
         self.solver_seconds += matcher.solver_seconds
         finder = self._finder.to_bytes() if self._finder else None
-        return replace(self._result(plans, images), finder=finder)
+        result = replace(self._result(plans, images), finder=finder)
+        if self.marks:
+            return Marking(result, [plan.scene for plan in plans]).applied(self.marks)
+        return result
 
     def lesson(
         self,
@@ -164,6 +173,9 @@ class Engine:
             try:
                 with progress_over(1, "Scouting", self._show_progress) as progress:
                     self.finder = lesson.learn(self._tools, progress.part(0, 1))
+                if examples:
+                    taught = taught_by_examples(examples, plans, self.finder, self._tools)
+                    self.finder, self.marks = taught
             except ImageError as error:
                 self.finder = str(error)
         if self._finder and not self._quiet:
@@ -299,6 +311,8 @@ class Engine:
             try:
                 if not plan.limits.reach(view):
                     merger.skip(view, "outside")
+                elif views > 1 and self.only is not None and view not in self.only:
+                    merger.skip(view, "waiting")
                 elif (cutout := plan.read(view)) is None:
                     merger.skip(view, "empty")
                 else:

@@ -125,12 +125,16 @@ def exemplars_of(view: Candidates, learned: Floats) -> Exemplars:
     return Exemplars.of(view, vote(learned, view.footprints, _EXEMPLARY))
 
 
-def final_odds(view: Candidates, learned: Floats, exemplars: Exemplars, is_coarse: bool) -> Floats:
-    """A folder may hold unlike places, so a view's own best masks are exemplars too."""
-    if not is_coarse:
-        exemplars = exemplars.plus(exemplars_of(view, learned))
-    likeness = exemplars.likeness(view, learned.shape[1])
-    return _OWN_WEIGHT * learned + _LIKENESS_WEIGHT * likeness + _LIKENESS_BIAS
+def final_terms(
+    view: Candidates, words: Floats, norms: Norms, exemplars: Exemplars, is_coarse: bool
+) -> Floats:
+    """What adds up to the final log-odds, as (masks, labels, terms)."""
+    terms = evidence(view, words, norms, is_coarse)
+    if not is_coarse:  # a folder may hold unlike places, so the view's best masks count too
+        exemplars = exemplars.plus(exemplars_of(view, _weighted(terms)))
+    likeness = _LIKENESS_WEIGHT * exemplars.likeness(view, words.shape[1]) + _LIKENESS_BIAS
+    own = (_OWN_WEIGHT * weight * terms[name] for name, weight in WEIGHTS.items())
+    return np.stack(np.broadcast_arrays(*own, likeness), axis=2)
 
 
 def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> dict[str, Floats]:

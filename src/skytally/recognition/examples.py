@@ -37,10 +37,14 @@ logger = logging.getLogger(__name__)
 class Example:
     source: Source
     shape: Instances
-    """One object, with a mask or only a box."""
+    """One object, with a mask or only a box. A point is a box of no size."""
     label: str | None
     refutes: str | None = None
     """What a run took it for, and a person says that it is not."""
+
+    @property
+    def is_point(self) -> bool:
+        return not self.shape.boxes_xywh[0, 2:].any()
 
 
 @dataclass(frozen=True)
@@ -84,12 +88,16 @@ class Examples:
 
 def embed_examples(
     file: ExampleFile, labels: Sequence[str], params: Params, models: UsedModels, cache: ItemCache
-) -> Examples:
-    embedded = (_embed(example, params, models, cache) for example in file.examples)
-    vectors, seen = zip(*embedded, strict=True)
-    shown = [example.label for example in file.examples]
-    refuted = [example.refutes for example in file.examples]
-    models.fingerprints["examples"] = digest(seen, shown, refuted)
+) -> Examples | None:
+    """`None` if all are points, which have no shape to embed."""
+    shapes = [example for example in file.examples if not example.is_point]
+    embedded = [_embed(example, params, models, cache) for example in shapes]
+    shown, refuted = [x.label for x in shapes], [x.refutes for x in shapes]
+    points = [(x.label, x.shape.boxes_xywh.tolist()) for x in file.examples if x.is_point]
+    models.fingerprints["examples"] = digest([x for _, x in embedded], shown, refuted, points)
+    if not shapes:
+        return None
+    vectors = [vector for vector, _ in embedded]
     return Examples(np.vstack(vectors), _columns(shown, labels), _columns(refuted, labels))
 
 

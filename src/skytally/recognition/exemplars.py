@@ -49,15 +49,15 @@ class Exemplars:
 
     def plus(self, view: "Exemplars") -> Self:
         """With a view's own objects, each once, though the view may have been scouted."""
-        distances = _distances(self._points, view._points).min(axis=1, initial=np.inf)
-        return self.joined([self._select(distances > _SAME), view])
+        nearest = distances(self._points, view._points).min(axis=1, initial=np.inf)
+        return self.joined([self._select(nearest > _SAME), view])
 
     def likeness(self, view: Candidates, labels: int) -> Floats:
         """How near each mask is to a label's objects, less how near they are to each other.
 
         As (masks, labels).
         """
-        points = _points(view.looks, view.footprints.elongations)
+        points = points_of(view.looks, view.footprints.elongations)
         likeness = np.full((len(points), labels), _UNKNOWN)
         for label in np.unique(self.labels):
             own = self._points[self.labels == label]
@@ -74,13 +74,14 @@ class Exemplars:
 
     @property
     def _points(self) -> NDArray[np.float32]:
-        return _points(self.looks, self.elongations)
+        return points_of(self.looks, self.elongations)
 
     def _select(self, rows: NDArray[np.bool_]) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def _points(looks: NDArray[np.float16], elongations: Floats) -> NDArray[np.float32]:
+def points_of(looks: NDArray[np.float16], elongations: Floats) -> NDArray[np.float32]:
+    """Masks as points, which are near each other if they look alike and have like shapes."""
     points = np.column_stack([looks, _ELONGATION_WEIGHT * elongations]).astype(np.float32)
     points[:, -2] *= _LENGTH_WEIGHT
     return points
@@ -88,13 +89,13 @@ def _points(looks: NDArray[np.float16], elongations: Floats) -> NDArray[np.float
 
 def _to_neighbours(points: NDArray[np.float32], objects: NDArray[np.float32]) -> Floats:
     """Among enough objects, the nearest is left out, as it may be the mask itself."""
-    nearest = np.sort(_distances(points, objects), axis=1)[:, :_NEIGHBOURS]
+    nearest = np.sort(distances(points, objects), axis=1)[:, :_NEIGHBOURS]
     means: Floats = nearest[:, int(len(objects) >= _NEIGHBOURS) :].mean(axis=1, dtype=float)
     return means
 
 
-def _distances(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
+def distances(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
     """Half the squared distance, which for unit vectors is one less their cosine."""
     squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
-    distances: NDArray[np.float32] = squares / 2 - first @ second.T
-    return distances
+    halves: NDArray[np.float32] = squares / 2 - first @ second.T
+    return halves

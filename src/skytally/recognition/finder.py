@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,29 @@ from skytally.cache.arrays import MAX_BYTES, Arrays, from_npz, to_npz
 from skytally.core.errors import InputError
 from skytally.core.files import read_bytes
 from skytally.core.results import FINDER_FILE
+from skytally.models.protocols import Vectors
 from skytally.recognition.answers import Answers
-from skytally.recognition.evidence import Norms
+from skytally.recognition.candidates import Candidates
+from skytally.recognition.evidence import Norms, final_terms
 from skytally.recognition.exemplars import Exemplars
+from skytally.recognition.footprints import Floats
 from skytally.recognition.heat import Head, Samples
 from skytally.recognition.scale import Scale
+from skytally.recognition.taught import Taught
 from skytally.recognition.vocabulary import class_named
 from skytally.recognition.words import Words
 
 FORMAT_VERSION = 1
+
+
+class Judged(NamedTuple):
+    """Log-odds as (masks, labels)."""
+
+    odds: Floats
+    words: Floats
+    """By the words alone."""
+    terms: Floats
+    """What the odds are made of, before a person's marks correct them."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +54,30 @@ class Finder:
     exemplars: Exemplars
     scouted: tuple[str, ...]
     """The digests of the pictures that it learned from."""
+    taught: Taught
 
     def to_bytes(self) -> bytes:
+        return self._bytes
+
+    @cached_property
+    def _bytes(self) -> bytes:
         return to_npz({"format_version": FORMAT_VERSION, **_flattened(self)})
+
+    @cached_property
+    def untaught(self) -> "Finder":
+        """As the scouts left it. What it found in a view stays valid, whatever is taught."""
+        blank = Taught.none(self.samples.features.shape[1], len(self.labels))
+        return replace(self, taught=blank) if self.taught else self
+
+    def judge(self, view: Candidates, embeddings: Vectors, is_coarse: bool) -> Judged:
+        """`embeddings` are of the masks that were asked about."""
+        answers = self.answers
+        if view.asked.any():
+            answered = self.words.odds(embeddings, view.footprints.lengths[view.asked])
+            answers = answers.plus(view.looks[view.asked], answered)
+        words, exemplars = answers.expected(view.looks), self.exemplars.plus(self.taught.exemplars)
+        terms = final_terms(view, words, self.norms, exemplars, is_coarse)
+        return Judged(terms.sum(axis=2) + self.taught.corrections(view, terms), words, terms)
 
     @cached_property
     def digest(self) -> str:
@@ -63,7 +98,7 @@ def read_finder(path: Path) -> Finder:
     """`path` is the file, or the result's folder."""
     path = path / FINDER_FILE if path.is_dir() else path
     try:
-        return _decode(read_bytes(path, MAX_BYTES))
+        return finder_of(read_bytes(path, MAX_BYTES))
     except ValueError as error:
         raise InputError(
             f"{path}: not a finder, or damaged, or from a later SkyTally; "
@@ -71,7 +106,8 @@ def read_finder(path: Path) -> Finder:
         ) from error
 
 
-def _decode(data: bytes) -> Finder:
+def finder_of(data: bytes) -> Finder:
+    """Raises `ValueError`."""
     arrays = from_npz(data)
     try:
         if arrays["format_version"] != FORMAT_VERSION:
@@ -111,6 +147,7 @@ def _fits_together(finder: Finder) -> bool:
         *((x, (labels,)) for x in vars(finder.norms).values() if isinstance(x, np.ndarray)),
     ]
     is_labelled = set(finder.exemplars.labels.tolist()) <= set(range(labels))
+    is_labelled &= finder.taught.fits(channels, labels)
     return is_labelled and all(array.shape == shape for array, shape in shapes)
 
 
@@ -141,4 +178,4 @@ def _assembled(shape: Any, arrays: Arrays, prefix: str = "") -> Any:
     return shape(**values)
 
 
-FINDERS = Kind("finders", ".npz", Finder.to_bytes, _decode)
+FINDERS = Kind("finders", ".npz", Finder.to_bytes, finder_of)

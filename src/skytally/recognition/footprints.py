@@ -47,7 +47,8 @@ class Footprints:
     @cached_property
     def elongations(self) -> Floats:
         """The log of the length over the mean width of the convex hull."""
-        return np.log(self.lengths**2 / np.array([mask.hull.area for mask in self._sampled]))
+        ratios: Floats = self.lengths**2 / [mask.hull.area for mask in self._sampled]
+        return np.log(ratios)
 
     @cached_property
     def edges(self) -> NDArray[np.intp]:

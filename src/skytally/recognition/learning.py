@@ -27,6 +27,7 @@ from skytally.recognition.planning import Cutout, Plan
 from skytally.recognition.prompting import farthest_points
 from skytally.recognition.scale import Scale, better_factor
 from skytally.recognition.sweeping import Search, Tools, inputs_of
+from skytally.recognition.taught import Taught
 from skytally.recognition.vocabulary import vocabulary_digest
 from skytally.recognition.words import Words
 
@@ -57,6 +58,13 @@ def choose_scouts(
         return read
     looks = np.array([_look(cutout) for cutout, _ in read])
     return [read[i] for i in farthest_points(looks / (looks.std(axis=0) + 1e-6), count)]
+
+
+def views_for_a_trial(plans: Sequence[Plan], count: int) -> set[View]:
+    views = [(plan, view) for plan in plans for view in plan.views_to_search]
+    # A cutout's own view may be trimmed, but it keeps its id.
+    ids = {cutout.view.id for cutout, _ in choose_scouts(views, count, lambda _: None)}
+    return {view for _, view in views if view.id in ids}
 
 
 def _look(cutout: Cutout) -> Floats:
@@ -129,7 +137,8 @@ class Lesson:
         scouts.go_round(params.learn.questions // 4, lambda done: on_progress(0.8 + done / 5))
         pictures = tuple(search.cutout.picture.digest for search in scouts.searches)
         learned = scouts.answers, scouts.samples, scouts.head, scouts.norms, scouts.exemplars()
-        return Finder(self.labels, models_of(tools), words, scouts.scale, *learned, pictures)
+        blank = Taught.none(scouts.samples.features.shape[1], len(self.labels))
+        return Finder(self.labels, models_of(tools), words, scouts.scale, *learned, pictures, blank)
 
 
 class _Scouts:

@@ -22,7 +22,8 @@ _FINE_SCALE = 4
 
 
 class Limits:
-    def __init__(self, raster: Raster, aoi: "Areas | None") -> None:
+    def __init__(self, raster: Raster, aoi: "Areas | BaseGeometry | None") -> None:
+        """A bare geometry is in the raster's pixels."""
         self._raster, params = raster, raster.params
         self._sizes = (params.min_size or 0, params.max_size or np.inf)
         self._by_size = bool(params.min_size or params.max_size)
@@ -33,7 +34,8 @@ class Limits:
         self._longest = np.inf
         if aoi is not None:
             extent = shapely.box(*raster.extent.xyxy)
-            self.area = valid_polygons(shapely.union_all(aoi.on(raster.georeference)) & extent)
+            parts = [aoi] if isinstance(aoi, BaseGeometry) else aoi.on(raster.georeference)
+            self.area = valid_polygons(shapely.union_all(parts) & extent)
             shapely.prepare(self.area)
             corners = shapely.bounds(shapely.get_parts(self.area))
             self._longest = (corners[:, 2:] - corners[:, :2]).max(initial=0)

@@ -23,7 +23,7 @@ from skytally.params import Params
 from skytally.recognition.assignment import Assignment, assign
 from skytally.recognition.counting import Counted, Counting
 from skytally.recognition.embedding import LabelEmbeddings
-from skytally.recognition.evidence import final_odds, learned_odds, objectness
+from skytally.recognition.evidence import objectness
 from skytally.recognition.examples import Examples
 from skytally.recognition.finder import Finder
 from skytally.recognition.footprints import Floats, Footprints
@@ -109,16 +109,8 @@ class LearnedMatcher(Matcher):
     def _odds(self, values: ViewValues, labels: Sequence[str]) -> tuple[Floats, Floats]:
         """The log-odds by all the evidence, and by the words alone."""
         assert self._finder is not None
-        finder, view, answers = self._finder, values.candidates, self._finder.answers
-        if view.asked.any():
-            answered = finder.words.odds(
-                values.proposal_embeddings, view.footprints.lengths[view.asked]
-            )
-            answers = answers.plus(view.looks[view.asked], answered)
-        words = answers.expected(view.looks)
-        learned = learned_odds(view, words, finder.norms, is_coarse := values.view.scale > 1)
-        odds = final_odds(view, learned, finder.exemplars, is_coarse)
-        columns = finder.columns(labels)
+        view, columns = values.candidates, self._finder.columns(labels)
+        odds, words, _ = self._finder.judge(view, values.proposal_embeddings, values.view.scale > 1)
         return odds[:, columns], words[:, columns]
 
 

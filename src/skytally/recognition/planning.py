@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from skytally.core.errors import ImageError, InputError
 from skytally.core.picture import Picture, Window
+from skytally.core.results import ImageResult, Result
 from skytally.imagery.scenes import Scene, find_scenes
 from skytally.imagery.sources import Source
 from skytally.imagery.views import View, plan_views, tile_size
@@ -61,6 +63,16 @@ class Plan:
     def views_to_search(self) -> list[View]:
         return [view for view in self.views if self.limits and self.limits.reach(view)]
 
+    def waiting_in(self, sheet: ImageResult) -> list[View]:
+        """The views of which this sheet's result has a waiting tile."""
+        tiles = [tile for tile in sheet.tiles if tile.status == "waiting"]
+        if not tiles:
+            return []
+        views, placement = self.views, getattr(self.scene.source.raster, "placements", None)
+        waiting = {(tile.window, tile.scale) for tile in tiles}
+        move = placement[sheet.name].window_to_sheet if placement else lambda window: window
+        return [view for view in views if (move(view.window), view.scale) in waiting]
+
     def read(self, view: View) -> Cutout | None:
         """Read the view. `None` if it shows nothing that it could report."""
         source = self.scene.source
@@ -97,6 +109,24 @@ def plan_scenes(sources: Sequence[Source], aoi: "Areas | None" = None) -> list[P
         _plan(scene, [positions[sheet.name] for sheet in scene.sheets], aoi)
         for scene in find_scenes(sources)
     ]
+
+
+def plans_of(result: Result, sources: Sequence[Source]) -> list[Plan]:
+    """The plans by which a result was made, each with its area of interest."""
+    plans = plan_scenes(sources)
+    for index, plan in enumerate(plans):
+        images = [result.images[position] for position in plan.positions]
+        areas = [
+            shapely.transform(
+                shapely.from_wkt(image.area_wkt), partial(plan.scene.points_to_grid, image.name)
+            )
+            for image in images
+            if image.area_wkt
+        ]
+        if areas and plan.limits:
+            limits = Limits(plan.scene.source.raster, shapely.union_all(areas))
+            plans[index] = replace(plan, limits=limits)
+    return plans
 
 
 def announce(plans: Sequence[Plan]) -> None:

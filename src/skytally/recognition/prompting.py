@@ -1,12 +1,11 @@
 """Where to prompt SAM2 in a view: at cells that are unlike each other, and at hot ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from skytally.core.instances import Instances
 from skytally.models.protocols import Outliner, Outlines, Vectors
 from skytally.recognition.footprints import Floats, Footprints
 
@@ -64,7 +63,7 @@ class Prompter:
         self._covered = np.zeros(shape[0] * shape[1])
 
     def at(self, cells: NDArray[np.intp]) -> Outlines:
-        return joined([self._prompt(cells, 0), *self._widen(cells)])
+        return Outlines.joined([self._prompt(cells, 0), *self._widen(cells)])
 
     def where_hot(self, heat: Floats) -> Outlines:
         """In waves, so that cells in or beside a good mask can wait until the others are done."""
@@ -84,7 +83,7 @@ class Prompter:
             good = np.flatnonzero(wave.masks.scores * wave.stabilities > _GOOD_QUALITY)
             cover = Footprints(wave.masks.select(good), self._size_wh, self._shape).cover
             self._covered[cover.indices[cover.data > 0.4]] += 1
-        return joined([*found, *self._widen(np.flatnonzero(is_hot))])
+        return Outlines.joined([*found, *self._widen(np.flatnonzero(is_hot))])
 
     def _widen(self, cells: NDArray[np.intp]) -> list[Outlines]:
         found = []
@@ -108,12 +107,7 @@ class Prompter:
 
     def _prompt(self, cells: NDArray[np.intp], level: int) -> Outlines:
         if not len(cells := cells[np.isnan(self._overflows[level, cells])]):
-            return joined([])
+            return Outlines.joined([])
         outlines = self._outliner()(cells, _WINDOWS[level])
         self._overflows[level, cells] = outlines.overflows
         return outlines
-
-
-def joined(parts: Sequence[Outlines]) -> Outlines:
-    stabilities = np.concatenate([[], *(part.stabilities for part in parts)])
-    return Outlines(Instances.joined([part.masks for part in parts]), stabilities, np.empty(0))

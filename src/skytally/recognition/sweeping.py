@@ -30,7 +30,7 @@ from skytally.recognition.finder import Finder
 from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.heat import Head, Samples
 from skytally.recognition.planning import Cutout
-from skytally.recognition.prompting import Prompter, distinct_cells, joined
+from skytally.recognition.prompting import Prompter, distinct_cells
 from skytally.recognition.proposals import on_data
 from skytally.recognition.scale import Scale
 from skytally.recognition.words import Words, unit
@@ -43,6 +43,7 @@ _POSSIBLE = -2.0
 """From these log-odds, a mask's cells are not taught as ground."""
 _CONFIDENT, _NEW = -0.5, 0.5
 _GROUND_STRIDE = 7
+_RISE = 0.15
 _USUAL_CELLS = 64 * 64
 _GIVEN_STABILITY, _GIVEN_IOUS = 0.9, (0.7, 1.0)
 """Given masks have no stability, and their scores may be of any kind."""
@@ -83,7 +84,7 @@ class Search:
         self.zoom = scale.scene_zoom(cutout) * cutout.view.scale
         self._key = digest(cutout.picture.digest, self._shape, tools.models.segmenter.fingerprint)
         self._prompter = Prompter(lambda: self._outliner, size_wh, self._shape)
-        self._outlines, self._asked = joined([]), set[str]()
+        self._outlines, self._asked = Outlines.joined([]), set[str]()
         self.candidates: Candidates
 
     def prompt(self, head: Head) -> None:
@@ -95,8 +96,32 @@ class Search:
         else:
             earlier = self._outlines if self._outlines.masks else self._blind()
             hot = self._prompter.where_hot(heat.max(axis=1) * self._on_data)
-            self._outlines = self._distinct(joined([earlier, hot]))
-        self.candidates = self._measured(heat)
+            self._outlines = self._distinct(Outlines.joined([earlier, hot]))
+        self.candidates = self.measured(self._outlines, heat)
+
+    def extend(self, swept: Candidates, head: Head, more: Outlines) -> Candidates:
+        """Add masks to those of a sweep, and raise their heat wherever this head sees more."""
+        self._asked = {
+            mask["counts"] for mask in swept.masks.select(swept.asked.nonzero()[0]).masks
+        }
+        outlines = Outlines.joined([Outlines(swept.masks, swept.stabilities, np.empty(0)), more])
+        view = self.measured(outlines, head.heat(self.features))
+        view.asked[len(swept.masks) :] = False
+        for heat, earlier in ((view.heat, swept.heat), (view.heat_around, swept.heat_around)):
+            heat[: len(earlier)] = np.maximum(heat[: len(earlier)], earlier)
+        return view
+
+    def where_hotter(self, head: Head, earlier: Head) -> Outlines:
+        """Prompt the cells in which this head sees what the earlier one did not."""
+        if self._given is not None:
+            return Outlines.joined([])
+        heat = head.heat(self.features)
+        risen = heat * (heat - earlier.heat(self.features) > _RISE)
+        return self._distinct(self._prompter.where_hot(risen.max(axis=1) * self._on_data))
+
+    def outline(self, points_xy: Floats) -> Outlines:
+        size_wh = self.cutout.picture.size_wh
+        return self._tools.models.segmenter.outline(self._encoding, size_wh, points_xy)
 
     def ask(self, answers: Answers, words: Words, most: int) -> Answers:
         """Add the image-text model's answers on at most so many of the most doubtful masks."""
@@ -189,8 +214,8 @@ class Search:
             kept[mask] = not kept[others[ious > _DUPLICATE]].any()
         return Outlines(masks.select(np.flatnonzero(kept)), stabilities[kept], np.empty(0))
 
-    def _measured(self, heat: Floats) -> Candidates:
-        masks, picture = self._outlines.masks, self.cutout.picture
+    def measured(self, outlines: Outlines, heat: Floats) -> Candidates:
+        masks, picture = outlines.masks, self.cutout.picture
         footprints = Footprints(masks, picture.size_wh, self._shape)
         log_lengths = np.log(footprints.lengths * self.zoom)
         brightness, around = footprints.brightness(self._grey)
@@ -198,7 +223,7 @@ class Search:
             masks=masks,
             size_wh=picture.size_wh,
             shape=self._shape,
-            stabilities=self._outlines.stabilities,
+            stabilities=outlines.stabilities,
             looks=np.column_stack([unit(footprints.inside(self.features)), log_lengths]).astype(
                 np.float16
             ),
@@ -244,8 +269,14 @@ def sweep(
         view.ask(answers, finder.words, second)
         return view.candidates
 
+    def search_again() -> Candidates:
+        """No question is asked, so this takes a fraction of the time."""
+        swept = sweep(cutout, finder.untaught, tools, given, on_progress)
+        view, head = Search(cutout, finder.scale, tools, given), finder.taught.head
+        return view.extend(swept, head, view.where_hotter(head, finder.head))
+
     key = tools.key(inputs_of([cutout], [given]), finder.digest)
-    return tools.cache.fetch(CANDIDATES, key, search)
+    return tools.cache.fetch(CANDIDATES, key, search_again if finder.taught else search)
 
 
 def inputs_of(cutouts: Sequence[Cutout], given: Sequence[Instances | None]) -> list[object]:

@@ -173,6 +173,12 @@ class Tokens:
         each = (len(points), -1, -1)
         return torch.cat([outputs.expand(each), points[:, None], padding.expand(each)], dim=1)
 
+    def of_boxes(self, near_xy: Tensor, far_xy: Tensor) -> Tensor:
+        """One box per prompt, given by two corners in the unit square."""
+        tokens, kinds = self.of_points(near_xy), self._prompts["point_embed.weight"][2:4]
+        corners = self.positions(torch.stack([near_xy, far_xy], dim=1) + 0.5 / INPUT_SIZE) + kinds
+        return torch.cat([tokens[:, :-2], corners, tokens[:, -1:]], dim=1)
+
     def outputs(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """From the `output_tokens` to each mask's predicted IoU, and to its filter."""
         ious = self._head("iou_prediction_head", tokens[:, 0]).sigmoid()[:, 1:]

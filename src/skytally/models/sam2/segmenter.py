@@ -33,6 +33,7 @@ _SPECK = 0.2
 """A part under this share of a mask's largest would spoil its box."""
 _LEAST_PIXELS = 4
 _LOGITS_A_CELL = 4
+_SIDES_FOR_ONE_PROMPT = (12, 28, 80)
 _CPU_BATCH_CELLS, _BYTES_PER_CELL = 2048, 12 << 10
 
 
@@ -63,14 +64,29 @@ class Sam2Segmenter:
         features: Vectors = units.reshape(-1, units.shape[2]) / np.float32(len(parts) ** 0.5)
         return features
 
-    @torch.inference_mode()
     def outliner(self, encoding: Encoding, size_wh: tuple[int, int]) -> Outliner:
+        rows, columns = encoding["embedding"].shape[:2]
+        return partial(_outline, self._decoder(encoding), self._hardware, (rows, columns), size_wh)
+
+    @torch.inference_mode()
+    def outline(
+        self, encoding: Encoding, size_wh: tuple[int, int], points_xy: NDArray[np.float64]
+    ) -> Outlines:
+        rows, columns = encoding["embedding"].shape[:2]
+        cells = torch.tensor(points_xy / size_wh * (columns, rows), device=self._hardware.device)
+        centre, reach = cells.float().mean(0, keepdim=True), (cells[1:] - cells[:1]).float() / 2
+        decoder, found = self._decoder(encoding), []
+        for side in _SIDES_FOR_ONE_PROMPT:
+            windows = decoder(centre, side, reach if len(reach) else None)
+            found.append(_masks((x.cpu().numpy() for x in windows), (rows, columns), size_wh))
+        return Outlines.joined(found)
+
+    @torch.inference_mode()
+    def _decoder(self, encoding: Encoding) -> WindowDecoder:
         levels = (
             torch.tensor(encoding[name]).to(self._hardware.device) for name in Pyramid._fields
         )
-        decoder = WindowDecoder(self._sam2.model.weights, Pyramid(*(x.float() for x in levels)))
-        rows, columns = encoding["embedding"].shape[:2]
-        return partial(_outline, decoder, self._hardware, (rows, columns), size_wh)
+        return WindowDecoder(self._sam2.model.weights, Pyramid(*(x.float() for x in levels)))
 
     @cached_property
     def _dinov2(self) -> Dinov2:
@@ -94,9 +110,15 @@ def _outline(
     cells: NDArray[np.intp],
     side: int,
 ) -> Outlines:
-    logits, ious, corners_xy = _decode(decoder, hardware, shape, cells, side)
+    return _masks(_decode(decoder, hardware, shape, cells, side), shape, size_wh)
+
+
+def _masks(
+    windows: Iterator[NDArray[Any]], shape: tuple[int, int], size_wh: tuple[int, int]
+) -> Outlines:
+    logits, ious, corners_xy = windows
     check_finite([logits.sum(), ious.sum()], "mask proposer")
-    masks, scores, stabilities, overflows = [], [], [], np.zeros(len(cells))
+    masks, scores, stabilities, overflows = [], [], [], np.zeros(len(ious))
     extent = _LOGITS_A_CELL * np.array(shape)
     for prompt, index in np.argwhere(ious >= _LEAST_IOU).tolist():
         window, iou = _without_specks(logits[prompt, index]), float(ious[prompt, index])

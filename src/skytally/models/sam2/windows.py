@@ -51,8 +51,11 @@ class WindowDecoder:
         fine = pyramid.fine.reshape(rows, 2, 2, columns, 2, 2, -1)
         self._fine = fine.permute(0, 3, 1, 4, 2, 5, 6).contiguous()
 
-    def __call__(self, points_xy: Tensor, side: int) -> Windows:
-        """`points_xy` are in cells. At the view's edge, a window moves inwards."""
+    def __call__(self, points_xy: Tensor, side: int, reach_xy: Tensor | None = None) -> Windows:
+        """`points_xy` are in cells. At the view's edge, a window moves inwards.
+
+        With `reach_xy`, a prompt is the box that reaches so far to each side of its point.
+        """
         device = points_xy.device
         down, across = (torch.arange(min(side, n), device=device) for n in self._image.shape[:2])
         left, top = (
@@ -69,7 +72,11 @@ class WindowDecoder:
         corners = torch.stack([left, top], dim=1)
         points = points_xy - corners + grid[0] - 0.5
         positions = self._tokens.positions(grid / _TRAINED_CELLS + 0.5)
-        prompts = self._tokens.of_points(points / _TRAINED_CELLS + 0.5)
+        if reach_xy is None:
+            prompts = self._tokens.of_points(points / _TRAINED_CELLS + 0.5)
+        else:
+            near, far = ((points + way * reach_xy) / _TRAINED_CELLS + 0.5 for way in (-1, 1))
+            prompts = self._tokens.of_boxes(near, far)
 
         image, tokens = self._transform(self._image[cells].flatten(1, 2), positions, prompts)
         ious, filters = self._tokens.outputs(tokens)

@@ -1,0 +1,149 @@
+"""`review/marks.jsonl`: what a person did to a result, one action a line, and never rewritten."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from skytally.cache import digest
+from skytally.core.errors import InputError
+from skytally.core.files import MAX_DATA_FILE_BYTES, describe_invalid, read_bytes
+from skytally.core.results import Mark, Result
+from skytally.core.storage import storage_errors
+from skytally.imagery.sources import Source
+from skytally.outputs.corrections import name_now
+from skytally.outputs.objects import CheckedMark
+from skytally.outputs.source_list import Fingerprint, PixelIndex, read_source_list
+
+REVIEW = "review"
+"""The subfolder of a result that holds what no command can make again."""
+
+logger = logging.getLogger(__name__)
+
+
+class Action(BaseModel):
+    format_version: Literal[1] = 1
+    id: str
+    """An action that is sent twice is recorded once."""
+    marks: tuple[CheckedMark, ...] = ()
+    checks: str | None = None
+    """The audit's plot that it declares right."""
+    undoes: str | None = None
+    images: dict[str, Fingerprint] = {}
+    """Of the images that marks name from here on, so that none is applied to other pixels."""
+
+    @classmethod
+    def adopting(cls, marks: Sequence[Mark], place: str = "") -> "Action":
+        """Marks that were made elsewhere. The same ones always give the same action."""
+        return cls(
+            id=digest(place, [repr((mark, mark.mask)) for mark in marks]), marks=tuple(marks)
+        )
+
+
+class Journal:
+    """Several programs may hold one journal open. Each sees the others' actions on `refresh`."""
+
+    def __init__(self, folder: Path, sources: Sequence[Source]) -> None:
+        self.path = folder / REVIEW / "marks.jsonl"
+        self.actions: dict[str, Action] = {}
+        self._sources, self._index = {s.name: s for s in sources}, PixelIndex(sources)
+        self._own = read_source_list(folder).fingerprints or {}
+        self._listed: dict[str, Fingerprint] = {}
+        self._names: dict[tuple[str, Fingerprint | None], str | None] = {}
+        self._read_bytes = self._read_lines = 0
+        self.refresh()
+
+    @property
+    def standing(self) -> list[Action]:
+        undone = {action.undoes for action in self.actions.values()}
+        return [a for a in self.actions.values() if a.id not in undone and not a.undoes]
+
+    @property
+    def marks(self) -> list[Mark]:
+        return [mark for action in self.standing for mark in action.marks]
+
+    def refresh(self) -> bool:
+        """Read what has been added, and say whether there was any."""
+        if not self.path.exists() or self.path.stat().st_size == self._read_bytes:
+            return False
+        # A line without its end was cut off, and so was never shown as done.
+        *lines, _ = read_bytes(self.path, MAX_DATA_FILE_BYTES)[self._read_bytes :].split(b"\n")
+        for line in lines:
+            if line.strip():
+                action = self._parsed(line)
+                self.actions.setdefault(action.id, self._renamed(action))
+            self._read_bytes, self._read_lines = (
+                self._read_bytes + len(line) + 1,
+                self._read_lines + 1,
+            )
+        return bool(lines)
+
+    def append(self, action: Action) -> None:
+        """The action is on disk when this returns."""
+        with self._locked():
+            self.refresh()
+            if action.id in self.actions:
+                return
+            names = {mark.image for mark in action.marks} & self._own.keys()
+            new = {n: self._own[n] for n in sorted(names) if self._listed.get(n) != self._own[n]}
+            line = action.model_copy(update={"images": new}).model_dump_json()
+            with self.path.open("ab") as file:
+                file.truncate(self._read_bytes)
+                file.write(line.encode() + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+            self.refresh()
+
+    def unrecorded(self, result: Result) -> list[Action]:
+        """The result's own marks, if they are new here, and then any edits to its GIS layer."""
+        known = {mark for action in self.actions.values() for mark in action.marks}
+        found = [Action.adopting([mark for mark in result.marks if mark not in known])]
+        if any(source.is_georeferenced for source in self._sources.values()):
+            from skytally.outputs.layer_edits import edits_in  # GDAL and PROJ are slow to import
+
+            edits, version = edits_in(self.path.parents[1], result, list(self._sources.values()))
+            found.append(Action.adopting(edits, version))
+        return [action for action in found if action.marks and action.id not in self.actions]
+
+    def _parsed(self, line: bytes) -> Action:
+        try:
+            return Action.model_validate_json(line)
+        except ValidationError as error:
+            raise InputError(
+                f"{self.path}: line {self._read_lines + 1} is damaged, or from a later SkyTally "
+                f"({describe_invalid(error)}); upgrade, or remove that line"
+            ) from error
+
+    def _renamed(self, action: Action) -> Action:
+        """With only the marks on this result's pixels, under the names that those have now."""
+        self._listed |= action.images
+        marks = []
+        for mark in action.marks:
+            if (key := (mark.image, self._listed.get(mark.image))) not in self._names:
+                is_own = key[1] is not None and key[1] == self._own.get(mark.image)
+                name = mark.image if is_own else name_now(*key, self._sources, self._index)
+                self._names[key] = name
+                if name is None:
+                    logger.warning("%s: its marks on %s are of other pixels", self.path, mark.image)
+            if name := self._names[key]:
+                marks.append(replace(mark, image=name))
+        return action.model_copy(update={"marks": tuple(marks)})
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with storage_errors(self.path, "can't be written", "make room, and do that again"):
+            self.path.parent.mkdir(exist_ok=True)
+            with FileLock(self.path.with_name(".lock")):
+                yield
+
+
+def marks_in(folder: Path, result: Result, sources: Sequence[Source]) -> list[Mark]:
+    """All that a person has said of the result in this folder, saved into it or not."""
+    journal = Journal(folder, sources)
+    return [*journal.marks, *(m for action in journal.unrecorded(result) for m in action.marks)]

@@ -1,0 +1,1 @@
+"""Correcting a result, teaching its finder, and auditing its counts."""

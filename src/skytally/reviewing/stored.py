@@ -1,0 +1,53 @@
+"""A result's folder, read for a person to work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from skytally.core.errors import InputError
+from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes
+from skytally.core.results import FINDER_FILE, Result
+from skytally.imagery.sources import Inputs, Source
+from skytally.outputs.corrections import corrected, rounds_of
+from skytally.outputs.folder import OBJECTS
+from skytally.outputs.objects import read_objects
+from skytally.outputs.source_list import read_source_list
+from skytally.recognition.instruction import Instruction
+from skytally.recognition.marks import without_marks
+from skytally.recognition.planning import Plan, plans_of
+
+if TYPE_CHECKING:
+    from skytally.imagery.areas import Areas
+
+
+@dataclass(frozen=True)
+class Stored:
+    folder: Path
+    result: Result
+    """As it was last written."""
+    instruction: Instruction
+    sources: Sequence[Source]
+    zones: "Areas | None"
+
+    @classmethod
+    def read(cls, folder: Path, images: Inputs | None = None) -> Self:
+        if not (folder / OBJECTS).is_file():
+            raise InputError(f"{folder}: has no {OBJECTS}; name a folder that `detect` wrote")
+        result, asked = read_objects(folder / OBJECTS)
+        if (folder / FINDER_FILE).exists():
+            result = replace(result, finder=read_bytes(folder / FINDER_FILE, MAX_DATA_FILE_BYTES))
+        listed = read_source_list(folder)
+        sources = listed.sources_of(result, folder, images)
+        return cls(folder, result, Instruction.of_record(asked), sources, listed.areas(folder))
+
+    @cached_property
+    def unmarked(self) -> Result:
+        """The model's objects, with any `corrections.json` applied."""
+        rounds = rounds_of(self.folder, None, self.folder / OBJECTS)[1:]
+        return corrected(without_marks(self.result), self.sources, rounds)
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return plans_of(self.result, self.sources)
