@@ -76,7 +76,7 @@ class Audit:
     def estimate(self, label: str, scope: int = 0, checked: int | None = None) -> Estimate:
         checked = self.checked if checked is None else checked
         whole, threshold = self.draw.scopes[scope], self._threshold(checked)
-        true, errors, weights = self._columns(label, scope, checked)
+        true, errors, weights = self.columns(label, scope, checked)
         seen, odds = int(true.sum()), sampling.chances(weights, threshold)
         plots = len(true), whole.plots
         if len(true) == whole.plots:
@@ -100,7 +100,7 @@ class Audit:
             return None
         if (wanted := 2 * share * total) >= high - low:
             return 0
-        _, errors, weights = self._columns(label, 0, self.checked)
+        _, errors, weights = self.columns(label, 0, self.checked)
         odds = sampling.chances(weights, self._threshold(self.checked))
         least = np.array(self.draw.scopes[0].least_weights[1:])
 
@@ -118,7 +118,7 @@ class Audit:
     def _threshold(self, checked: int) -> float:
         return self.draw.plots[checked].priority if checked < len(self.draw.plots) else 0
 
-    def _columns(self, label: str, scope: int, checked: int) -> sampling.Floats:
+    def columns(self, label: str, scope: int, checked: int) -> sampling.Floats:
         """The true count, the error and the weight of each checked plot of a scope."""
         rows = [
             (count := true.get(scope, {}).get(label, 0), count - model.get(label, 0), plot.weight)
