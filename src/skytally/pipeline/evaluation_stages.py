@@ -17,7 +17,7 @@ from skytally.core.writing import STATE, sha256_of
 from skytally.datasets.benchmark import Benchmark, load_benchmark
 from skytally.evaluation import api
 from skytally.evaluation.mapping import UNKNOWN, given_links, link_labels
-from skytally.integrations.audits import CHECKED_TAG, OBJECTS_TAG
+from skytally.integrations.audits import CHECKED_TAG, OBJECTS_TAG, metric_name
 from skytally.integrations.tracking import Outbox, Run, send_or_warn
 from skytally.params import QA_SECTIONS, Params
 from skytally.pipeline import layout
@@ -102,6 +102,7 @@ def track(params: Params) -> None:
     times = {stage: known for stage in MODEL_STAGES if (known := times_of(stage))}
     metrics = dict(flattened(read_json(layout.produced(layout.METRICS))))
     metrics |= dict(flattened(statistics.totals, "match."))
+    metrics |= {metric_name("count", label): count for label, count in statistics.counts.items()}
     metrics |= {f"seconds.{stage}": spent.seconds for stage, spent in times.items()}
     if "match" in times:
         metrics["seconds.solver"] = times["match"].solver_seconds

@@ -6,7 +6,7 @@ A stage reads `params.yaml`, `data/` and earlier results, and writes `results/<i
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +72,8 @@ class Shown:
 class Statistics:
     totals: dict[str, int]
     objects_by_image: dict[str, int]
+    counts: dict[str, int] = field(default_factory=dict)
+    """By class."""
 
 
 def check(params: Params) -> None:
@@ -321,4 +323,4 @@ def _statistics(result: Result) -> Statistics:
     if expected := [image.expected for image in result.images if image.expected is not None]:
         totals["objects_asked"] = sum(sum(counts.values()) for counts in expected)
     totals |= {f"{side}_tokens": count for side, count in total_tokens(result.images).items()}
-    return Statistics(totals, found)
+    return Statistics(totals, found, result.totals)
