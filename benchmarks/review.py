@@ -79,11 +79,11 @@ def audit(review: Review, objects: list[Located], truth: Boxes) -> tuple[float, 
         for x, y, width, height in truth[Path(image.name).stem].tolist()
     ]
     searched, ends, even_widths = searched_parts(review.result, locator.scenes), [], []
-    every = draw_plots(objects, locator, searched, 0, 10**6)
-    counts = Audit(every, len(every.plots), points, [label]).columns(label, 0, len(every.plots))[0]
+    every = draw_plots(review.result, objects, locator, searched, 0, 10**6)
+    counts = Audit(every, len(every.plots), points).columns(label, 0, len(every.plots))[0]
     for seed in range(DRAWS):
-        draw = draw_plots(objects, locator, searched, seed, PLOTS)
-        ends.append(Audit(draw, draw.checkable, points, [label]).estimate(label)[3:5])
+        draw = draw_plots(review.result, objects, locator, searched, seed, PLOTS)
+        ends.append(Audit(draw, draw.checkable, points).estimate(label)[3:5])
         even = np.random.default_rng(seed).permutation(counts)[:PLOTS]
         error = len(counts) * scipy.stats.sem(even) * np.sqrt(1 - len(even) / len(counts))
         even_widths.append(2 * scipy.stats.t.ppf(0.975, len(even) - 1) * error)
@@ -131,7 +131,10 @@ def main(argv: list[str] | None = None) -> None:
             removed.append((after - before) / (100 - before))
             met[f"{name}: no worse by over 2"] = after >= before - 2
             seconds = f"{median(clicks or [np.nan]):.2f} | {max(updates):.1f}"
-            print(f"| {name} | {before:.1f} | {after:.1f} | {removed[-1]:.0%} | {seconds} |", flush=True)
+            print(
+                f"| {name} | {before:.1f} | {after:.1f} | {removed[-1]:.0%} | {seconds} |",
+                flush=True,
+            )
             if args.what == "transfer":
                 gains.append(transfer(job, copy, truth))
                 print(f"| {name}, the other half | {gains[-1]:+.1f} |", flush=True)

@@ -26,7 +26,7 @@ from skytally.outputs.corrections import corrected, refuse_to_mislead, rounds_of
 from skytally.outputs.examples import read_examples
 from skytally.outputs.folder import OBJECTS, ZONES, result_output, run_of, write_outputs
 from skytally.outputs.formats import TRAINING_TILE, checked_formats, write_exports
-from skytally.outputs.journal import marks_in
+from skytally.outputs.journal import JOURNAL, marks_in
 from skytally.outputs.objects import read_objects
 from skytally.outputs.source_list import read_source_list
 from skytally.params import Params
@@ -165,6 +165,10 @@ def detect(
         result = _unless_failed(search, sources, output)
         write_outputs(result, asked, sources, staging, output.folder, zoned)
         write_exports(result, sources, formats, staging)
+    if (output.folder / JOURNAL).exists():
+        logger.warning(
+            "%s: is not applied yet; `review` and `export` do that", output.folder / JOURNAL
+        )
     return result
 
 
@@ -213,7 +217,7 @@ def export(
     counts_only = not zoned and listed.fingerprints is None and (folder / ZONES).exists()
     has_zones, given = bool(zoned) or counts_only, (corrections, zones)
     output = result_output(out, "export", sources, has_zones, formats, overwrite, given)
-    with output.staged() as staging:
+    with replace(output, notes={"tile_size": tile_size, "seed": seed}).staged() as staging:
         rounds = rounds_of(folder, corrections, output.path)
         result = corrected(without_marks(original), sources, rounds)
         marks = marks_in(folder, original, sources)
@@ -287,6 +291,8 @@ def audit_estimates(
     """
     refuse_urls(folder, truth)
     stored = Stored.read(Path(folder), images)
+    if not stored.result.is_complete:
+        logger.warning("%s: some images or tiles were not searched, and are not audited", folder)
     if truth is not None:
         return audit_against(stored, Path(truth), plots, seed)
     opened = Review(stored, Backends(stored.result.params))

@@ -24,9 +24,11 @@ def town(seed=0):
 def audits(truth, seen, plots, seeds):
     objects = [Located("", 0, (x - 20, y - 20, 40, 40), "house", 1, False, ()) for x, y in seen]
     points = [Point(0, x, y, "house", ()) for x, y in truth]
+    image = skytally.ImageResult(name="a", objects=skytally.Instances.empty(), classes=("house",))
+    result, ground = skytally.Result(images=(image,), params=None), [shapely.box(0, 0, 4000, 4000)]
     for seed in range(seeds):
-        draw = draw_plots(objects, Locator([], None), [shapely.box(0, 0, 4000, 4000)], seed, plots)
-        yield Audit(draw, draw.checkable, points, ["house"])
+        draw = draw_plots(result, objects, Locator([], None), ground, seed, plots)
+        yield Audit(draw, draw.checkable, points)
 
 
 @pytest.mark.parametrize("kept", [slice(None, -20), slice(None, None, 2), slice(0)])
@@ -111,6 +113,23 @@ def test_a_persons_audit_counts_marks_alone_and_reaches_the_report(out, tmp_path
     with skytally.review(out) as review:
         review.undo()
     assert skytally.audit(out)["car"]["low"] is None
+
+
+def test_checked_plots_vouch_for_no_other_class(out, tmp_path):
+    with skytally.review(out) as review:
+        review.draw()
+        check_all(review)
+        review.add("a.tif", (30, 150), "tree")
+    assert list(skytally.audit(out)) == ["car"]
+    skytally.detect(tmp_path / "a.tif", classes="tree", out=out, overwrite=True)
+    assert skytally.audit(out) == {"tree": {"estimate": 4, "low": None, "high": None}}
+
+
+def test_an_open_review_takes_up_a_draw_that_was_made_elsewhere(out):
+    (review := skytally.review(out)).draw()
+    skytally.audit(out, seed=7)
+    review.save()
+    assert json.loads((out / "audit.json").read_text())["seed"] == review.audit.draw.seed == 7
 
 
 def test_the_audit_of_a_pipelines_result_goes_into_its_run(out, tmp_path, monkeypatch):

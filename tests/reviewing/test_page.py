@@ -56,6 +56,7 @@ def test_add_reject_relabel_reload_learn_audit_and_export(tab, out):
     pick(tab, 130, 50)
     tab.keyboard.press("a")
     expect(tab.locator("#kind")).to_have_text("marked by a person")
+    has_counts(tab, "car", "2", f"{MARKUP} ship", "1")
     pick(tab, 30, 50)
     tab.keyboard.press("r")
     has_counts(tab, "car", "1", f"{MARKUP} ship", "1")
@@ -83,8 +84,8 @@ def test_add_reject_relabel_reload_learn_audit_and_export(tab, out):
     expect(tab.locator("#estimates li").first).to_contain_text("car: exactly 5")
     expect(tab.locator("#learn")).to_be_enabled()
     tab.select_option("#format", "coco")
-    tab.click("#export")
-    expect(tab.locator("body.acting")).to_have_count(0)
+    with tab.expect_response("**/export"):
+        tab.click("#export")
     expect(tab.locator("#status")).to_have_text("All files are up to date")
     assert [row[2:] for row in table(out / "counts.csv")] == [["5", "ok", "5"], ["1", "ok", "1"]]
     labels = {row["object"]: row["label"] for row in features(out / "objects.gpkg")}
@@ -100,11 +101,12 @@ def test_the_queue_takes_one_key_each_and_a_double_click_decides_once(tab):
     tab.click("#reject")
     has_counts(tab, "car", "2")
     tab.dispatch_event("#reject", "click", {"detail": 2})
+    has_counts(tab, "car", "2")
     tab.keyboard.press("a")
     expect(tab.locator("#last")).to_have_text("Last: accepted car")
     has_counts(tab, "car", "2")
     tab.keyboard.press("s")
-    expect(tab.locator("#question")).to_have_text("No doubtful mask is left.")
+    expect(tab.locator("#question")).to_contain_text("are skipped")
     tab.keyboard.press("u")
     expect(tab.locator("#last")).to_have_text("Last: rejected car")
 

@@ -159,6 +159,56 @@ def test_edits_in_a_gis_are_corrections_and_the_edited_file_is_kept(out, tmp_pat
         skytally.review(out)
 
 
+def test_a_second_edit_of_the_layer_replaces_the_first(out):
+    def draw_at(x):
+        shape = shapely.MultiPolygon([on_the_ground(x, 90, x + 20, 100)])
+        edit_layer(out, lambda rows: [*rows[:3], {"shape": shape, "image": None, "label": "van"}])
+        return [box for box in found(skytally.review(out).result.images[0]) if box[0] == "van"]
+
+    assert [draw_at(x) for x in (60, 160, 60)] == [[("van", x, 90, 20, 10)] for x in (60, 160, 60)]
+    review = skytally.review(out)
+    review.reject(review.objects[-1])
+    assert draw_at(60) == []
+
+
+def test_an_open_review_follows_another_and_replaces_no_new_result(out, tmp_path):
+    first, second = skytally.review(out), skytally.review(out)
+    for _, x, y, *_ in GREEN[:2]:
+        first.add("a.tif", (x + 5, y + 5), "car")
+    taught = first.learn().finder
+    assert second.save().totals == {"car": 7}
+    assert (out / "finder.npz").read_bytes() == taught
+    skytally.detect(tmp_path / "a.tif", classes="tree", out=out, overwrite=True)
+    with pytest.raises(skytally.InputError, match="has another result"):
+        second.save()
+    assert skytally.review(out).result.totals == {"tree": 4}
+
+
+def test_a_save_keeps_the_tile_size_of_a_training_set(out, tmp_path):
+    skytally.export(out, out=(sent := tmp_path / "sent"), formats="yolo", tile_size=64)
+    before = sorted(sent.glob("yolo/labels/*/*"))
+    for x in (20, 120):
+        with skytally.review(sent) as review:
+            review.accept(at(review, x))
+    assert sorted(sent.glob("yolo/labels/*/*")) == before
+
+
+def test_a_mark_is_on_one_of_two_boxes_and_a_rejection_ends_a_double_addition(out):
+    content = json.loads((out / "objects.json").read_text())
+    content["annotations"][1]["bbox"] = [22.4, 40, 30, 20]
+    for row in content["annotations"]:
+        del row["segmentation"]
+    (out / "objects.json").write_text(json.dumps(content))
+    (out / "objects.gpkg").unlink()
+    review = skytally.review(out)
+    for one in review.objects:
+        review.accept(one)
+    review.reject(at(review, 20))
+    review.add("a.tif", (60, 90, 20, 20), "car")
+    review.reject(review.add("a.tif", (61, 91, 20, 20), "car"))
+    assert [one.box_xywh[0] for one in review.objects] == [22, 300]
+
+
 def test_old_corrections_still_stand_after_learning(out):
     verdicts = [(CARS[0], None), (CARS[1], "van")]
     rows = [{"image": "a.tif", "bbox": c[1:], "was": "car", "label": k} for c, k in verdicts]
@@ -201,8 +251,11 @@ def test_a_trial_is_partial_until_the_rest_is_searched(models, tmp_path):
     assert "not searched yet" in (out / "report.html").read_text()
     review = skytally.review(out)
     assert review.learn().totals == {"car": int(count)}
+    review.draw()
+    review.check_plot(0)
+    assert review.result.estimates[0].is_partial
     assert review.search_the_rest().is_complete
-    assert table(out / "counts.csv") == [["a.tif", "car", str(len(cars)), "ok"]]
+    assert table(out / "counts.csv") == [["a.tif", "car", str(len(cars)), "ok", "1"]]
 
 
 @pytest.mark.parametrize("kind", ["points", "polygons", "coco points"])

@@ -102,6 +102,15 @@ def write_jpeg(image: "Image", path: Path, **options: int) -> None:
         partial.write_bytes(buffer.getbuffer())
 
 
+def stamp_of(path: Path) -> tuple[int, int, int] | None:
+    """What changes when a file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 def prepare_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -88,6 +88,8 @@ class Estimate(NamedTuple):
     high: int | None
     checked: int
     plots: int
+    is_partial: bool = False
+    """Whether some images or tiles were not searched, so that the true total may be larger."""
 
 
 def object_id(image: str, box_xywh: Sequence[float]) -> str:

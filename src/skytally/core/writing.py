@@ -14,9 +14,9 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
@@ -36,6 +36,7 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 class _Record(BaseModel):
     format_version: Literal[1] = 1
     command: str
+    notes: dict[str, int] = {}
     files: dict[str, str]
     """Digests, by path from the output's folder."""
 
@@ -62,6 +63,8 @@ class Output:
     """What the command reads. Those that are paths are kept, even with `overwrite`."""
     nested: Sequence[str] = ()
     """Subfolders for outputs that are written apart from this one, such as a gate's report."""
+    notes: Mapping[str, int] = field(default_factory=dict)
+    """Options by which another command can write the same files again."""
     kept_aside: str | None = None
     """If set, any command's output is taken over. Changed files are copied to this subfolder."""
 
@@ -77,6 +80,12 @@ class Output:
     def written_by(self) -> str | None:
         record = _read_record(_state_file(self.path, "json"))
         return record.command if record else None
+
+    @property
+    def recorded(self) -> tuple[list[str], dict[str, int]]:
+        """The earlier output's files and notes."""
+        record = _read_record(_state_file(self.path, "json"))
+        return ([*record.files], record.notes) if record else ([], {})
 
     def is_as_written(self, name: str) -> bool:
         record = _read_record(_state_file(self.path, "json"))
@@ -122,7 +131,7 @@ class Output:
         displaced = self._displaced(written)  # again, since the run may have taken hours
         if self.kept_aside:
             self._copy_aside(displaced, self.kept_aside)
-        record = _Record(command=self.command, files=written)
+        record = _Record(command=self.command, notes=dict(self.notes), files=written)
         _write_record(record, _state_file(staging / self.path.name, "json"))
         if not (self._fills_the_folder(displaced) and self._swap_folder(staging)):
             pending = _state_file(self.path, "pending")
@@ -398,7 +407,10 @@ def _read_record(path: Path) -> _Record | None:
 
 def _write_record(record: _Record, path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(record.model_dump(), indent=1) + "\n", encoding="ascii")
+    path.write_text(
+        json.dumps(record.model_dump(exclude=None if record.notes else {"notes"}), indent=1) + "\n",
+        encoding="ascii",
+    )
 
 
 @contextmanager

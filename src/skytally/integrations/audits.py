@@ -33,6 +33,8 @@ def log_audit(objects_sha256: str, estimates: Sequence[Estimate], folder: Path) 
     project = next((place for place in places if (place / "dvc.yaml").exists()), Path.cwd())
     try:
         tags = {CHECKED_TAG: "audited" if overall else "unchecked"}
+        if any(row.is_partial for row in overall):
+            tags[CHECKED_TAG] = "audited where searched"
         if not amend_runs(project / "runs", (OBJECTS_TAG, objects_sha256), metrics, tags):
             logger.warning(
                 "%s: MLflow has no run of this result, so the audit is not there", folder

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,48 +10,48 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.core.files import MAX_DATA_FILE_BYTES, describe_invalid, read_bytes
+from skytally.core.labels import label_key
 from skytally.core.results import Mark, Result
 from skytally.core.storage import storage_errors
+from skytally.core.writing import sha256_of
 from skytally.imagery.sources import Source
 from skytally.outputs.corrections import name_now
+from skytally.outputs.folder import OBJECTS
 from skytally.outputs.objects import CheckedMark
 from skytally.outputs.source_list import Fingerprint, PixelIndex, read_source_list
 
 REVIEW = "review"
 """The subfolder of a result that holds what no command can make again."""
+JOURNAL = f"{REVIEW}/marks.jsonl"
 
 logger = logging.getLogger(__name__)
 
 
 class Action(BaseModel):
     format_version: Literal[1] = 1
-    id: str
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     """An action that is sent twice is recorded once."""
     marks: tuple[CheckedMark, ...] = ()
     checks: str | None = None
     """The audit's plot that it declares right."""
     undoes: str | None = None
+    layer: str | None = None
+    """For an edit in a GIS, a digest of the result whose layer was edited."""
+    classes: tuple[str, ...] = ()
+    """Those that the result was of. A result of other classes takes none of its marks."""
     images: dict[str, Fingerprint] = {}
     """Of the images that marks name from here on, so that none is applied to other pixels."""
-
-    @classmethod
-    def adopting(cls, marks: Sequence[Mark], place: str = "") -> "Action":
-        """Marks that were made elsewhere. The same ones always give the same action."""
-        return cls(
-            id=digest(place, [repr((mark, mark.mask)) for mark in marks]), marks=tuple(marks)
-        )
 
 
 class Journal:
     """Several programs may hold one journal open. Each sees the others' actions on `refresh`."""
 
-    def __init__(self, folder: Path, sources: Sequence[Source]) -> None:
-        self.path = folder / REVIEW / "marks.jsonl"
+    def __init__(self, folder: Path, result: Result, sources: Sequence[Source]) -> None:
+        self.path, self._classes = folder / JOURNAL, result.images[0].classes
         self.actions: dict[str, Action] = {}
         self._sources, self._index = {s.name: s for s in sources}, PixelIndex(sources)
         self._own = read_source_list(folder).fingerprints or {}
@@ -84,32 +85,41 @@ class Journal:
             )
         return bool(lines)
 
-    def append(self, action: Action) -> None:
-        """The action is on disk when this returns."""
+    def append(self, *actions: Action) -> None:
+        """The actions are on disk when this returns."""
+        if not actions:
+            return
         with self._locked():
             self.refresh()
-            if action.id in self.actions:
-                return
-            names = {mark.image for mark in action.marks} & self._own.keys()
+            names = {mark.image for action in actions for mark in action.marks} & self._own.keys()
             new = {n: self._own[n] for n in sorted(names) if self._listed.get(n) != self._own[n]}
-            line = action.model_copy(update={"images": new}).model_dump_json()
             with self.path.open("ab") as file:
                 file.truncate(self._read_bytes)
-                file.write(line.encode() + b"\n")
+                for action in (action for action in actions if action.id not in self.actions):
+                    whole = action.model_copy(update={"images": new, "classes": self._classes})
+                    file.write(whole.model_dump_json().encode() + b"\n")
+                    new = {}
                 file.flush()
                 os.fsync(file.fileno())
             self.refresh()
 
     def unrecorded(self, result: Result) -> list[Action]:
-        """The result's own marks, if they are new here, and then any edits to its GIS layer."""
+        """The saved result's own marks, if they are new here, and any edits to its GIS layer."""
         known = {mark for action in self.actions.values() for mark in action.marks}
-        found = [Action.adopting([mark for mark in result.marks if mark not in known])]
-        if any(source.is_georeferenced for source in self._sources.values()):
-            from skytally.outputs.layer_edits import edits_in  # GDAL and PROJ are slow to import
+        inherited = tuple(mark for mark in result.marks if mark not in known)
+        found = [Action(marks=inherited)] if inherited else []
+        sources, folder = list(self._sources.values()), self.path.parents[1]
+        if not any(source.is_georeferenced for source in sources):
+            return found
+        from skytally.outputs.layer_edits import edits_in  # GDAL and PROJ are slow to import
 
-            edits, version = edits_in(self.path.parents[1], result, list(self._sources.values()))
-            found.append(Action.adopting(edits, version))
-        return [action for action in found if action.marks and action.id not in self.actions]
+        # The layer may be edited several times before it can be written again.
+        edits, layer = dict.fromkeys(edits_in(folder, result, sources)), sha256_of(folder / OBJECTS)
+        earlier = [action for action in self.actions.values() if action.layer == layer]
+        withdrawn = {action.undoes for action in earlier}
+        held = {a.marks[0]: a.id for a in earlier if a.marks and a.id not in withdrawn}
+        found += [Action(undoes=id, layer=layer) for mark, id in held.items() if mark not in edits]
+        return found + [Action(marks=(mark,), layer=layer) for mark in edits if mark not in held]
 
     def _parsed(self, line: bytes) -> Action:
         try:
@@ -123,8 +133,8 @@ class Journal:
     def _renamed(self, action: Action) -> Action:
         """With only the marks on this result's pixels, under the names that those have now."""
         self._listed |= action.images
-        marks = []
-        for mark in action.marks:
+        marks, (own, theirs) = [], ({*map(label_key, x)} for x in (self._classes, action.classes))
+        for mark in () if own and theirs and own.isdisjoint(theirs) else action.marks:
             if (key := (mark.image, self._listed.get(mark.image))) not in self._names:
                 is_own = key[1] is not None and key[1] == self._own.get(mark.image)
                 name = mark.image if is_own else name_now(*key, self._sources, self._index)
@@ -145,5 +155,6 @@ class Journal:
 
 def marks_in(folder: Path, result: Result, sources: Sequence[Source]) -> list[Mark]:
     """All that a person has said of the result in this folder, saved into it or not."""
-    journal = Journal(folder, sources)
-    return [*journal.marks, *(m for action in journal.unrecorded(result) for m in action.marks)]
+    journal = Journal(folder, result, sources)
+    journal.actions |= {action.id: action for action in journal.unrecorded(result)}
+    return journal.marks

@@ -15,7 +15,7 @@ from skytally.core.labels import by_key, is_label, label_key
 from skytally.core.picture import Window
 from skytally.core.results import Mark, Result
 from skytally.core.tables import printable
-from skytally.core.writing import Output, sha256_of
+from skytally.core.writing import Output
 from skytally.imagery.areas import Areas
 from skytally.imagery.silhouettes import Silhouette, valid_polygons
 from skytally.imagery.sources import Source
@@ -27,16 +27,13 @@ from skytally.recognition.marks import as_mark, mark_of, shape_of
 _SAME_AREA = 0.02
 
 
-def edits_in(folder: Path, result: Result, sources: Sequence[Source]) -> tuple[list[Mark], str]:
-    """Return the marks, and a digest of the file.
-
-    Features are known by their shapes, since a GIS gives a pasted copy the fields of its original.
-    """
+def edits_in(folder: Path, result: Result, sources: Sequence[Source]) -> list[Mark]:
+    """Features are known by their shapes, since a GIS gives a copy the fields of its original."""
     path, is_open = folder / GEOPACKAGE, (folder / f"{GEOPACKAGE}-wal").exists()
     if not path.exists() or (
         Output(folder / OBJECTS, "").is_as_written(GEOPACKAGE) and not is_open
     ):
-        return [], ""
+        return []
     layer = read_layer(path, "objects", option="")
     fields = {name_key(name): values for name, values in layer.fields.items()}
     if "label" not in fields:
@@ -74,7 +71,7 @@ def edits_in(folder: Path, result: Result, sources: Sequence[Source]) -> tuple[l
     if unplaced:
         listed = list_features([layer.numbers[row] for row in sorted(unplaced)])
         raise InputError(f"{path}: no searched image shows {listed}; move or delete it")
-    return marks, sha256_of(path)
+    return marks
 
 
 def _taken(objects: dict[Window, list[Mark]], shape: BaseGeometry) -> Mark | None:

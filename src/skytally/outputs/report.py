@@ -261,9 +261,10 @@ def rings_of(shape: Silhouette, corner_xy: Sequence[float]) -> list[list[int]]:
 
 def say(row: Estimate) -> str:
     name = row.label if row.zone is None else f"{row.label} in {row.zone}"
+    name += ", in the part that was searched" * row.is_partial
     plots = f"{row.checked} of {row.plots} plots checked"
     if row.low is None:
-        return f"{name}: too few plots for an interval ({plots})"
+        return f"{name}: no interval yet ({plots})"
     if row.checked == row.plots:
         return f"{name}: exactly {row.estimate:,.0f} ({plots})"
     return f"{name}: about {row.estimate:,.0f}, between {row.low:,} and {row.high:,} ({plots})"

@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import BaseModel, ValidationError
 
 from skytally.core.errors import ImageError, InputError
-from skytally.core.files import replacing
+from skytally.core.files import replacing, stamp_of
 from skytally.core.rendering import render
 from skytally.imagery.files import read_picture
 from skytally.integrations.server import guarded_app, posted
@@ -117,17 +117,17 @@ class ReviewQueue:
         # Resolved, so that a link to the tracked file stays a link.
         with replacing(self.path.resolve()) as partial:
             partial.write_text("".join(lines[other] for other in sorted(lines)), encoding="ascii")
-        self._lines, self._decisions[key], self._stamp = lines, decision, _stamp_of(self.path)
+        self._lines, self._decisions[key], self._stamp = lines, decision, stamp_of(self.path)
 
     def _read_if_changed(self) -> None:
         """Reload after an editor or a `git pull` changed the file, so a save undoes nothing."""
-        if _stamp_of(self.path) != self._stamp:
+        if stamp_of(self.path) != self._stamp:
             self._read()
-        if _stamp_of(self._queue) not in (self._queue_stamp, None):  # it is gone while DVC runs
+        if stamp_of(self._queue) not in (self._queue_stamp, None):  # it is gone while DVC runs
             self._read_pairs()
 
     def _read_pairs(self) -> None:
-        stamp, records = _stamp_of(self._queue), read_rows(self._queue, ImageRecord)
+        stamp, records = stamp_of(self._queue), read_rows(self._queue, ImageRecord)
         items = [
             Item(record, pair, key_of(pair)) for record in records for pair in record.vqa_pairs
         ]
@@ -135,18 +135,10 @@ class ReviewQueue:
         _jpeg.cache_clear()
 
     def _read(self) -> None:
-        stamp = _stamp_of(self.path)
+        stamp = stamp_of(self.path)
         self._decisions = read_decisions(self.path)
         self._lines = {key: self._decisions[key].line for key in sorted(self._decisions)}
         self._ids, self._stamp = {key.question_id for key in self._decisions}, stamp
-
-
-def _stamp_of(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def how_to_apply(decisions: Path) -> str:

@@ -3,20 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from skytally.core.instances import Instances
+from skytally.core.instances import Instances, Rle
 from skytally.core.labels import label_key
 from skytally.core.picture import Window
 from skytally.core.results import ImageResult, Mark, Result, Uncut
 from skytally.imagery.scenes import Scene, whole_shape
 from skytally.imagery.silhouettes import Silhouette
-
-_SAME, _NESTED = 0.5, 0.6
+from skytally.recognition.vote import NESTED, SAME
 
 
 def mark_of(image: str, shape: Silhouette, label: str | None, was: str | None = None) -> Mark:
@@ -48,15 +47,15 @@ def rebuilt(
     uncut = {new: image.uncut[old] for new, old in enumerate(rows) if old in image.uncut}
     marked = {new for new, old in enumerate(rows) if old in image.marked}
     has_masks = bool(image.objects.masks or (not rows and all(mark.mask for mark in added)))
-    shapes = [shape_of(mark).cut_to(extent) for mark in added]
+    shapes = [_in_image(mark, image.size_wh) for mark in added]
     for index, mark in enumerate(added, len(rows)):
         if mark.box.within(extent) != mark.box:
             uncut[index] = Uncut(mark.box, mark.mask)
         if are_marked:
             marked.add(index)
     extra = Instances(
-        np.array([shape.box for shape in shapes], float).reshape(-1, 4),
-        tuple(shape.as_mask(image.size_wh) for shape in shapes) if has_masks else (),
+        np.array([box for box, _ in shapes], float).reshape(-1, 4),
+        tuple(mask for _, mask in shapes) if has_masks else (),
         tuple(mark.label or "" for mark in added),
         np.array([mark.score for mark in added], float),
     )
@@ -91,7 +90,11 @@ class Marking:
 
     def applied(self, marks: Iterable[Mark]) -> Result:
         standing = self.standing(marks)
-        hits = {hit for mark in standing for hit in self._grounds[mark.image].overruled_by(mark)}
+        hits = {
+            place: other
+            for mark in standing
+            for place, other in self._grounds[mark.image].overruled_by(mark).items()
+        }
         gone, added = defaultdict(list), _by_image(mark for mark in standing if mark.label)
         for name, index in hits:
             gone[name].append(index)
@@ -106,7 +109,7 @@ class Marking:
             else image
             for name, image in self._images.items()
         )
-        overruled = tuple(as_mark(self._images[name], index) for name, index in sorted(hits))
+        overruled = tuple(hits[place] for place in sorted(hits))
         return replace(self.unmarked, images=images, marks=tuple(standing), overruled=overruled)
 
     def standing(self, marks: Iterable[Mark]) -> list[Mark]:
@@ -121,9 +124,11 @@ class Marking:
         boxes = [shapely.box(*shape.box.xyxy) for shape in placed]
         for first, second in shapely.STRtree(boxes).query(np.array(boxes, object)).T.tolist():
             earlier, later = listed[first], listed[second]
-            is_rival = first < second and earlier.label and later.label
-            if is_rival and self._grounds[earlier.image] is self._grounds[later.image]:
-                repeated.update([first] * (_overlap(placed[first], placed[second])[0] > _SAME))
+            ground = self._grounds[later.image]
+            # Two of the model's objects may overlap, and a mark on one says nothing of the other.
+            is_rival = first < second and earlier.label and not ground.is_an_object(later)
+            if is_rival and self._grounds[earlier.image] is ground:
+                repeated.update([first] * (_overlap(placed[first], placed[second])[0] > SAME))
         return [mark for index, mark in enumerate(listed) if index not in repeated]
 
     def undecided(self, masks: Sequence[Mark], result: Result) -> list[Mark]:
@@ -150,7 +155,7 @@ class _Ground:
 
     def __init__(self, scene: Scene, images: Sequence[ImageResult]) -> None:
         self._scene, self._images = scene, [image for image in images if image.objects]
-        self._hits: dict[Mark, list[tuple[str, int]]] = {}
+        self._hits: dict[Mark, dict[tuple[str, int], Mark]] = {}
         self._shapes: dict[Mark, Silhouette] = {}
 
     def placed(self, mark: Mark) -> Silhouette:
@@ -158,18 +163,23 @@ class _Ground:
             self._shapes[mark] = self._scene.to_grid(mark.image, shape_of(mark))
         return self._shapes[mark]
 
-    def overruled_by(self, mark: Mark) -> list[tuple[str, int]]:
+    def overruled_by(self, mark: Mark) -> dict[tuple[str, int], Mark]:
+        """The model's objects, by image and index."""
         if mark not in self._hits:
-            shape, self._hits[mark] = self.placed(mark), []
+            shape, hits = self.placed(mark), {}
             near, far = np.reshape(shape.box.xyxy, (2, 2))
             for image, boxes in zip(self._images, self._boxes, strict=True):
                 meets = (boxes[:, :2] < far) & (boxes[:, :2] + boxes[:, 2:] > near)
                 for index in np.flatnonzero(meets.all(axis=1)).tolist():
-                    assert image.objects is not None
-                    other = self._scene.to_grid(image.name, whole_shape(image, index))
-                    if _overrules(mark, shape, image.objects.labels[index], other):
-                        self._hits[mark].append((image.name, index))
+                    other = as_mark(image, index)
+                    if _overrules(mark, shape, other.label or "", self.placed(other)):
+                        hits[image.name, index] = other
+            own = {place: other for place, other in hits.items() if _is_on(mark, other)}
+            self._hits[mark] = own or hits
         return self._hits[mark]
+
+    def is_an_object(self, mark: Mark) -> bool:
+        return any(_is_on(mark, other) for other in self.overruled_by(mark).values())
 
     @cached_property
     def _boxes(self) -> list[NDArray[np.float64]]:
@@ -179,13 +189,24 @@ class _Ground:
         ]
 
 
+def _is_on(mark: Mark, other: Mark) -> bool:
+    return (mark.image, mark.box) == (other.image, other.box)
+
+
+@lru_cache(maxsize=8192)
+def _in_image(mark: Mark, size_wh: tuple[int, int]) -> tuple[Window, Rle]:
+    """A review lays all of its marks anew after each action."""
+    shape = shape_of(mark).cut_to(Window(0, 0, *size_wh))
+    return shape.box, shape.as_mask(size_wh)
+
+
 def _overrules(mark: Mark, shape: Silhouette, label: str, other: Silhouette) -> bool:
     """A marked object also takes the place of its own parts, and of a group that holds it."""
     if mark.mask is None:  # so it says nothing of the shape in its box
         other = Silhouette.of_box(other.box)
     iou, share = _overlap(shape, other)
-    is_nested = share > _NESTED and label_key(label) == label_key(mark.label or "")
-    return iou > _SAME or (is_nested and mark.label is not None)
+    is_nested = share > NESTED and label_key(label) == label_key(mark.label or "")
+    return iou > SAME or (is_nested and mark.label is not None)
 
 
 def _overlap(first: Silhouette, second: Silhouette) -> tuple[float, float]:

@@ -29,12 +29,12 @@ from skytally.recognition.scale import Scale
 from skytally.recognition.sweeping import Search, Tools, sweep
 from skytally.recognition.taught import Rows, Taught, solve
 from skytally.recognition.vocabulary import class_named
-from skytally.recognition.vote import vote
+from skytally.recognition.vote import NESTED, SAME, vote
 
 _VIEWS_IN_MEMORY = 8
 _FITS_THE_BOX = 0.6
 _LIKENESS_IN_A_CLICK = 4.0
-_DUPLICATE, _SAME, _NESTED = 0.8, 0.5, 0.6
+_DUPLICATE = 0.8
 _DRAWN_QUALITY = 0.85
 _CELL_WEIGHT = 3
 """Of a marked object's cells, against those that the scouts chose."""
@@ -207,7 +207,7 @@ class Teacher:
             if refuted is not None:
                 targets[mask, refuted] = -1
             if column is not None:
-                rivals = others[is_swept & (ious < _SAME) & (shares > _NESTED)]
+                rivals = others[is_swept & (ious < SAME) & (shares > NESTED)]
                 rivals = rivals[np.argsort(-odds[rivals, column], kind="stable")[:_RIVALS]]
                 targets[rivals[targets[rivals, column] == 0], column] = -_RIVAL_WEIGHT
                 targets[mask] = np.where(np.arange(odds.shape[1]) == column, 1, -1)

@@ -9,7 +9,8 @@ from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.vocabulary import kinds_of, known_objects, known_parents
 
-_SAME, _NESTED = 0.5, 0.6
+SAME, NESTED = 0.5, 0.6
+"""From this IoU two masks are one object, and from this share of the smaller they are nested."""
 _USE_A_MODEL = (
     "or count with a language model: --profile gpu, --profile paper, "
     "or --set count.counter=openai|local with --set count.model=NAME"
@@ -48,7 +49,7 @@ def vote(odds: Floats, footprints: Footprints, least: float) -> Assignment:
     voters, kept = order[best[order] > least], np.zeros(len(odds), bool)
     for voter in voters.tolist():
         others, ious, shares = footprints.overlaps(voter)
-        repeats = (ious > _SAME) | ((shares > _NESTED) & (labels[others] == labels[voter]))
+        repeats = (ious > SAME) | ((shares > NESTED) & (labels[others] == labels[voter]))
         kept[voter] = not kept[others[repeats]].any()
     elected = voters[kept[voters]]
     return Assignment(elected, labels[elected])
@@ -74,5 +75,5 @@ def without_limbs(chosen: Assignment, footprints: Footprints) -> Assignment:
     pairs = np.column_stack([first, second])[(first >= 0) & (first < second)]
     for better, worse in sorted(pairs.tolist()):
         if kept[better] and kept[worse] and chosen.labels[better] == chosen.labels[worse]:
-            kept[worse] = footprints.hull_share(*chosen.masks[[better, worse]]) <= _NESTED
+            kept[worse] = footprints.hull_share(*chosen.masks[[better, worse]]) <= NESTED
     return Assignment(chosen.masks[kept], chosen.labels[kept])

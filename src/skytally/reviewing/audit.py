@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,44 +41,34 @@ logger = logging.getLogger(__name__)
 class Audit:
     """A draw, of which the first `checked` plots hold these true objects."""
 
-    def __init__(
-        self, draw: Draw, checked: int, truth: Iterable[Point], labels: Sequence[str]
-    ) -> None:
+    def __init__(self, draw: Draw, checked: int, truth: Iterable[Point]) -> None:
         self.draw, self.checked = draw, checked
         counts = counts_by_plot(truth, draw.side)
         self._true = [
             counts.get((plot.scene, *plot.window[:2]), {}) for plot in draw.plots[:checked]
         ]
-        seen = (label for counts in self._true for label in counts.get(0, ()))
-        self.labels = list(dict.fromkeys([*labels, *draw.scopes[0].model, *seen]))
 
     @classmethod
-    def by_a_person(
-        cls,
-        draw: Draw,
-        keys: Collection[str | None],
-        objects: Iterable[Located],
-        labels: Sequence[str],
-    ) -> "Audit":
+    def by_a_person(cls, draw: Draw, journal: Journal, objects: Iterable[Located]) -> "Audit":
         """Only marked objects count, so what a finder finds there later changes nothing.
 
         Plots count in the order of the draw: one that is skipped, perhaps as too hard, stops them.
         """
-        plots = range(draw.checkable)
+        plots, keys = range(draw.checkable), {action.checks for action in journal.standing}
         checked = next((index for index in plots if draw.key(index) not in keys), len(plots))
-        return cls(draw, checked, (Point.of(x) for x in objects if x.is_marked), labels)
+        return cls(draw, checked, (Point.of(x) for x in objects if x.is_marked))
 
     @property
     def estimates(self) -> tuple[Estimate, ...]:
         scopes = (n for n, scope in enumerate(self.draw.scopes) if scope.plots)
-        return tuple(self.estimate(label, scope) for scope in scopes for label in self.labels)
+        return tuple(self.estimate(label, scope) for scope in scopes for label in self.draw.labels)
 
     def estimate(self, label: str, scope: int = 0, checked: int | None = None) -> Estimate:
         checked = self.checked if checked is None else checked
         whole, threshold = self.draw.scopes[scope], self._threshold(checked)
         true, errors, weights = self.columns(label, scope, checked)
         seen, odds = int(true.sum()), sampling.chances(weights, threshold)
-        plots = len(true), whole.plots
+        plots = len(true), whole.plots, self.draw.is_partial
         if len(true) == whole.plots:
             return Estimate(whole.zone, label, seen, seen, seen, *plots)
         total = max(seen, whole.model.get(label, 0) + float(errors @ (1 / odds)))
@@ -147,7 +137,7 @@ def ground_of(result: Result, zones: "Areas | None", folder: Path) -> str:
         )
         for x in result.images
     ]
-    return digest(images, zones and zones.as_record())
+    return digest(result.images[0].classes, images, zones and zones.as_record())
 
 
 def read_draw(result: Result, zones: "Areas | None", folder: Path) -> Draw | None:
@@ -176,9 +166,8 @@ def audited(
     if (draw := read_draw(result, own, folder)) is None:
         estimates = result.estimates
     else:
-        keys = {action.checks for action in Journal(folder, sources).standing}
         objects = Locator(find_scenes(sources), own).locate(result)
-        audit = Audit.by_a_person(draw, keys, objects, result.labels)
+        audit = Audit.by_a_person(draw, Journal(folder, result, sources), objects)
         estimates = audit.estimates if audit.checked else ()
     are_same = (own and own.as_record()) == (zones and zones.as_record())
     return tuple(estimate for estimate in estimates if are_same or estimate.zone is None)
@@ -207,8 +196,10 @@ def audit_against(
             for area in (outlines[point.scene], areas[point.scene])
         )
     ]
-    draw = draw_plots(locator.locate(result), locator, searched, seed or 0, plots or USUAL_PLOTS)
-    return Audit(draw, draw.checkable, inside, result.labels).estimates
+    draw = draw_plots(
+        result, locator.locate(result), locator, searched, seed or 0, plots or USUAL_PLOTS
+    )
+    return Audit(draw, draw.checkable, inside).estimates
 
 
 def _true_points(path: Path, stored: Stored, locator: Locator) -> Iterator[Point]:

@@ -93,7 +93,8 @@ class Background:
             self._state.trouble = (
                 "Something went wrong; the terminal says what. Your marks are safe"
             )
-            raise
+            logger.exception("a job of the page failed")
+            return False
         return True
 
     def _save_when_idle(self) -> None:
@@ -117,12 +118,17 @@ class Background:
             if review.can_learn:
                 views = filter(None, [view, *review.views_for_doubts])
                 steps += [partial(review.look_for_near_misses, view) for view in views]
+            steps += steps[: bool(view)]  # again, since the others may have pushed it out
             if review.waiting and self._state.seconds is None:
                 steps.append(lambda: setattr(self._state, "seconds", review.seconds_for_the_rest()))
             for step in steps:
                 if not (self._wakes.is_set() or self._job.locked()):
-                    with suppress(SkyTallyError):  # an action that needs it will say why
-                        step()
+                    self._trying(partial(_quietly, step))
+
+
+def _quietly(step: Callable[[], object]) -> None:
+    with suppress(SkyTallyError):  # an action that needs it will say why
+        step()
 
 
 def page_of(review: Review) -> tuple[Flask, Background]:

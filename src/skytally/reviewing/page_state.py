@@ -37,6 +37,9 @@ class PageState:
         self._uncounted: dict[str, Mark] = {}
         self._summary: dict[str, Any] = {}
         self._made_of: object = None
+        self._extents = {
+            x.name: Window(0, 0, *x.size_wh) for x in review.result.images if x.size_wh
+        }
 
     def since(self, token: str) -> dict[str, Any]:
         with self._lock:
@@ -70,8 +73,7 @@ class PageState:
         return rings_of(shape, shape.box[:2])
 
     def id_of(self, mark: Mark) -> str:
-        source = next(source for source in self._review.stored.sources if source.name == mark.image)
-        return object_id(mark.image, mark.box.within(source.raster.extent))
+        return object_id(mark.image, shape_of(mark).cut_to(self._extents[mark.image]).box)
 
     def _update(self) -> str:
         review = self._review
@@ -81,9 +83,8 @@ class PageState:
         with review.holding_still():
             rows = self._all_rows()
             last, labels = review.last_action, review.result.labels
-            doubts = [
-                id for mask in review.known_doubts(_DOUBTS) if (id := self.id_of(mask)) in rows
-            ]
+            known = review.known_doubts(_DOUBTS)
+            doubts = [self.id_of(x) if isinstance(x, Mark) else x.id for x in known]
             scenes = {plan.name: number for number, plan in enumerate(review.plans)}
             self._summary = {
                 "colours": list(label_colours(labels).items()),
@@ -141,7 +142,7 @@ class PageState:
 
     def _audit(self, audit: Audit) -> dict[str, Any]:
         checked, draw, histories = audit.checked, audit.draw, []
-        for label in audit.labels:
+        for label in draw.labels:
             sizes = np.unique(np.linspace(0, checked, _STEPS).astype(int)).tolist()
             steps = [(n, *audit.estimate(label, 0, n)[2:5]) for n in sizes]
             if steps := [step for step in steps if step[2] is not None]:

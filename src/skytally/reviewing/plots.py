@@ -65,7 +65,10 @@ class Draw(BaseModel):
     seed: int
     wanted: int
     ground: str
-    """A digest of the images, their searched parts and the zones."""
+    """A digest of the classes, the images, their searched parts and the zones."""
+    labels: list[str]
+    """Those that a person is asked to check. One that turns up later has no estimate."""
+    is_partial: bool
     side: int = Field(gt=0)
     scopes: list[Scope] = Field(min_length=1)
     plots: list[Plot]
@@ -116,6 +119,7 @@ def searched_parts(result: Result, scenes: Sequence[Scene]) -> list[BaseGeometry
 
 
 def draw_plots(
+    result: Result,
     objects: Sequence[Located],
     locator: Locator,
     searched: Sequence[BaseGeometry],
@@ -171,7 +175,16 @@ def draw_plots(
                 model={scope: dict(model.get(key, {}).get(scope, {})) for scope in meets[row]},
             )
         )
-    return Draw(seed=seed, wanted=most, ground="", side=side, scopes=scopes, plots=plots)
+    return Draw(
+        seed=seed,
+        wanted=most,
+        ground="",
+        labels=result.labels,
+        is_partial=not result.is_complete,
+        side=side,
+        scopes=scopes,
+        plots=plots,
+    )
 
 
 def _side(objects: Sequence[Located], area: float) -> int:

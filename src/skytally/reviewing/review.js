@@ -1,7 +1,7 @@
 // The review page. The server holds all state, and shows an action as done only once it is on disk.
 "use strict";
 
-const TILE = 512, POLL_MS = 1000, DOUBLE_CLICK_MS = 600, DRAG_PIXELS = 5, PLOT_ROOM = 1.35;
+const TILE = 512, POLL_MS = 1000, DOUBLE_CLICK_MS = 600, UNSEEN_MS = 200, DRAG_PIXELS = 5, PLOT_ROOM = 1.35;
 const COUNTED = 0, MARKED = 1, NEAR = 2, REJECTED = 3;
 const objects = new Map(), skipped = new Set(), outlineWanted = new Set();
 let state = { token: "" }, colours = new Map(), tab = "correct", doubt, plot, isActing = false, isAdding = false;
@@ -57,11 +57,14 @@ const sync = () => (syncing = syncing.catch(() => {}).then(async () => show(awai
 // While one action is on its way, what the next would apply to has not been seen.
 async function act(path, body = {}) {
   if (isActing) return;
+  const asked = [doubt, plot?.index];
   document.body.classList.toggle("acting", (isActing = true));
   try {
     const answer = await request(path, { action: crypto.randomUUID(), ...body });
     complain();
     await sync();
+    // A key that bounces must not answer the next question.
+    if (doubt !== asked[0] || plot?.index !== asked[1]) await new Promise((done) => setTimeout(done, UNSEEN_MS));
     return answer;
   } catch (error) {
     complain(`Not done: ${error.message}`);
@@ -69,6 +72,14 @@ async function act(path, body = {}) {
   } finally {
     document.body.classList.toggle("acting", (isActing = false));
   }
+}
+
+// These decide nothing, and so need not wait for an action.
+async function start(path, body = {}) {
+  $("status").textContent = "Starting";
+  await request(path, body).then(() => complain(), (error) => complain(`Not done: ${error.message}`));
+  await sync().catch(() => {});
+  showStatus();
 }
 
 function show(next) {
@@ -175,7 +186,7 @@ function showDoubt() {
   const isOpen = (one) => one && objects.get(one.id) === one && one.kind % 2 === 0 && !skipped.has(one.id);
   const earlier = doubt;
   doubt = tab === "doubtful" ? [doubt, ...next].find(isOpen) : undefined;
-  $("question").textContent = doubt ? `Is this one whole ${doubt.label}?` : "No doubtful mask is left.";
+  $("question").textContent = doubt ? `Is this one whole ${doubt.label}?` : skipped.size ? "The most doubtful ones are skipped. Reload to see them again." : "No doubtful mask is left.";
   if (doubt && doubt !== earlier) (goTo(doubt.scene, doubt.box, 5, 5), pick(doubt));
 }
 
@@ -243,9 +254,9 @@ const actions = {
   undo: () => state.last && act("/undo", { id: state.last.id }),
   add: () => setAdding(!isAdding),
   skip: () => doubt && (skipped.add(doubt.id), showDoubt()),
-  learn: () => act("/learn", inView()),
-  rest: () => act("/rest"),
-  export: () => act("/export", { formats: $("format").value }),
+  learn: () => start("/learn", inView()),
+  rest: () => start("/rest"),
+  export: () => start("/export", { formats: $("format").value }),
   draw: () => act("/draw", { more: Number($("plots").value) }),
   check: () => plot && act("/check", { index: plot.index, seen: plotObjects().map(({ id, label }) => [id, label]) }),
 };
@@ -255,7 +266,7 @@ for (const [id, action] of Object.entries(actions)) {
 }
 for (const name of ["correct", "doubtful", "audit"]) $(`${name}-tab`).onclick = ({ target }) => (openTab(name), target.blur());
 $("show-near").onchange = ({ target }) => (map.draw(), target.blur());
-$("percent").onchange = ({ target }) => act("/aim", { percent: Number(target.value) });
+$("percent").onchange = ({ target }) => start("/aim", { percent: Number(target.value) });
 
 const KEYS = { a: "accept", r: "reject", delete: "reject", u: "undo", n: "add", s: "skip", enter: "check" };
 document.addEventListener("keydown", (event) => {

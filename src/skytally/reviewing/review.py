@@ -1,9 +1,9 @@
 """A person's work on one result: the back end of the review page, and of `skytally.review`."""
 
+import heapq
 import logging
 import threading
 import time
-import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -15,6 +15,7 @@ import scipy
 
 from skytally.cache import ItemCache, digest
 from skytally.core.errors import ImageError, InputError
+from skytally.core.files import stamp_of
 from skytally.core.labels import by_key, is_label, label_key
 from skytally.core.picture import Window
 from skytally.core.results import FINDER_FILE, Mark, Result
@@ -40,6 +41,8 @@ from skytally.reviewing.plots import Draw, draw_plots, searched_parts
 from skytally.reviewing.stored import Stored
 
 _VIEWS_FOR_DOUBTS = 16
+_TILES_TO_TIME, _SURELY_NOT_CACHED = 4, 2.0
+"""The second is in seconds."""
 
 logger = logging.getLogger(__name__)
 
@@ -73,17 +76,14 @@ class Review:
         self.locator = Locator([plan.scene for plan in self.plans], stored.zones)
         self._marking = Marking(stored.unmarked, self.locator.scenes)
         self._near_misses: dict[View, list[Mark]] = {}
-        self._journal = Journal(self.folder, stored.sources)
+        self._journal = Journal(self.folder, stored.result, stored.sources)
+        self._fingerprints = read_source_list(self.folder).fingerprints or {}
+        self._stamps, self._has_learned = self._stamps_now(), False
         self._draw = audit.read_draw(stored.result, stored.zones, self.folder)
-        for action in (self._from_corrections(), *self._journal.unrecorded(stored.result)):
-            if action.marks:
-                self._journal.append(action)
+        self._journal.append(*self._from_corrections(), *self._journal.unrecorded(stored.result))
         self._update()
-        is_same = (self.result.marks, self.result.estimates) == (
-            stored.result.marks,
-            stored.result.estimates,
-        )
-        self._saved = self.result if is_same else stored.result
+        before, now = ((result.marks, result.estimates) for result in (stored.result, self.result))
+        self._saved = self.result if before == now else stored.result
 
     def __enter__(self) -> Self:
         return self
@@ -103,26 +103,24 @@ class Review:
         if self.can_learn:
             for view in self.views_for_doubts:
                 self.look_for_near_misses(view)
-        return self.known_doubts(count)
+        with self._state:
+            return [
+                self.find(x.id) if isinstance(x, Located) else x for x in self.known_doubts(count)
+            ]
 
     @property
     def views_for_doubts(self) -> list[View]:
         return sorted(self.searched, key=lambda view: digest(view.id))[:_VIEWS_FOR_DOUBTS]
 
-    def known_doubts(self, count: int) -> list[Mark]:
-        """As `doubtful`, but with no wait for a model."""
+    def known_doubts(self, count: int) -> list[Located | Mark]:
+        """As `doubtful`, but with no wait for a model. Those that are counted are `Located`."""
         with self._state:
-            result, threshold = self.result, self.result.params.match.vote_threshold
-            misses = self.near_misses
-
-        def margin(score: float) -> float:
-            return float(abs(np.subtract(*scipy.special.logit([min(score, 1), threshold]))))
-
-        for image in (image for image in result.images if image.objects):
-            assert image.objects is not None
-            order = np.argsort(image.objects.scores, kind="stable")[: count + len(image.marked)]
-            misses += [as_mark(image, n) for n in order.tolist() if n not in image.marked]
-        return sorted(misses, key=lambda mask: margin(mask.score))[:count]
+            counted = (found for found in self.located if not found.is_marked)
+            least = heapq.nsmallest(count, counted, key=lambda found: found.score)
+            masks: list[Located | Mark] = [*self.near_misses, *least]
+        odds = scipy.special.logit(np.clip([mask.score for mask in masks], 0, 1))
+        margins = abs(odds - scipy.special.logit(self.result.params.match.vote_threshold))
+        return [masks[index] for index in np.argsort(margins, kind="stable")[:count]]
 
     @property
     def near_misses(self) -> list[Mark]:
@@ -203,10 +201,21 @@ class Review:
         return self._state
 
     def refresh(self) -> None:
-        """Take in what another program has added to the journal."""
-        with self._state:
-            if self._journal.refresh():
-                self._update()
+        """Take in what another program has written to the folder."""
+        if not self._files.acquire(blocking=False):  # it is being written here
+            return
+        try:
+            with self._state:
+                has_grown, stamps = self._journal.refresh(), self._stamps_now()
+                if stamps[0] != self._stamps[0]:
+                    self._reload()
+                if stamps != self._stamps:
+                    self._draw = audit.read_draw(self.result, self.stored.zones, self.folder)
+                if has_grown or stamps != self._stamps:
+                    self._update()
+                self._stamps = stamps
+        finally:
+            self._files.release()
 
     @property
     def can_learn(self) -> bool:
@@ -258,14 +267,15 @@ class Review:
 
     def seconds_for_the_rest(self) -> float:
         """By one tile, whose search is then in the cache."""
-        for view in sorted(self.waiting, key=lambda view: digest(view.id)):
+        longest = 0.0
+        for view in sorted(self.waiting, key=lambda view: digest(view.id))[:_TILES_TO_TIME]:
             with self._models:
                 start = time.perf_counter()
                 if cutout := self._plan_of(view).read(view):
                     sweep(cutout, self._finder, self._tools, None, lambda _: None)
-                    if (seconds := time.perf_counter() - start) > 1:  # else it was cached
-                        return seconds * len(self.waiting)
-        return 0
+            if (longest := max(longest, time.perf_counter() - start)) > _SURELY_NOT_CACHED:
+                break
+        return longest * len(self.waiting)
 
     def search_the_rest(self) -> Result:
         return self._search(self.searched | self.waiting)
@@ -273,6 +283,7 @@ class Review:
     def draw(self, plots: int | None = None, seed: int | None = None) -> Draw:
         """Draw an audit's plots, or go on with those that were drawn."""
         audit.check_draw(plots, seed)
+        self.refresh()
         with self._state:
             draw, current = self._draw, self.audit
             if draw and current and current.checked and seed not in (None, draw.seed):
@@ -282,22 +293,22 @@ class Review:
                 )
             if draw is None or seed not in (None, draw.seed):
                 searched = searched_parts(self.result, self.locator.scenes)
-                draw = draw_plots(self.located, self.locator, searched, seed or 0, audit.MOST_PLOTS)
+                draw = draw_plots(
+                    self.result, self.located, self.locator, searched, seed or 0, audit.MOST_PLOTS
+                )
                 draw.ground = audit.ground_of(self.result, self.stored.zones, self.folder)
                 draw.wanted = audit.USUAL_PLOTS
             draw.wanted = min(plots or draw.wanted, draw.checkable)
             audit.write_draw(draw, self.folder)
-            self._draw = draw
+            self._draw, self._stamps = draw, (self._stamps[0], self._stamps_now()[1])
             self._update()
             return draw
 
     @property
     def audit(self) -> audit.Audit | None:
-        keys = {action.checks for action in self._journal.standing}
-        labels = self.result.labels
         if self._draw is None:
             return None
-        return audit.Audit.by_a_person(self._draw, keys, self.located, labels)
+        return audit.Audit.by_a_person(self._draw, self._journal, self.located)
 
     def in_plot(self, index: int) -> list[Located]:
         assert self._draw is not None
@@ -336,34 +347,56 @@ class Review:
 
     def save(self, formats: str | Sequence[str] = ()) -> Result:
         """Write the counts, the layers and the report again, and any of `export`'s formats."""
-        stored, folder = self.stored, self.folder
         with self._files:
-            # The layer is about to be replaced, and a GIS may have changed it meanwhile.
-            for action in self._journal.unrecorded(self._saved):
-                self._record(action.id, marks=action.marks)
-            result, earlier = self.result, self._saved
-            forms = checked_formats(formats) + [f for f in FORMATS if (folder / f).is_dir()]
-            forms = list(dict.fromkeys(forms))
+            self.refresh()
+            stored, folder, earlier = self.stored, self.folder, self._saved
+            with self._state:
+                # The layer is about to be replaced, and a GIS may have changed it meanwhile.
+                if edits := self._journal.unrecorded(earlier):
+                    self._journal.append(*edits)
+                    self._update()
+                result, draw = self.result, self._draw
+            files, notes = Output(folder / OBJECTS, "").recorded
+            forms = [form for form in FORMATS if any(name.startswith(f"{form}/") for name in files)]
+            forms = checked_formats([*forms, *checked_formats(formats)])
             output = result_output(folder, "review", stored.sources, bool(stored.zones), forms)
             (folder / REVIEW).mkdir(exist_ok=True)
-            with replace(output, kept_aside=f"{REVIEW}/replaced").staged() as staging:
+            with replace(output, notes=notes, kept_aside=f"{REVIEW}/replaced").staged() as staging:
                 write_outputs(
                     result, stored.instruction, stored.sources, staging, folder, stored.zones
                 )
-                write_exports(result, stored.sources, forms, staging)
-            self._saved = result
-            if self._draw:
-                audit.write_draw(
-                    self._draw.model_copy(update={"estimates": result.estimates}), folder
-                )
+                write_exports(result, stored.sources, forms, staging, **notes)
+            with self._state:
+                if draw and draw is self._draw and self._stamps_now()[1] == self._stamps[1]:
+                    audit.write_draw(
+                        draw.model_copy(update={"estimates": result.estimates}), folder
+                    )
+                    self._stamps = self._stamps_now()
+                self._saved, self._stamps = result, (self._stamps_now()[0], self._stamps[1])
+                self._has_learned &= result.finder is not self.result.finder
+                self._fingerprints = read_source_list(folder).fingerprints or {}
             if result.run and (result.estimates or earlier.estimates):
                 log_audit(result.run, result.estimates, folder)
         return result
 
+    def _stamps_now(self) -> tuple[object, object]:
+        return stamp_of(self.folder / OBJECTS), stamp_of(self.folder / audit.AUDIT)
+
+    def _reload(self) -> None:
+        stored = self.stored.read_again()
+        if stored is None:
+            raise InputError(
+                f"{self.folder}: has another result than when it was opened; start the review again"
+            )
+        self.stored, self._saved = stored, stored.result
+        if not self._has_learned:
+            self._replace_the_models(stored.unmarked)
+            self._has_learned, self._near_misses = False, {}
+            self.__dict__.pop("_teacher", None)
+
     def _record(self, id: str | None, **content: object) -> None:
         with self._state:
-            action = Action.model_validate({"id": id or uuid.uuid4().hex, **content})
-            self._journal.append(action)
+            self._journal.append(Action.model_validate(content | ({"id": id} if id else {})))
             self._update()
 
     def _update(self) -> None:
@@ -382,7 +415,7 @@ class Review:
             raise InputError(f"{label!r:.60} can't be a class; name it in words")
         return by_key(self.result.labels).get(label_key(label), label.strip())
 
-    def _from_corrections(self) -> Action:
+    def _from_corrections(self) -> list[Action]:
         """As marks, the verdicts of a `corrections.json` still stand after a new search."""
         result, verdicts, marks = self.stored.unmarked, dict[tuple[object, ...], str](), []
         for verdict in result.corrections:
@@ -397,9 +430,8 @@ class Review:
             for index, box in enumerate(image.objects.boxes_xywh.tolist()):
                 if was := verdicts.get((image.name, *box)):
                     marks.append(replace(as_mark(image, index), was=was, score=1))
-        return Action(
-            id=digest([repr(verdict) for verdict in result.corrections]), marks=tuple(marks)
-        )
+        id = digest([repr(verdict) for verdict in result.corrections])
+        return [Action(id=id, marks=tuple(marks))] if marks else []
 
     @cached_property
     def _teacher(self) -> Teacher:
@@ -418,9 +450,10 @@ class Review:
     @cached_property
     def _origin(self) -> int:
         """Tells these images' marks from those that a finder brought with it."""
-        fingerprints = read_source_list(self.folder).fingerprints or {}
         # A trial and its whole scene differ in their digests, but not in their place.
-        places = ((name, f.size_wh, f.corners or f.sha256) for name, f in fingerprints.items())
+        places = (
+            (name, f.size_wh, f.corners or f.sha256) for name, f in self._fingerprints.items()
+        )
         return int(digest(sorted(map(repr, places)))[:15], 16)
 
     def _plan_of(self, view: View) -> Plan:
@@ -450,7 +483,8 @@ class Review:
             with self._models, suppress(ImageError):
                 if (cutout := self._plan_of(view).read(view)) and not cutout.picture.is_blank:
                     sweep(cutout, finder, self._tools, None, lambda _: None)
-        found = self._found(self.plans, views)
+        with self._models:
+            found = self._found(self.plans, views)
         for earlier, image in zip(old.images, found.images, strict=True):
             if earlier.error is None and (image.error or len(image.gaps) > len(earlier.gaps)):
                 cause = image.error or next(tile.error for tile in image.tiles if tile.error)
@@ -463,7 +497,7 @@ class Review:
 
     def _replace_the_models(self, unmarked: Result) -> None:
         with self._state:
-            self._marking = Marking(unmarked, self.locator.scenes)
+            self._marking, self._has_learned = Marking(unmarked, self.locator.scenes), True
             if any(
                 a.tiles != b.tiles for a, b in zip(unmarked.images, self.result.images, strict=True)
             ):
