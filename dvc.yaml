@@ -153,6 +153,7 @@ stages:
       - src/skytally/recognition/engine.py
       - src/skytally/recognition/evidence.py
       - src/skytally/recognition/examples.py
+      - src/skytally/recognition/exemplars.py
       - src/skytally/recognition/finder.py
       - src/skytally/recognition/footprints.py
       - src/skytally/recognition/heat.py
@@ -166,6 +167,7 @@ stages:
       - src/skytally/recognition/replies.py
       - src/skytally/recognition/scale.py
       - src/skytally/recognition/sweeping.py
+      - src/skytally/recognition/taught.py
       - src/skytally/recognition/values.py
       - src/skytally/recognition/vocabulary.py
       - src/skytally/recognition/vote.py

@@ -76,22 +76,24 @@ def test_add_reject_relabel_reload_learn_audit_and_export(tab, out):
     has_counts(tab, "car", "5", f"{MARKUP} ship", "1")
 
     tab.click("#audit-tab")
+    tab.fill("#plots", "10")
     tab.click("#draw")
-    for checked in range(8):
-        expect(tab.locator("#progress")).to_contain_text(f"{checked} of 8 plots")
+    for checked in range(10):
+        expect(tab.locator("#progress")).to_contain_text(f"{checked} of 10 plots")
         expect(tab.locator("body.acting")).to_have_count(0)
         tab.keyboard.press("Enter")
-    expect(tab.locator("#estimates li").first).to_contain_text("car: exactly 5")
+    expect(tab.locator("#estimates li").first).to_contain_text("car: about 5, between")
     expect(tab.locator("#learn")).to_be_enabled()
     tab.select_option("#format", "coco")
     with tab.expect_response("**/export"):
         tab.click("#export")
     expect(tab.locator("#status")).to_have_text("All files are up to date")
-    assert [row[2:] for row in table(out / "counts.csv")] == [["5", "ok", "5"], ["1", "ok", "1"]]
+    cars, ships = (row[2:] for row in table(out / "counts.csv"))
+    assert (cars[:2], ships) == (["5", "ok"], ["1", "ok", "1"])
     labels = {row["object"]: row["label"] for row in features(out / "objects.gpkg")}
     assert (len(labels), labels[picked]) == (6, f"{MARKUP} ship")
     exported = json.loads((out / "coco/annotations.json").read_text())["annotations"]
-    assert [row["marked"] for row in exported] == [True] * 6
+    assert (len(exported), sum("marked" in row for row in exported)) == (6, int(cars[2]) + 1)
     assert tab.locator("aside img[src=x]").count() == 0
 
 

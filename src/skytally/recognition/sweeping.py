@@ -259,8 +259,10 @@ def sweep(
         on_progress(0.5)
         first, second = most * 3 // 4, most // 4
         # Questions take most of the time, and in a view like the scouted ones they change little.
-        if cutout.picture.digest in finder.scouted or finder.exemplars.are_in(
-            view.candidates, len(finder.labels)
+        # Examples speak only through the answers, so with them all questions are asked.
+        if not len(finder.words.examples.shown) and (
+            cutout.picture.digest in finder.scouted
+            or finder.exemplars.are_in(view.candidates, len(finder.labels))
         ):
             first, second = math.ceil(most / 8 * min(1, 2 * len(view.features) / _USUAL_CELLS)), 0
         answers = view.ask(finder.answers, finder.words, first)

@@ -20,8 +20,8 @@ from skytally.imagery.scenes import Scene
 from skytally.reviewing.locating import Located, Locator
 from skytally.reviewing.sampling import weights_of
 
-_SIDE_IN_OBJECTS, _SIDES, _USUAL_SIDE = 4, (64, 1024), 256
-_MOST_PLOTS = 1_000_000
+_SIDES_IN_OBJECTS, _SIDES, _USUAL_SIDE = (2, 4), (64, 1024), 256
+_ENOUGH_PLOTS, _MOST_PLOTS = 150, 1_000_000
 
 
 class Point(NamedTuple):
@@ -191,7 +191,8 @@ def _side(objects: Sequence[Located], area: float) -> int:
     """Large enough for a handful of objects, and small enough to check at a glance."""
     side = _USUAL_SIDE
     if objects:
-        side = _SIDE_IN_OBJECTS * np.median([max(found.box_xywh[2:]) for found in objects])
+        length = np.median([max(found.box_xywh[2:]) for found in objects])
+        side = np.clip(np.sqrt(area / _ENOUGH_PLOTS), *length * np.array(_SIDES_IN_OBJECTS))
     return int(max(np.clip(side, *_SIDES), np.sqrt(area / _MOST_PLOTS)))
 
 
