@@ -197,7 +197,7 @@ def page_of(review: Review) -> tuple[Flask, Background]:
             plan_of(scene).scene.source.raster.georeference,
         )
         if place and place.is_on_earth:
-            parts.append("{1:.6f}° N, {0:.6f}° E".format(*place.to_lonlat(np.add([pixel], 0.5))[0]))
+            parts.append("lon {:.6f}, lat {:.6f}".format(*place.to_lonlat(np.add([pixel], 0.5))[0]))
         if place and not place.is_in_degrees:
             parts.append("x {:.1f}, y {:.1f}".format(*place.to_crs(np.add([pixel], 0.5))[0]))
         return {"text": " · ".join(parts)}
