@@ -49,9 +49,9 @@ def discs(monkeypatch):
     sides = []
 
     class Discs(WindowDecoder):
-        def __call__(self, points_xy, side):
+        def __call__(self, points_xy, side, reach_xy=None):
             sides.append(side)
-            windows, device = super().__call__(points_xy, side), points_xy.device
+            windows, device = super().__call__(points_xy, side, reach_xy), points_xy.device
             x, y = (points_xy - windows.corners_xy).T[:, :, None, None]
             ys, xs = ((torch.arange(n, device=device) + 0.5) / 4 for n in windows.logits.shape[2:])
             disc = 30 * (RADIUS - torch.hypot(xs - x, ys[:, None] - y))
@@ -106,6 +106,24 @@ def test_a_mask_lies_where_it_was_prompted_whatever_the_zoom(folder, discs, size
         distances = np.hypot(xs * 20 / width - column - 0.5, ys * 14 / height - row - 0.5)
         wrong = outlines.masks.mask(index) != (distances < RADIUS)
         assert abs(distances[wrong] - RADIUS).max(initial=0) < 0.05  # a fifth of a logit
+
+
+def test_a_click_and_a_box_are_outlined_where_they_lie(folder, discs):
+    segmenter = segmenter_of(folder)
+    encoding = segmenter.encode(np.zeros((100, 200, 3), np.uint8), (16, 32))
+    for points in ([[133, 41]], [[123, 36], [143, 46]]):
+        box = segmenter.outline(encoding, (200, 100), np.array(points, float)).masks.boxes_xywh[0]
+        assert box[:2] + box[2:] / 2 == pytest.approx([133, 41], abs=1)
+
+
+@torch.no_grad()
+def test_a_box_prompt_gives_the_librarys_masks(folder, library):
+    pixels = torch.randn(1, 3, 1024, 1024, generator=torch.Generator().manual_seed(0))
+    expected = library(pixels, input_boxes=torch.tensor([[[160.0, 320, 480, 400]]]))
+    model = TransformersSam2(ProposeParams(model=str(folder / "sam2")), CPU).model
+    decoder = WindowDecoder(model.weights, model.encode(pixels))
+    windows = decoder(torch.tensor([[20, 22.5]]), 64, torch.tensor([[10, 2.5]]))
+    torch.testing.assert_close(windows.logits, expected.pred_masks[0], atol=2e-3, rtol=0)
 
 
 def test_a_nan_in_the_decoder_is_not_a_view_without_masks(folder, shapes):
