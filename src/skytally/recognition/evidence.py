@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.candidates import Candidates
-from skytally.recognition.exemplars import Exemplars
+from skytally.recognition.exemplars import UNKNOWN, Exemplars
 from skytally.recognition.footprints import Floats, Footprints
 from skytally.recognition.vote import vote
 
@@ -130,11 +130,15 @@ def final_terms(
 ) -> Floats:
     """What adds up to the final log-odds, as (masks, labels, terms)."""
     terms = evidence(view, words, norms, is_coarse)
+    learned = _weighted(terms)
     if not is_coarse:  # a folder may hold unlike places, so the view's best masks count too
-        exemplars = exemplars.plus(exemplars_of(view, _weighted(terms)))
-    likeness = _LIKENESS_WEIGHT * exemplars.likeness(view, words.shape[1]) + _LIKENESS_BIAS
+        exemplars = exemplars.plus(exemplars_of(view, learned))
+    likeness = exemplars.likeness(view, words.shape[1])
+    # One ship among boats is unlike them all, and is a ship if everything else says so.
+    is_sure = (learned > _EXEMPLARY) & (words > _BEYOND_CHANCE[1])
+    likeness = np.where(is_sure, likeness.clip(min=UNKNOWN), likeness)
     own = (_OWN_WEIGHT * weight * terms[name] for name, weight in WEIGHTS.items())
-    return np.stack(np.broadcast_arrays(*own, likeness), axis=2)
+    return np.stack(np.broadcast_arrays(*own, _LIKENESS_WEIGHT * likeness + _LIKENESS_BIAS), axis=2)
 
 
 def evidence(view: Candidates, words: Floats, norms: Norms, is_coarse: bool) -> dict[str, Floats]:

@@ -17,7 +17,7 @@ _NEIGHBOURS = 4
 _USUAL_DISTANCE, _PRIOR_OBJECTS = 0.15, 4
 """From an object to its neighbours, until many are known, and as how many objects that counts."""
 _LIKENESS_RANGE = (-0.4, 0.05)
-_UNKNOWN = -0.12
+UNKNOWN = -0.1
 """The likeness for a label with no exemplar."""
 _WELL_KNOWN, _FAMILIAR = 12, -0.07
 _SAME = 0.01
@@ -58,7 +58,7 @@ class Exemplars:
         As (masks, labels).
         """
         points = points_of(view.looks, view.footprints.elongations)
-        likeness = np.full((len(points), labels), _UNKNOWN)
+        likeness = np.full((len(points), labels), UNKNOWN)
         for label in np.unique(self.labels):
             own = self._points[self.labels == label]
             trust = len(own) / (len(own) + _PRIOR_OBJECTS)
