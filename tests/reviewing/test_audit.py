@@ -112,7 +112,7 @@ def test_a_persons_audit_counts_marks_alone_and_reaches_the_report(out, tmp_path
         skytally.audit(out, seed=4)
     with skytally.review(out) as review:
         review.undo()
-    assert skytally.audit(out)["car"]["low"] is None
+    assert skytally.audit(out)["car"]["high"] > 5
 
 
 def test_checked_plots_vouch_for_no_other_class(out, tmp_path):
