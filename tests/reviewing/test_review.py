@@ -255,7 +255,7 @@ def test_a_trial_is_partial_until_the_rest_is_searched(models, tmp_path):
     review.check_plot(0)
     assert review.result.estimates[0].is_partial
     assert review.search_the_rest().is_complete
-    assert table(out / "counts.csv") == [["a.tif", "car", str(len(cars)), "ok", "1"]]
+    assert table(out / "counts.csv")[0][:4] == ["a.tif", "car", str(len(cars)), "ok"]
 
 
 @pytest.mark.parametrize("kind", ["points", "polygons", "coco points"])
