@@ -12,9 +12,11 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
+from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.core.files import MAX_DATA_FILE_BYTES, describe_invalid, read_bytes
 from skytally.core.labels import label_key
+from skytally.core.picture import Window
 from skytally.core.results import Mark, Result
 from skytally.core.storage import storage_errors
 from skytally.core.writing import sha256_of
@@ -23,6 +25,7 @@ from skytally.outputs.corrections import name_now
 from skytally.outputs.folder import OBJECTS
 from skytally.outputs.objects import CheckedMark
 from skytally.outputs.source_list import Fingerprint, PixelIndex, read_source_list
+from skytally.recognition.marks import as_mark
 
 REVIEW = "review"
 """The subfolder of a result that holds what no command can make again."""
@@ -151,6 +154,25 @@ class Journal:
             self.path.parent.mkdir(exist_ok=True)
             with FileLock(self.path.with_name(".lock")):
                 yield
+
+
+def of_corrections(result: Result) -> list[Action]:
+    """As marks, the verdicts of a `corrections.json` still stand after a new search."""
+    verdicts, marks = dict[tuple[object, ...], str](), []
+    for verdict in result.corrections:
+        if verdict.label:
+            verdicts[verdict.image, *verdict.bbox] = verdict.was
+        else:
+            left, top, width, height = (round(side) for side in verdict.bbox)
+            box = Window(left, top, max(1, width), max(1, height))
+            marks.append(Mark(verdict.image, box, None, None, verdict.was))
+    for image in (image for image in result.images if image.objects):
+        assert image.objects is not None
+        for index, box in enumerate(image.objects.boxes_xywh.tolist()):
+            if was := verdicts.get((image.name, *box)):
+                marks.append(replace(as_mark(image, index), was=was, score=1))
+    id = digest([repr(verdict) for verdict in result.corrections])
+    return [Action(id=id, marks=tuple(marks))] if marks else []
 
 
 def marks_in(folder: Path, result: Result, sources: Sequence[Source]) -> list[Mark]:

@@ -1,7 +1,6 @@
 """A person's work on one result: the back end of the review page, and of `skytally.review`."""
 
 import heapq
-import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -17,7 +16,6 @@ from skytally.cache import ItemCache, digest
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import stamp_of
 from skytally.core.labels import by_key, is_label, label_key
-from skytally.core.picture import Window
 from skytally.core.results import FINDER_FILE, Mark, Result
 from skytally.core.writing import Output
 from skytally.imagery.silhouettes import hold_centres
@@ -26,7 +24,7 @@ from skytally.integrations.audits import log_audit
 from skytally.models.backends import Models
 from skytally.outputs.folder import OBJECTS, STAGE, ZONES, result_output, write_outputs
 from skytally.outputs.formats import FORMATS, checked_formats, write_exports
-from skytally.outputs.journal import REVIEW, Action, Journal
+from skytally.outputs.journal import REVIEW, Action, Journal, of_corrections
 from skytally.outputs.source_list import read_source_list
 from skytally.recognition.engine import Engine
 from skytally.recognition.finder import Finder, read_finder
@@ -43,8 +41,6 @@ from skytally.reviewing.stored import Stored
 _VIEWS_FOR_DOUBTS = 16
 _TILES_TO_TIME, _SURELY_NOT_CACHED = 4, 2.0
 """The second is in seconds."""
-
-logger = logging.getLogger(__name__)
 
 
 class Review:
@@ -80,7 +76,9 @@ class Review:
         self._fingerprints = read_source_list(self.folder).fingerprints or {}
         self._stamps, self._has_learned = self._stamps_now(), False
         self._draw = audit.read_draw(stored.result, stored.zones, self.folder)
-        self._journal.append(*self._from_corrections(), *self._journal.unrecorded(stored.result))
+        self._journal.append(
+            *of_corrections(stored.unmarked), *self._journal.unrecorded(stored.result)
+        )
         self._update()
         before, now = ((result.marks, result.estimates) for result in (stored.result, self.result))
         self._saved = self.result if before == now else stored.result
@@ -415,24 +413,6 @@ class Review:
             raise InputError(f"{label!r:.60} can't be a class; name it in words")
         return by_key(self.result.labels).get(label_key(label), label.strip())
 
-    def _from_corrections(self) -> list[Action]:
-        """As marks, the verdicts of a `corrections.json` still stand after a new search."""
-        result, verdicts, marks = self.stored.unmarked, dict[tuple[object, ...], str](), []
-        for verdict in result.corrections:
-            if verdict.label:
-                verdicts[verdict.image, *verdict.bbox] = verdict.was
-            else:
-                left, top, width, height = (round(side) for side in verdict.bbox)
-                box = Window(left, top, max(1, width), max(1, height))
-                marks.append(Mark(verdict.image, box, None, None, verdict.was))
-        for image in (image for image in result.images if image.objects):
-            assert image.objects is not None
-            for index, box in enumerate(image.objects.boxes_xywh.tolist()):
-                if was := verdicts.get((image.name, *box)):
-                    marks.append(replace(as_mark(image, index), was=was, score=1))
-        id = digest([repr(verdict) for verdict in result.corrections])
-        return [Action(id=id, marks=tuple(marks))] if marks else []
-
     @cached_property
     def _teacher(self) -> Teacher:
         finder = read_finder(self.folder) if self.stored.result.finder else None
@@ -483,8 +463,7 @@ class Review:
             with self._models, suppress(ImageError):
                 if (cutout := self._plan_of(view).read(view)) and not cutout.picture.is_blank:
                     sweep(cutout, finder, self._tools, None, lambda _: None)
-        with self._models:
-            found = self._found(self.plans, views)
+        found = self._found(self.plans, views)  # this only reads the cache, so clicks go on
         for earlier, image in zip(old.images, found.images, strict=True):
             if earlier.error is None and (image.error or len(image.gaps) > len(earlier.gaps)):
                 cause = image.error or next(tile.error for tile in image.tiles if tile.error)
