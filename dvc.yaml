@@ -52,6 +52,7 @@ stages:
       - results/check/benchmark.yaml
       - results/check/given-counts.sha256
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/datasets
@@ -61,6 +62,7 @@ stages:
       - src/skytally/models/chat
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/weights.py
       - src/skytally/params
@@ -85,6 +87,7 @@ stages:
       - results/check/examples.sha256
       - results/count/counts.json
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/datasets
@@ -95,6 +98,7 @@ stages:
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
       - src/skytally/models/layers.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/sam2
       - src/skytally/models/siglip
@@ -126,6 +130,7 @@ stages:
       - results/check/images.json
       - results/learn  # also has the settings of `learn` and `embed`, if the method reads them here
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/datasets
@@ -136,6 +141,7 @@ stages:
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
       - src/skytally/models/layers.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/sam2
       - src/skytally/models/siglip
@@ -187,6 +193,7 @@ stages:
       - results/check/images.json
       - results/propose
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/imagery
@@ -195,6 +202,7 @@ stages:
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
       - src/skytally/models/layers.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/siglip
       - src/skytally/models/weights.py
@@ -229,6 +237,7 @@ stages:
       - results/propose
       - results/embed
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/datasets
@@ -262,6 +271,7 @@ stages:
       - results/propose/proposals.json
       - results/match/objects.json
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/datasets
@@ -327,9 +337,10 @@ stages:
       - results/qa/images
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
+      - results/qa/steps/fixed.jsonl
 
   qa-ask:
-    desc: The label track.
+    desc: The label track, and descriptions from the labels if no model is named for them.
     cmd: ${stage} qa-ask
     deps:
       - results/qa/steps/images.jsonl
@@ -341,22 +352,27 @@ stages:
       - src/skytally/models/chat
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/weights.py
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/qa_stages.py
       - src/skytally/qa
       - src/skytally/recognition/replies.py
     params:
+      - qa.path
+      - qa.format
       - qa.tracks
+      - describe.model
       - ask
     outs:
       - results/qa/steps/label-pairs.jsonl
 
   qa-describe:
-    desc: The description track.
+    desc: A chat model's descriptions.
     cmd: ${stage} qa-describe
     deps:
       - results/qa/steps/images.jsonl
@@ -368,28 +384,33 @@ stages:
       - src/skytally/models/chat
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/weights.py
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/qa_stages.py
       - src/skytally/qa
       - src/skytally/recognition/replies.py
     params:
+      - qa.path
+      - qa.format
       - qa.tracks
       - describe
     outs:
       - results/qa/steps/descriptions.jsonl
 
   qa-curate:
-    desc: Rule checks, screening and people's decisions.
+    desc: Rule checks, balance, screening and people's decisions.
     cmd: ${stage} qa-curate
     deps:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
       - results/qa/steps/label-pairs.jsonl
       - results/qa/steps/descriptions.jsonl
+      - results/qa/steps/fixed.jsonl
       - results/qa/images
       - review
       - results/precision.txt
@@ -400,10 +421,12 @@ stages:
       - src/skytally/models/chat
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/weights.py
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/qa_stages.py
       - src/skytally/qa
@@ -424,6 +447,8 @@ stages:
     deps:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
+      - results/qa/steps/descriptions.jsonl
+      - results/qa/steps/fixed.jsonl
       - results/qa/steps/curated.jsonl
       - results/qa/images
       - src/skytally/cache
@@ -458,12 +483,14 @@ stages:
       - results/qa/qa.jsonl
       - results/qa/images
       - results/precision.txt
+      - plugins
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/imagery
       - src/skytally/models
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/qa_stages.py
       - src/skytally/qa
@@ -509,10 +536,12 @@ stages:
       - src/skytally/models/entailers.py
       - src/skytally/models/fingerprints.py
       - src/skytally/models/hardware.py
+      - src/skytally/models/plugins.py
       - src/skytally/models/protocols.py
       - src/skytally/models/weights.py
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
+      - src/skytally/pipeline/bookkeeping.py
       - src/skytally/pipeline/layout.py
       - src/skytally/pipeline/qa_stages.py
       - src/skytally/qa
@@ -527,9 +556,11 @@ stages:
     cmd: ${stage} qa-score
     deps:
       - results/qa-judge
+      - results/qa/images
       - src/skytally/cache
       - src/skytally/core
       - src/skytally/evaluation
+      - src/skytally/imagery
       - src/skytally/params
       - src/skytally/pipeline/__init__.py
       - src/skytally/pipeline/layout.py

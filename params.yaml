@@ -25,6 +25,7 @@ count:
   counter: vote
   model:
   subject: aerial or satellite image
+  prompt:
   prompt_format: json
   temperature: 0.01
   top_p: 1.0
@@ -51,6 +52,7 @@ propose:
   crop_nms_thresh: 0.7
   min_part: 0.2
   exact: false
+  score: iou
   max_masks:
 embed:
   backend: transformers
@@ -93,7 +95,8 @@ match:
 baseline:
   method:
   model: google/owlv2-base-patch16-ensemble
-  threshold: 0.02
+  threshold:
+  nms_thresh: 0.5
   coordinates: pixels
   path:
   ids: data/labels.json
@@ -112,10 +115,10 @@ qa:
   tracks:
   - labels
   - descriptions
-  max_images: 2
+  max_images:
 source:
   connectivity: 8
-  min_area: 1
+  min_area: 10
   tile_size:
   iscrowd:
   seed: 0
@@ -163,7 +166,7 @@ describe:
   max_tokens: 1024
   seed: 0
   attempts: 2
-  model: smolvlm
+  model:
   max_parts: 3
   max_tags: 5
   max_relations: 3
@@ -187,6 +190,7 @@ answer:
   - blind
   - skytally
   blind_model: smolvlm
+  prompt:
 judge:
   temperature: 0.0
   max_tokens: 512
@@ -195,6 +199,8 @@ judge:
   kind: local
   model: openai:gpt-4.1
   entailer: facebook/bart-large-mnli
+  prompt:
+  caption_prompt:
 score:
   resamples: 1000
   seed: 0

@@ -18,18 +18,19 @@ from skytally.models.backends import Backends
 from skytally.params import Params
 from skytally.qa.judge import judge_answers
 from skytally.qa.judge.llm import read_verdict
-from skytally.qa.judge.rules import has_rules
 from skytally.qa.judge.rulings import is_caption
+from skytally.qa.questions import LABEL_TYPES
 from skytally.qa.records import Verdict
 from skytally.qa.rows import read_rows
 
 
 class Agreement(NamedTuple):
-    """`of_all` counts an unscored answer as a disagreement. `kappa` is of the scored ones."""
+    """All but `coverage` are of the scored answers."""
 
     coverage: float
     of_scored: float
-    of_all: float
+    we_accept: float
+    they_accept: float
     kappa: float
 
 
@@ -44,7 +45,7 @@ def agreement(rows: Sequence[Verdict]) -> Agreement:
     theirs = (table[True, True] + table[False, True]) / scored
     chance = ours * theirs + (1 - ours) * (1 - theirs)
     kappa = (agreed / scored - chance) / (1 - chance)
-    return Agreement(scored / len(rows), agreed / scored, agreed / len(rows), kappa)
+    return Agreement(scored / len(rows), agreed / scored, ours, theirs, kappa)
 
 
 def judged(answers: Path, kind: str, params: Params) -> list[Verdict]:
@@ -62,29 +63,31 @@ def main() -> None:
         parser.error("set SKYTALLY_TEST_DATA to the folder that has rsvlm-qa/")
     answers = Path(data, "rsvlm-qa/judged_answers.jsonl")
 
-    by_rules = [row for row in judged(answers, "rules", params) if has_rules(row.question_type)]
+    by_rules = [r for r in judged(answers, "rules", params) if r.question_type in LABEL_TYPES]
     local = judged(answers, "local", params)
-    chosen_on = sorted({str(row.id) for row in local})[::2]
+    is_open = [row for row in local if row.question_type not in LABEL_TYPES]
+    by_length = sorted(is_open, key=lambda row: len(row.model_answer or ""))
     parts = {
         "`rules`, label track": by_rules,
         "`local`, all": local,
-        "`local`, images it was chosen on": [row for row in local if row.id in chosen_on],
-        "`local`, the other images": [row for row in local if row.id not in chosen_on],
-        "`local`, open questions": [row for row in local if not has_rules(row.question_type)],
+        "`local`, open questions": is_open,
+        "the shorter half of those": by_length[: len(is_open) // 2],
+        "the longer half": by_length[len(is_open) // 2 :],
     }
     print(f"{machine()[0]}; {params.judge.entailer}\n")
-    print("| Judge and answers | Answers | Scored | Agrees, of scored | Agrees, of all | Kappa |")
-    print("|---|---|---|---|---|---|")
+    print("| Judge and answers | Answers | Scored | Agrees | Accepts | GPT-4.1 accepts | Kappa |")
+    print("|---|---|---|---|---|---|---|")
     for title, rows in parts.items():
         *shares, kappa = agreement(rows)
         cells = [title, str(len(rows)), *(f"{share:.1%}" for share in shares), f"{kappa:.2f}"]
         print(f"| {' | '.join(cells)} |")
-    rules = agreement(by_rules)
+    rules, whole = agreement(by_rules), agreement(local)
     conclude(
         {
             "`rules` scores at least 80% of the label track": rules.coverage >= 0.8,
             "`rules` agrees on at least 92% of those": rules.of_scored >= 0.92,
-            "`local` agrees on at least 80% of all": agreement(local).of_all >= 0.8,
+            "`local` scores at least 80% of all": whole.coverage >= 0.8,
+            "`local` agrees on at least 88% of those": whole.of_scored >= 0.88,
         }
     )
 

@@ -1,4 +1,4 @@
-"""SAM2.1-tiny's weights from transformers' format, as a checkpoint for Meta's code."""
+"""SAM2.1's weights from transformers' format, as tiny.pt or large.pt for Meta's code."""
 
 import sys
 from pathlib import Path
@@ -7,18 +7,19 @@ import torch
 from safetensors.torch import load_file
 from sam2.build_sam import build_sam2
 
-from benchmarks.meta_generator import CONFIG
+from benchmarks.meta_generator import config_of
 from skytally.models.sam2.proposers import transformers_name
 from skytally.models.weights import Weights
 
-MODEL = "facebook/sam2.1-hiera-tiny"
 # What point prompts on a still image use. The parts for video and mask prompts stay random.
 _USED = ("image_encoder.", "sam_mask_decoder.", "sam_prompt_encoder.", "no_mem_embed")
 
 
 def write_meta_checkpoint(path: Path) -> None:
-    weights = load_file(Weights.find(MODEL).file("model.safetensors"))
-    state = build_sam2(CONFIG, device="cpu").state_dict()
+    weights = load_file(
+        Weights.find(f"facebook/sam2.1-hiera-{path.stem}").file("model.safetensors")
+    )
+    state = build_sam2(config_of(path), device="cpu").state_dict()
     for name in state:
         if ".point_embeddings." in name:
             state[name] = weights["prompt_encoder.point_embed.weight"][[int(name.split(".")[2])]]

@@ -13,13 +13,17 @@ from PIL import Image
 from sam2.automatic_mask_generator import SAM2AutomaticMaskGenerator
 from sam2.build_sam import build_sam2
 
-CONFIG = "configs/sam2.1/sam2.1_hiera_t.yaml"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def config_of(checkpoint: str | Path) -> str:
+    """The file is named for its size: tiny.pt or large.pt."""
+    return f"configs/sam2.1/sam2.1_hiera_{Path(checkpoint).name[0]}.yaml"
 
 
 def build_generator(checkpoint: str) -> SAM2AutomaticMaskGenerator:
     return SAM2AutomaticMaskGenerator(
-        build_sam2(CONFIG, checkpoint, device=DEVICE, apply_postprocessing=False),
+        build_sam2(config_of(checkpoint), checkpoint, device=DEVICE, apply_postprocessing=False),
         points_per_side=24,
         pred_iou_thresh=0.75,
         stability_score_thresh=0.75,

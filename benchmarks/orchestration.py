@@ -20,7 +20,7 @@ FLOW = (sys.executable, "-c", "from flows.pipelines import recognition; recognit
 
 def new_project(root: Path, images: Path, classes: str) -> Path:
     shutil.copytree(images, root / "data/images")
-    for name in ("flows", "review", "src"):
+    for name in ("flows", "plugins", "review", "src"):
         shutil.copytree(ROOT / name, root / name)
     for name in ("dvc.yaml", "data.dvc", ".dvcignore", "prefect.toml"):
         shutil.copy(ROOT / name, root)

@@ -161,6 +161,7 @@ class SquareDetector:
     """Scores a square by its brightness if a label looks like it, and else at 0.01."""
 
     fingerprint: str = "squares"
+    threshold: float = 0.1
     asked: list = field(default_factory=list)
 
     def detect(self, pixels, labels):

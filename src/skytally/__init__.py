@@ -14,16 +14,22 @@ if TYPE_CHECKING:
     from skytally.core.results import ImageResult, Result
     from skytally.evaluation.api import compare, evaluate
     from skytally.evaluation.result import Comparison, Evaluation
+    from skytally.models.plugins import Candidate, Counter, Embedder, Proposer
     from skytally.params import Params, load_params
+    from skytally.qa.api import qa_answer, qa_generate, qa_judge, qa_score
 
 __all__ = [
+    "Candidate",
     "Comparison",
+    "Counter",
+    "Embedder",
     "Evaluation",
     "ImageResult",
     "InputError",
     "Instances",
     "ModelError",
     "Params",
+    "Proposer",
     "Result",
     "SkyTallyError",
     "audit",
@@ -33,6 +39,10 @@ __all__ = [
     "export",
     "load_params",
     "propose",
+    "qa_answer",
+    "qa_generate",
+    "qa_judge",
+    "qa_score",
     "review",
 ]
 
@@ -52,6 +62,8 @@ _MODULES = {
     "load_params": "params",
     "ImageResult": "core.results",
     "Result": "core.results",
+    **dict.fromkeys(("qa_generate", "qa_answer", "qa_judge", "qa_score"), "qa.api"),
+    **dict.fromkeys(("Counter", "Proposer", "Embedder", "Candidate"), "models.plugins"),
 }
 
 if not TYPE_CHECKING:

@@ -4,14 +4,18 @@ from collections import Counter
 import pytest
 import rasterio
 from rasterio import features
+from shapely.geometry import shape
 
+import skytally
+from benchmarks.guessing import guessing
 from skytally.cli.main import main
 from tests.masked import whu
 
 RIGHT_VALUES = {
+    # Without three specks of under 10 pixels.
     ("whu", "whu"): {
         id: {"building": count} if count else {}
-        for id, count in {"0": 0, "1": 5, "val_0": 1, "val_1": 3, "2_102": 36, "2_1133": 77}.items()
+        for id, count in {"0": 0, "1": 5, "val_0": 0, "val_1": 3, "2_102": 35, "2_1133": 76}.items()
     },
     ("isaid", "isaid"): {
         "P0004": {"large vehicle": 92, "small vehicle": 24},
@@ -30,7 +34,8 @@ def generated(source, format, out, *options):
         main(["qa", "generate", str(source), "--format", format, "--out", str(out), *options]) == 0
     )
     records = [json.loads(line) for line in (out / "qa.jsonl").read_text().splitlines()]
-    assert all((out / row["image"]).is_file() and row["vqa_pairs"] for row in records)
+    assert all((out / row["image"]).is_file() for row in records)
+    assert all(row["vqa_pairs"] for row in records if any(row["counts"].values()))
     return {row["id"]: +Counter(row["counts"]) for row in records}
 
 
@@ -52,7 +57,8 @@ def test_loveda_has_the_classes_of_its_masks(test_data, tmp_path):
 def test_inria_has_as_many_buildings_in_tiles_as_whole(test_data, tmp_path):
     with rasterio.open(test_data / "labels/inria/train/gt/aerial_sample.tif") as raster:
         mask = raster.read(1)
-    right = Counter(building=len(list(features.shapes(mask, mask > 0, connectivity=8))))
+    outlines = (shape(outline) for outline, _ in features.shapes(mask, mask > 0, connectivity=8))
+    right = Counter(building=sum(outline.area >= 10 for outline in outlines))
     source = test_data / "labels/inria", "inria", tmp_path / "out"
     assert generated(*source) == {"aerial_sample": right}
     tiles = generated(*source, "--set", "source.tile_size=512")
@@ -94,3 +100,19 @@ def test_bad_input_gets_one_line(tmp_path, capsys, options, said):
     assert main(["qa", "generate", str(root), "--out", str(tmp_path / "out"), *options]) != 0
     [line] = capsys.readouterr().err.splitlines()
     assert said in line
+
+
+def test_with_no_model_the_labels_describe(tmp_path):
+    root = whu(tmp_path / "whu", {"train/a": 2})
+    generated(root, "whu", tmp_path / "out", "--tracks", "labels,descriptions")
+    row = json.loads((tmp_path / "out/qa.jsonl").read_text())
+    assert (row["tags"], row["described_by"]) == (["building"], "labels")
+    assert row["vqa_pairs"][-1]["answer"].startswith("The image shows 2 buildings.")
+
+
+def test_no_answer_about_nwpu_is_a_good_guess(test_data, tmp_path):
+    out = tmp_path / "out"
+    assert skytally.qa_generate(test_data / "nwpu", format="coco", out=out) == {}
+    found = guessing(out / "qa.jsonl")
+    assert {kind.split()[0] for kind in found} >= {"presence", "comparison", "spatial"}
+    assert all(score <= chance + 10 for _, score, chance in found.values()), found

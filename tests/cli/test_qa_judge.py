@@ -10,7 +10,14 @@ def judge(source, out):
 
 def test_a_typed_file_gets_a_verdict_on_every_row_in_order(tmp_path, capsys):
     earlier = {"verdict": "Yes!", "judge": 1, "caption_score": 900, "judge_reply": "x"}
-    rows = [row(), row(4), row(), row(question_type="odd"), row("Error: 3"), row(3, **earlier)]
+    rows = [
+        row(),
+        row(4),
+        row(),
+        row(question="Why?", question_type="odd"),
+        row("Error: 3"),
+        row(3, **earlier),
+    ]
     source, out = save(tmp_path / "typed.jsonl", rows), tmp_path / "verdicts.jsonl"
     source.write_bytes(b"\xef\xbb\xbf" + source.read_bytes().replace(b"\n", b"\r\n\r\n"))
 

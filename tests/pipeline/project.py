@@ -25,6 +25,7 @@ def fill_project(root):
     for name in ("params.yaml", "dvc.yaml", "data.dvc", ".gitignore", ".dvcignore"):
         shutil.copy(ROOT / name, root)
     shutil.copytree(ROOT / "review", root / "review", ignore=shutil.ignore_patterns("*.jsonl"))
+    shutil.copytree(ROOT / "plugins", root / "plugins", ignore=shutil.ignore_patterns("*.py"))
     labels = {
         "images": [],
         "annotations": [],

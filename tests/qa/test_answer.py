@@ -10,6 +10,7 @@ from skytally.params import load_params
 from skytally.pipeline import qa_stages as stage
 from skytally.qa.answer import file_stem
 from skytally.qa.folder import QAFolder
+from skytally.qa.records import Answer
 from tests.chat_server import KEY, completion, failure
 from tests.fakes import FakeModels, ScriptedChat
 
@@ -119,7 +120,10 @@ def test_only_an_answer_is_saved_as_one(answer, server, monkeypatch, reply, text
     monkeypatch.setenv("SKYTALLY_RETRIES", "0")
     server.answer = lambda body: reply
     status, (row,) = answer("openai:seer", record("a", COUNT))
-    assert (status, row["model_answer"], row.get("truncated")) == (bool(error), text, truncated)
+    # A reply with no answer in it is the candidate's doing, and no failure.
+    failed = error in ("it is an error message", "HTTP 429")
+    assert (status, row["model_answer"], row.get("truncated")) == (failed, text, truncated)
+    assert Answer(**row).gap == ("failed" if failed else "abstained" if error else None)
     assert error in row["error"] if error else "error" not in row
     assert KEY not in json.dumps(row)
 

@@ -11,13 +11,15 @@ from skytally.datasets.mask_sets import BACKGROUND, MASK_FORMATS, NO_DATA, Class
 from skytally.params.qa import AskParams, SourceParams
 from skytally.qa import nouns
 from skytally.qa.ask import ask_from_labels, pairs_about
+from skytally.qa.compose import composed
 from skytally.qa.folder import QAFolder
-from skytally.qa.judge.rules import decide
-from skytally.qa.questions import category_of, subjects
+from skytally.qa.questions import RELATIONS, SHARES, SIDES, category_of, subjects
 from skytally.qa.records import TIE, ImageFacts, ImageRecord, ListedImage
 from skytally.qa.rows import read_rows, write_rows
 from skytally.qa.source.measuring import MaskLabels, Tile
+from skytally.qa.visible import ImageClasses
 from tests.fakes import FakeModels, ScriptedChat
+from tests.qa.judge.answers import decide
 
 LOVEDA = MASK_FORMATS["loveda"]
 CLASSES = [*MASK_FORMATS["isaid"].classes, *LOVEDA.classes]
@@ -65,11 +67,32 @@ def test_the_rules_read_every_template_as_its_value(counts, seed, per_type):
         else:
             assert pair.value == sum(numbers)
             right, wrong = str(pair.value), str(pair.value + 1)
+        assert_judged(pair, right, wrong)
+
+
+def assert_judged(pair, right, wrong):
+    """By the pair's value, and by its words alone, as in a file that another tool has saved."""
+    for value in (pair.value, None):
         verdicts = [
-            decide(kind, pair.question, pair.answer, answer).verdict
+            decide(pair.question_type, pair.question, pair.answer, answer, value=value).verdict
             for answer in (pair.answer, right, wrong)
         ]
         assert verdicts == ["correct", "correct", "wrong"], pair
+
+
+corners = st.tuples(*[st.integers(0, 80)] * 2, *[st.integers(12, 100)] * 2)
+
+
+@given(st.dictionaries(st.sampled_from(LOVEDA.classes), corners, min_size=1, max_size=3))
+def test_the_rules_read_every_template_of_geometry_as_its_value(sizes):
+    boxes = {label: (x, y, x + across, y + down) for label, (x, y, across, down) in sizes.items()}
+    for pair in from_geometry(boxes, seeds=3)[1]:
+        if isinstance(pair.value, bool):
+            assert_judged(pair, *("Yes.", "No.")[:: 1 if pair.value else -1])
+            continue
+        options = next(o for o in (*SIDES, *RELATIONS, SHARES, pair.about) if pair.value in o)
+        for other in set(options) - {pair.value}:
+            assert_judged(pair, f"{pair.value.capitalize()}.", f"{other.capitalize()}.")
 
 
 @given(some_counts, st.integers(1, 5))
@@ -129,6 +152,37 @@ def test_nouns(label, singular, plural):
 def test_nothing_is_asked_about_an_unsure_class_or_the_background():
     found = facts({"ship": 2, "plane": 0, "_background_": 0, "bus": 4}, unsure=("plane", "bus"))
     assert {pair.about for pair in pairs_about(found, AskParams())} == {("ship",)}
+
+
+def test_a_trace_of_land_cover_is_neither_there_nor_absent():
+    classes, whole = np.full((100, 100), BACKGROUND, np.int8), {"a": Tile(0, 0, 100, 100)}
+    classes[:9, :9], classes[50:] = map(LOVEDA.classes.index, ("water", "forest"))
+    classes[20:23, 20:23] = LOVEDA.classes.index("building")
+    [found] = MaskLabels(LOVEDA, ClassMap(classes)).facts(whole, SourceParams())
+    pairs = [pair for seed in range(20) for pair in pairs_about(found, AskParams(seed=seed))]
+    about = {label for pair in pairs for label in pair.about}
+    assert "forest" in about
+    assert about.isdisjoint({"water", "building"})
+
+
+def test_nothing_is_compared_with_an_absent_class():
+    assert not asked({"ship": 3, "plane": 0}, "comparison")
+
+
+def test_the_labels_give_a_caption_tags_and_relations():
+    classes, whole = np.full((100, 100), BACKGROUND, np.int8), {"a": Tile(0, 0, 100, 100)}
+    classes[5:20, 5:20], classes[:, 60:] = map(LOVEDA.classes.index, ("building", "water"))
+    [found] = MaskLabels(LOVEDA, ClassMap(classes)).facts(whole, SourceParams())
+    record = composed(ImageRecord(id="a", image="a"), ImageClasses(found, AskParams()))
+    (caption,), (relation,) = record.vqa_pairs, record.relations
+    assert caption.answer == (
+        "The image shows 1 building and water. The building is in the top left quarter. "
+        "The water is in the right half. The water covers between a quarter and a half of the "
+        "image. The building is to the left of the water."
+    )
+    assert (caption.source, record.described_by) == ("labels", "labels")
+    assert record.tags == ("building", "water")
+    assert [*dict(relation).values()] == ["building", "left of", "water"]
 
 
 def test_geometry_answers():

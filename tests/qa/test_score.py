@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
+from PIL import Image
 
 from skytally.cli.main import main
 from skytally.core.errors import InputError
@@ -82,7 +83,7 @@ def test_damaged_wordnet_is_an_error(tmp_path, monkeypatch):
         load_wordnet()
 
 
-def test_accuracy_leaves_out_what_is_unscored_and_says_why(no_figure, caplog):
+def test_accuracy_leaves_out_only_failures_and_undecided_answers(no_figure, caplog):
     scores = scored(
         verdicts(1, "count", "++-?", source="labels")
         + verdicts(2, "Total Count", "+")
@@ -97,9 +98,11 @@ def test_accuracy_leaves_out_what_is_unscored_and_says_why(no_figure, caplog):
         {
             "quantity": 75,
             "presence": 100 / 3,
-            "spatial": None,
-            "average": (75 + 100 / 3) / 2,
-            "pooled": 700 / 12,
+            "spatial": 0,
+            "average": (75 + 100 / 3) / 3,
+            "pooled": 700 / 14,
+            "count_absolute_error": 0,
+            "count_relative_error": 0,
             "type_count": 200 / 3,
             "type_total_count": 100,
             "type_presence": 100 / 3,
@@ -110,8 +113,68 @@ def test_accuracy_leaves_out_what_is_unscored_and_says_why(no_figure, caplog):
     pooled = scores.scores["pooled"]
     assert (pooled.scored, pooled.failed, pooled.abstained, pooled.unreadable) == (12, 2, 2, 1)
     assert scores.scores["quantity"].coverage == pytest.approx(400 / 7)
-    assert scores.averaged == ("quantity", "presence")
+    assert scores.scores["quantity"].bounds == pytest.approx((300 / 7, 600 / 7))
+    assert scores.scores["presence"].bounds is None
+    assert scores.averaged == ("spatial", "quantity", "presence")
     assert "unknown question types ('colour')" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "dodge",
+    [
+        {"model_answer": "Too many to count."},
+        {"model_answer": ""},
+        {"model_answer": "<think>There are two, or"},
+        {"model_answer": None, "abstained": True},
+        {"model_answer": None, "error": "the reply 'No' can't be used: the model refused; to ask"},
+    ],
+)
+def test_dodging_the_hard_questions_gains_nothing(no_figure, dodge):
+    rows = verdicts(1, "presence", "+-") + verdicts(1, "count", "+--")
+    rows += verdicts(1, "presence", "+-", "b") + verdicts(1, "count", "???", "b", **dodge)
+    tries, dodges = (model.scores["average"] for model in scored(rows).models.values())
+    assert (tries.value, dodges.value, dodges.bounds) == (pytest.approx(125 / 3), 25, None)
+
+
+def test_all_averages_are_of_the_same_types(no_figure):
+    rows = verdicts(1, "presence", "+-") + verdicts(1, "count", "-")
+    rows += verdicts(1, "presence", "+-", "b") + verdicts(1, "count", "?", "b")
+    rows += verdicts(1, "presence", "??", "c", model_answer=None, error="no such file")
+    models = scored(rows).models.values()
+    assert [model.scores["average"].value for model in models] == [50, 50, None]
+
+
+def test_counts_have_errors_where_a_number_was_given(no_figure):
+    asked = {"question": "How many ships are there?", "answer": "4"}
+    given = {1: "<answer>6</answer>", 2: "One ship.", 3: "Several.", 4: "Four."}
+    rows = [
+        verdicts(n, "count", "-+"[n == 4], model_answer=a, **asked)[0] for n, a in given.items()
+    ]
+    scores = scored(rows).models["a"].scores
+    absolute, relative = scores["count_absolute_error"], scores["count_relative_error"]
+    assert (absolute.value, relative.value) == pytest.approx((5 / 3, 125 / 3))
+    assert absolute.coverage == 75
+
+
+def test_the_authors_judged_files_are_read(test_data, no_figure):
+    (file,) = (test_data / "faults/judged-layout").iterdir()
+    scores = score_verdicts([file], Path("out"), ScoreParams()).models["ovis2"].scores
+    assert (scores["pooled"].scored, scores["caption_score"].value) == (9, 85)
+    assert scores["pooled"].value == pytest.approx(100 * file.read_text().count(">Correct<") / 9)
+
+
+def test_the_pages_show_each_answer_as_text_with_its_image(no_figure, monkeypatch):
+    monkeypatch.setattr("skytally.qa.score.pages._ANSWERS_A_PAGE", 2)
+    Path("set/images").mkdir(parents=True)
+    Path("set/qa.jsonl").touch()
+    Image.new("RGB", (9, 9)).save("set/images/1.png")
+    shown = {"image": "images/1.png", "model_answer": "<b>Six</b>", "reason": "too many"}
+    scored([row | shown for row in verdicts(1, "count", "+-?")])
+    first, second = (Path("out", name).read_text() for name in ("answers.html", "answers-2.html"))
+    assert first.count("&lt;b&gt;Six") == first.count("Truth: Two.") == first.count("too many") == 2
+    assert '<td class="state">undecided' in second
+    assert 'src="answers/00001.jpg"' in second
+    assert Image.open("out/answers/00001.jpg").size == (9, 9)
 
 
 def test_intervals_resample_images_and_not_questions(no_figure):
@@ -194,5 +257,7 @@ def test_each_model_is_one_mlflow_run(tmp_path, capsys):
     assert (run.info.run_name, run.info.status) == ("qa: a", "FINISHED")
     expected = {"accuracy_quantity": 50, "accuracy_quantity_coverage": 80, "questions": 5}
     assert run.data.metrics.items() >= expected.items()
+    assert run.info.end_time > run.info.start_time
+    assert run.inputs.dataset_inputs[0].dataset.digest in run.data.params["questions.hash"]
     assert run.data.params.items() >= {"judges": "rules", "score.resamples": "1000"}.items()
     assert {file.path for file in client.list_artifacts(run.info.run_id)} == set(FILES)

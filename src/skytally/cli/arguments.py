@@ -54,6 +54,10 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         help="`paper` is the published algorithm and settings; the default is our best",
     )
     add("--photo", action="store_true", help="the images are ordinary photographs")
+    add_set(add)
+
+
+def add_set(add: Callable[..., object]) -> None:
     add(
         "--set",
         action="append",

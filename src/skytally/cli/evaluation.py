@@ -32,9 +32,9 @@ def register(commands: Commands) -> None:
     add_overwrite(evaluate)
     add_settings(evaluate)
 
-    compare = add_command(commands, "compare", "test how two evaluated runs differ", _compare)
-    compare.add_argument("a", type=Path, metavar="A", help="an --out folder of `evaluate`")
-    compare.add_argument("b", type=Path, metavar="B", help="another, from the same labels")
+    compare = add_command(commands, "compare", "test how evaluated runs differ", _compare)
+    compare.add_argument("a", metavar="A", help="an --out folder of `evaluate`, or a run's name")
+    compare.add_argument("others", nargs="+", metavar="B", help="others, each compared with A")
     compare.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -120,8 +120,16 @@ def _compare(args: argparse.Namespace) -> None:
     from skytally.evaluation.api import compare
     from skytally.evaluation.text import comparison_lines
 
-    comparison = compare(args.a, args.b)
-    _print([json.dumps(comparison.as_dict())] if args.json else comparison_lines(comparison))
+    each = {other: compare(args.a, other) for other in args.others}
+    if args.json:
+        content = {other: comparison.as_dict() for other, comparison in each.items()}
+        several = {"format_version": 1, "a": args.a, "comparisons": content}
+        _print([json.dumps(content[args.others[0]] if len(args.others) == 1 else several)])
+        return
+    for other, comparison in each.items():
+        _print([f"A: {args.a}", f"B: {other}", "", *comparison_lines(comparison), ""])
+    if len(each) > 1:
+        logger.info("The intervals are not corrected for the %d comparisons.", len(each))
 
 
 def _print(lines: Iterable[str]) -> None:

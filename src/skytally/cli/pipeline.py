@@ -1,10 +1,10 @@
-"""The commands `stage`, `restore`, `log` and `ui`, which run in the root of a DVC project."""
+"""The commands `stage`, `table`, `restore`, `log` and `ui`, which run in a DVC project's root."""
 
 import argparse
 import logging
 from pathlib import Path
 
-from skytally.cli.arguments import Commands, add_command
+from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_set
 from skytally.core.errors import TRY_LATER, InputError, StorageError
 
 STAGES = (
@@ -19,6 +19,22 @@ logger = logging.getLogger(__name__)
 def register(commands: Commands) -> None:
     stage = add_command(commands, "stage", "run one stage of dvc.yaml, as `dvc repro` does", _stage)
     stage.add_argument("name", choices=STAGES)
+
+    table = add_command(commands, "table", "make a results table of either paper", _table)
+    add = table.add_argument
+    add("name", nargs="?", metavar="NAME", help="such as instructsam-1; with none, they are listed")
+    add("--row", action="append", default=[], metavar="NAME", help="only this row; may be repeated")
+    add(
+        "--swap",
+        action="append",
+        default=[],
+        type=_swap,
+        metavar="PART=OTHER",
+        help="use another model, as in georsclip=siglip2; may be repeated",
+    )
+    add_set(add)
+    add("--dry-run", action="store_true", help="say what it lacks and would cost, and run nothing")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
 
     summary = "list the runs that flows have kept, or fetch one"
     add = add_command(commands, "restore", summary, _restore).add_argument
@@ -42,9 +58,27 @@ def _stage(args: argparse.Namespace) -> int:
     return 0
 
 
+def _table(args: argparse.Namespace) -> int:
+    from skytally.pipeline.tables import list_tables, make_table
+    from skytally.pipeline.tables.catalog import Request
+
+    if args.name is None:
+        list_tables()
+        return 0
+    request = Request(args.row, dict(args.swap), dict(args.set))
+    return SOME_INPUTS_FAILED if make_table(args.name, request, args.dry_run, args.json) else 0
+
+
+def _swap(text: str) -> tuple[str, str]:
+    part, _, other = (word.strip() for word in text.partition("="))
+    if not (part and other):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like georsclip=siglip2")
+    return part.lower(), other
+
+
 def _restore(args: argparse.Namespace) -> None:
+    from skytally.core.files import project_root
     from skytally.pipeline.kept_runs import kept_runs, restore
-    from skytally.pipeline.layout import project_root
 
     if args.flow_run is None:
         for line in kept_runs(project_root()) or ["No run has been kept."]:
@@ -56,15 +90,15 @@ def _restore(args: argparse.Namespace) -> None:
 
 
 def _log(_: argparse.Namespace) -> None:
+    from skytally.core.files import runs_folder
     from skytally.integrations.tracking import send_all
-    from skytally.pipeline.layout import runs_folder
 
     if not send_all(runs_folder()):
         logger.info("No runs are waiting in %s", runs_folder())
 
 
 def _ui(args: argparse.Namespace) -> None:
+    from skytally.core.files import runs_folder
     from skytally.integrations.tracking import serve_ui
-    from skytally.pipeline.layout import runs_folder
 
     serve_ui(runs_folder(), args.port)

@@ -1,6 +1,9 @@
-"""The arguments of the `qa` commands. What they do is in `skytally.qa.commands`."""
+"""The arguments of the `qa` commands. What they do is in `qa/api.py` and `qa/commands.py`."""
 
 import argparse
+import json
+import logging
+from dataclasses import asdict
 from pathlib import Path
 
 from skytally.cli.arguments import (
@@ -15,6 +18,8 @@ from skytally.cli.arguments import (
 from skytally.params.qa import FORMATS, TRACKS
 
 _IMAGES_HELP = "where the images' paths start from (default: the data set's folder)"
+
+logger = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
@@ -42,7 +47,7 @@ def _add_generate(commands: Commands) -> None:
         type=_tracks,
         default=("labels",),
         metavar=",".join(TRACKS),
-        help="descriptions need a language model (default: labels)",
+        help="descriptions come from describe.model, or else from the labels (default: labels)",
     )
     add("--labels", type=Path, metavar="PATH", help="their file or folder (default: as found)")
     add("--split", metavar="NAME|FILE", help="only the images in this list or subfolder")
@@ -53,11 +58,20 @@ def _add_generate(commands: Commands) -> None:
 
 
 def _generate(args: argparse.Namespace) -> int:
-    from skytally.qa.commands import generate
-    from skytally.qa.source import Origin
+    from skytally.qa.api import qa_generate
 
-    origin = Origin(args.source, args.format, args.labels, args.split, args.max_images)
-    failed = generate(origin, args.tracks, args.out, args.decisions, settings(args), args.overwrite)
+    failed = qa_generate(
+        args.source,
+        format=args.format,
+        out=args.out,
+        tracks=args.tracks,
+        labels=args.labels,
+        split=args.split,
+        max_images=args.max_images,
+        decisions=args.decisions,
+        params=settings(args),
+        overwrite=args.overwrite,
+    )
     return SOME_INPUTS_FAILED if failed else 0
 
 
@@ -155,7 +169,7 @@ def _add_answer(commands: Commands) -> None:
         required=True,
         metavar="NAME",
         help="a preset such as smolvlm, local:MODEL, openai:MODEL, NAME:MODEL for the server at "
-        "NAME_BASE_URL, blind, blind:NAME, or skytally",
+        "NAME_BASE_URL, blind, blind:NAME, skytally, or your own module:Class",
     )
     add("--out", required=True, type=Path, metavar="FILE", help="the answers, as JSON Lines")
     add("--images", type=Path, metavar="DIR", help=_IMAGES_HELP)
@@ -164,10 +178,17 @@ def _add_answer(commands: Commands) -> None:
 
 
 def _answer(args: argparse.Namespace) -> int:
-    from skytally.qa.commands import answer
+    from skytally.qa.api import qa_answer
 
-    failed = answer(args.dataset, args.model, args.out, args.images, settings(args), args.overwrite)
-    return SOME_INPUTS_FAILED if failed else 0
+    done = qa_answer(
+        args.dataset,
+        model=args.model,
+        out=args.out,
+        images=args.images,
+        params=settings(args),
+        overwrite=args.overwrite,
+    )
+    return SOME_INPUTS_FAILED if done.failed else 0
 
 
 def _add_judge(commands: Commands) -> None:
@@ -187,18 +208,25 @@ def _add_judge(commands: Commands) -> None:
 
 
 def _judge(args: argparse.Namespace) -> int:
-    from skytally.qa.commands import judge
+    from skytally.qa.api import qa_judge
 
-    failed = judge(args.answers, args.out, args.judge, settings(args), args.overwrite)
-    return SOME_INPUTS_FAILED if failed else 0
+    params = settings(args, {"judge.kind": args.judge})
+    done = qa_judge(args.answers, out=args.out, params=params, overwrite=args.overwrite)
+    return SOME_INPUTS_FAILED if done.failed else 0
 
 
 def _add_score(commands: Commands) -> None:
     summary = "turn verdicts into accuracy, caption metrics and comparisons"
     parser = add_command(commands, "score", summary, _score)
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="VERDICTS.jsonl", help="as `qa judge` writes them")
-    add("--out", required=True, type=Path, metavar="DIR", help="folder for tables and the figure")
+    add("files", nargs="+", type=Path, metavar="VERDICTS.jsonl", help="from `qa judge` or RSVLM-QA")
+    add("--out", required=True, type=Path, metavar="DIR", help="folder for tables and pages")
+    add(
+        "--images",
+        type=Path,
+        metavar="DIR",
+        help="the data set's folder (default: as found nearby)",
+    )
     add("--json", action="store_true", help="print one JSON object in place of the tables")
     add("--no-mlflow", action="store_true", help="log no runs")
     add_overwrite(parser)
@@ -206,8 +234,21 @@ def _add_score(commands: Commands) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
-    from skytally.pipeline.layout import runs_folder
-    from skytally.qa.commands import score
+    from skytally.qa.api import qa_score
+    from skytally.qa.score.pages import PAGE
+    from skytally.qa.score.report import score_lines
 
-    runs = None if args.no_mlflow else runs_folder()
-    score(args.files, args.out, runs, settings(args), args.json, args.overwrite)
+    if args.json:
+        logging.getLogger("skytally").setLevel(logging.WARNING)  # stdout has the object alone
+    scores = qa_score(
+        args.files,
+        out=args.out,
+        images=args.images,
+        mlflow=not args.no_mlflow,
+        params=settings(args),
+        overwrite=args.overwrite,
+    )
+    if args.json:
+        print(json.dumps(asdict(scores)))
+    for line in (*score_lines(scores), f"Open {args.out / PAGE}"):
+        logger.info("%s", line)

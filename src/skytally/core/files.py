@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -93,6 +94,16 @@ def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
         ) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def project_root() -> Path:
+    """The real project, also when an experiment or a flow runs in a copy."""
+    return Path(os.environ.get("SKYTALLY_PROJECT") or os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def runs_folder() -> Path:
+    """What DVC must not own."""
+    return (project_root() / "runs").resolve()
 
 
 def write_jpeg(image: "Image", path: Path, **options: int) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 Pixels = NDArray[np.uint8]
 
@@ -78,6 +79,10 @@ class Picture:
     @property
     def size_wh(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
+
+    def resized(self, size_wh: tuple[int, int]) -> "Picture":
+        """Return the pixels alone at another size."""
+        return Picture(np.asarray(Image.fromarray(self.pixels).resize(size_wh)))
 
     @property
     def has_data(self) -> bool:

@@ -4,8 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from skytally.core.errors import InputError
+from skytally.core.files import runs_folder
 from skytally.core.storage import refuse_urls
 from skytally.core.usage import total_tokens
 from skytally.core.writing import Output
@@ -14,12 +16,13 @@ from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.predictions import Predictions, read_predictions
 from skytally.datasets.truth import held_out_split, read_truth
 from skytally.evaluation import inputs
-from skytally.evaluation.comparison import RECORD_FILE, compare_records, read_record
+from skytally.evaluation.comparison import RECORD_FILE, Record, compare_records, read_record
 from skytally.evaluation.mapping import GivenMapping, TextSimilarity, given_links, link_labels
 from skytally.evaluation.pairing import pair_images
 from skytally.evaluation.result import Comparison, Evaluation
 from skytally.evaluation.scope import choose_scope
 from skytally.evaluation.scores import score_images
+from skytally.integrations.tracking import fetch_artifact
 from skytally.models.backends import Backends
 from skytally.outputs.source_list import listed_places
 from skytally.params import Params
@@ -196,6 +199,19 @@ def evaluate(
 def compare(a: StrPath, b: StrPath) -> Comparison:
     """Return how run `b` differs from run `a`, by a paired bootstrap over the images.
 
-    Each is an `out` folder of `evaluate`, and both must have been scored against the same truth.
+    Each is an `out` folder of `evaluate`, or else the name of a run in MLflow. Both must have been
+    scored against the same truth.
     """
-    return compare_records(read_record(Path(a)), read_record(Path(b)), f"{a} and {b}")
+    return compare_records(_record_of(a), _record_of(b), f"{a} and {b}")
+
+
+def _record_of(run: StrPath) -> Record:
+    if os.path.exists(run):
+        return read_record(Path(run))
+    with TemporaryDirectory() as folder:
+        if file := fetch_artifact(runs_folder(), os.fspath(run), RECORD_FILE, Path(folder)):
+            return read_record(file)
+    raise InputError(
+        f"{run}: is no folder, and no run in MLflow; name an --out folder of `evaluate`, "
+        "or a run as `skytally ui` or `dvc exp show` lists it"
+    )

@@ -28,7 +28,7 @@ GivenMapping = str | os.PathLike[str] | Mapping[str, str | None]
 _MAPPING = TypeAdapter(dict[str, str | None], config=ConfigDict(coerce_numbers_to_str=True))
 _HEADING = "# Each label's class, or null to leave it out. Edit a copy, and give it as --mapping."
 
-TEMPLATE = "a satellite image of a {}"
+TEMPLATE = "an image of a {}"
 _PAPER_THRESHOLD = 0.95
 # By a part of the model's or the checkpoint's name. RS5M is in GeoRSCLIP's file names.
 # benchmarks/label_similarity.py measures a threshold.

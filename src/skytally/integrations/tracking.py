@@ -1,5 +1,6 @@
 """MLflow: queueing runs so that none is lost, logging them, reading them, and serving its UI."""
 
+import json
 import logging
 import os
 import shutil
@@ -29,14 +30,26 @@ logger = logging.getLogger(__name__)
 _Public = Annotated[str, AfterValidator(without_passwords)]
 
 
+EXPERIMENT_TAG = "dvc.experiment"
+
+
+class Dataset(BaseModel):
+    name: _Public
+    digest: str
+
+
 class Run(BaseModel):
+    """`time_ms` is when it ended, and `seconds` what its results cost."""
+
     format_version: Literal[1] = 1
     id: str = Field(default_factory=lambda: uuid.uuid4().hex, pattern="^[0-9a-f]+$")
     time_ms: int = Field(default_factory=lambda: time.time_ns() // 10**6)
+    seconds: float = 0
     name: _Public
+    dataset: Dataset | None = None
     params: dict[str, _Public]
-    metrics: dict[str, float]
-    tags: dict[str, _Public]
+    metrics: dict[str, float] = {}
+    tags: dict[str, _Public] = {}
 
 
 class Outbox:
@@ -78,10 +91,12 @@ def read_run(folder: Path) -> Run:
 
 
 _ID_TAG = "skytally_id"
+_LONGEST = 250  # of a name, in MLflow's database
 _SQLITE = "sqlite:///"
 _ENVIRONMENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow's own defaults wait four minutes for a server that is down. The outbox can wait longer.
@@ -100,6 +115,8 @@ class LoggedRun:
     model: str | None
     """The candidate, where the run is of a question-answer benchmark."""
     metrics: dict[str, float]
+    averaged: str | None = None
+    """The types of question that its average is of."""
 
 
 def tracking_uri(runs: Path) -> str:
@@ -148,7 +165,8 @@ def send_or_warn(runs: Path) -> None:
 
 def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
     import mlflow
-    from mlflow.entities import Metric, Param
+    from mlflow.entities import Dataset as Input
+    from mlflow.entities import DatasetInput, Metric, Param
     from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
     # A server's artifact proxy is looked up through the global URI, whatever the client's is.
@@ -158,7 +176,13 @@ def _send(run: Run, artifacts: Path, uri: str, runs: Path) -> None:
     # An earlier try may have broken off halfway.
     begun = client.search_runs([experiment], f"tags.{_ID_TAG} = '{run.id}'")
     tags = run.tags | {_ID_TAG: run.id}
-    logged = begun[0] if begun else client.create_run(experiment, run.time_ms, tags, run.name)
+    start = run.time_ms - round(1000 * run.seconds)
+    logged = begun[0] if begun else client.create_run(experiment, start, tags, run.name[:_LONGEST])
+    if data := run.dataset:
+        source = Input(
+            data.name[:_LONGEST], data.digest[:32], "local", json.dumps({"uri": data.name})
+        )
+        client.log_inputs(logged.info.run_id, [DatasetInput(source)])
     client.log_batch(
         logged.info.run_id,
         [Metric(key, value, run.time_ms, step=0) for key, value in run.metrics.items()],
@@ -194,7 +218,7 @@ def amend_runs(
     runs: Path, tag: tuple[str, str], metrics: dict[str, float], tags: dict[str, str]
 ) -> int:
     """Add to each run that has this tag and value, and return how many there are."""
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (runs / "mlflow.db").exists():
+    if not _has_runs(runs):
         return 0
     remedy = "run `skytally audit` again when it is back"
     with storage_errors(uri := tracking_uri(runs), "MLflow did not take the audit", remedy):
@@ -228,6 +252,29 @@ def run_with_id(runs: Path, run_id: str) -> LoggedRun:
         )
 
 
+def fetch_artifact(runs: Path, name: str, artifact: str, to: Path) -> Path | None:
+    """Download a file of the latest run with this name, id or DVC experiment, if there is one."""
+    if not _has_runs(runs):
+        return None
+    with storage_errors(uri := tracking_uri(runs), *_UNREACHABLE):
+        client = _client(uri)
+        import mlflow
+
+        mlflow.set_tracking_uri(uri)
+        # Not by a filter, whose language has no way to quote every name.
+        logged: Any = mlflow.search_runs(experiment_names=[experiment_name()], output_format="list")
+        for run in logged:
+            if name in (run.info.run_name, run.info.run_id, run.data.tags.get(EXPERIMENT_TAG)):
+                if artifact not in (file.path for file in client.list_artifacts(run.info.run_id)):
+                    raise InputError(f"{name}: has no {artifact}; name a run that was scored")
+                return Path(client.download_artifacts(run.info.run_id, artifact, str(to)))
+    return None
+
+
+def _has_runs(runs: Path) -> bool:
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or (runs / "mlflow.db").exists()
+
+
 def _client(uri: str) -> "MlflowClient":
     prepare_mlflow()
     from mlflow import MlflowClient
@@ -238,7 +285,8 @@ def _client(uri: str) -> "MlflowClient":
 def _logged_run(run: Any, uri: str) -> LoggedRun:
     ui = without_passwords(uri).rstrip("/") if uri.startswith("http") else _LOCAL_UI
     url = f"{ui}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
-    return LoggedRun(run.info.run_name, url, run.data.params.get("model"), run.data.metrics)
+    model, averaged = map(run.data.params.get, ("model", "averaged"))
+    return LoggedRun(run.info.run_name, url, model, run.data.metrics, averaged)
 
 
 def serve_ui(runs: Path, port: int) -> None:
@@ -247,7 +295,7 @@ def serve_ui(runs: Path, port: int) -> None:
     if uri.startswith(("http://", "https://")):
         logger.info("Open %s", uri)
         return
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (runs / "mlflow.db").exists():
+    if not _has_runs(runs):
         raise InputError(f"{runs}: no runs have been logged here; run `dvc repro` first")
     command, environment = server_command(runs, port)
     logger.info("Open http://127.0.0.1:%d, and press Ctrl-C here to stop", port)

@@ -4,8 +4,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from skytally.core.errors import InputError
-from skytally.models.chat import LocalModel, ServedModel, read_chat_name
+from skytally.models.chat import LocalModel, OwnModel, ServedModel, read_chat_name
 from skytally.models.chat.allowance import Allowance
+from skytally.models.plugins import OwnCandidate, OwnCounter, OwnEmbedder, OwnProposer
 from skytally.models.protocols import (
     ChatModel,
     Detector,
@@ -15,6 +16,7 @@ from skytally.models.protocols import (
     Segmenter,
 )
 from skytally.params import Params, Precision
+from skytally.params.section import is_plugin
 
 if TYPE_CHECKING:
     from skytally.models.hardware import Hardware
@@ -48,7 +50,7 @@ class Models(Protocol):
     def entailer(self) -> Entailer: ...
 
     def chat(self, name: str) -> ChatModel:
-        """`name` is a preset, `local:MODEL` or `ENDPOINT:MODEL`."""
+        """`name` is a preset, `local:MODEL`, `ENDPOINT:MODEL` or `module:Class`."""
 
 
 class Backends:
@@ -71,6 +73,8 @@ class Backends:
     @cached_property
     def counter(self) -> ChatModel:
         params = self._params.count
+        if is_plugin(params.counter):
+            return OwnCounter(params.counter)
         if not params.model:
             local = params.counter == "local"
             example = "HuggingFaceTB/SmolVLM-256M-Instruct" if local else "gpt-4o"
@@ -86,7 +90,12 @@ class Backends:
         return LocalChat(params.model, self._hardware)
 
     @cached_property
-    def proposer(self) -> "Sam2Proposer":
+    def proposer(self) -> MaskProposer:
+        backend = self._params.propose.backend
+        return OwnProposer(backend) if is_plugin(backend) else self._sam2
+
+    @cached_property
+    def _sam2(self) -> "Sam2Proposer":
         from skytally.models.sam2.proposers import MetaSam2, TransformersSam2
 
         params = self._params.propose
@@ -96,13 +105,15 @@ class Backends:
     def segmenter(self) -> Segmenter:
         from skytally.models.sam2.segmenter import Sam2Segmenter
 
-        return Sam2Segmenter(self.proposer, self._params.learn.model, self._hardware)
+        return Sam2Segmenter(self._sam2, self._params.learn.model, self._hardware)
 
     @cached_property
     def embedder(self) -> Embedder:
+        params = self._params.embed
+        if is_plugin(params.backend):
+            return OwnEmbedder(params.backend)
         from skytally.models.embedders import find_embedder
 
-        params = self._params.embed
         embedder = find_embedder(params, self._hardware)
         return self._shared("embedder", (params.model, params.checkpoint), embedder)
 
@@ -122,6 +133,8 @@ class Backends:
 
     def chat(self, name: str) -> ChatModel:
         named = read_chat_name(name)
+        if isinstance(named, OwnModel):
+            return OwnCandidate(named.name)
         if isinstance(named, ServedModel):
             from skytally.models.chat.served import OpenAIChat
 

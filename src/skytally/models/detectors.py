@@ -15,7 +15,7 @@ from torchvision import ops  # type: ignore[import-untyped]
 from skytally.cache.finite import check_finite
 from skytally.core.errors import ImageError, ModelError
 from skytally.core.files import read_json
-from skytally.core.instances import Instances
+from skytally.core.instances import Instances, Rle, encode_mask
 from skytally.core.labels import spoken
 from skytally.core.picture import Pixels
 from skytally.models.fingerprints import fingerprint
@@ -27,12 +27,15 @@ _MAX_SIDE = 2048
 # A thinner strip has fewer features than Grounding DINO has queries.
 _MAX_ASPECT = 20
 _START_AND_END_TOKENS = 2
+_SAM3_TOKENS = 32
+_SAM3_LEAST_SCORE = 0.01  # a mask costs too much to keep those of all its queries
 
 
 class _Boxes(NamedTuple):
     xyxy: Tensor
     scores: Tensor
     label_indices: Tensor
+    masks: tuple[Rle, ...] = ()
 
 
 def find_detector(name: str, device: str) -> Detector:
@@ -43,14 +46,19 @@ def find_detector(name: str, device: str) -> Detector:
         return _Owl(weights, device)
     if kind == "grounding-dino":
         return _GroundingDino(weights, device)
+    if kind in ("sam3", "sam3_video"):
+        return _Sam3(weights, device)
     raise ModelError(
-        f"{name}: not an OWLv2, OWL-ViT or Grounding DINO model; set baseline.model to one, "
+        f"{name}: not an OWLv2, OWL-ViT, Grounding DINO or SAM 3 model; set baseline.model to one, "
         "such as google/owlv2-base-patch16-ensemble"
     )
 
 
 class _TransformersDetector(ABC):
     """Always in fp32: bf16 would round a box's place to 1/256 of the image."""
+
+    threshold: float
+    _model_class, _processor_class = "AutoModelForZeroShotObjectDetection", "AutoProcessor"
 
     def __init__(self, weights: Weights, device: str) -> None:
         self._weights, self._device = weights, device
@@ -67,7 +75,7 @@ class _TransformersDetector(ABC):
         boxes = ops.box_convert(ops.clip_boxes_to_image(found.xyxy, size_hw), "xyxy", "xywh")
         objects = Instances(
             boxes.cpu().double().numpy(),
-            (),
+            found.masks,
             tuple(labels[index] for index in found.label_indices.tolist()),
             found.scores.cpu().double().numpy(),
         )
@@ -108,17 +116,18 @@ class _TransformersDetector(ABC):
     @cached_property
     def _processor(self) -> Any:
         with loading(self._weights.location):
-            return load_processor(self._weights)
+            return load_processor(self._weights, self._processor_class)
 
     @cached_property
     def _model(self) -> Any:
         with loading(self._weights.location):
-            auto_class = "AutoModelForZeroShotObjectDetection"
-            return load_model(auto_class, self._weights, self._device, torch.float32)
+            return load_model(self._model_class, self._weights, self._device, torch.float32)
 
 
 class _Owl(_TransformersDetector):
     """OWLv2 and OWL-ViT, which encode each label separately."""
+
+    threshold = 0.1
 
     def _find(self, image: Image.Image, size_hw: tuple[int, int], labels: Sequence[str]) -> _Boxes:
         tokenizer = self._processor.tokenizer
@@ -144,6 +153,8 @@ class _GroundingDino(_TransformersDetector):
     Here a box takes the label that its best token belongs to.
     """
 
+    threshold = 0.35
+
     def _find(self, image: Image.Image, size_hw: tuple[int, int], labels: Sequence[str]) -> _Boxes:
         scale = torch.tensor(size_hw[::-1] * 2, device=self._device)
         parts = []
@@ -154,7 +165,8 @@ class _GroundingDino(_TransformersDetector):
             best, token = logits.max(dim=1)
             boxes = ops.box_convert(outputs.pred_boxes[0], "cxcywh", "xyxy") * scale
             parts.append((boxes, best.sigmoid(), token_label[token]))
-        return _Boxes(*map(torch.cat, zip(*parts, strict=True)))
+        xyxy, scores, label_indices = map(torch.cat, zip(*parts, strict=True))
+        return _Boxes(xyxy, scores, label_indices)
 
     def _captions(self, labels: Sequence[str]) -> Iterator[tuple[list[int], list[int]]]:
         """Split the labels into captions that fit: their tokens, and each token's label or -1."""
@@ -170,3 +182,35 @@ class _GroundingDino(_TransformersDetector):
         for caption in captions:
             whole = [(tokenizer.cls_token_id, -1), *caption, (tokenizer.sep_token_id, -1)]
             yield [token for token, _ in whole], [token_label for _, token_label in whole]
+
+
+class _Sam3(_TransformersDetector):
+    """It takes one label at a time, on an image that is encoded once, and gives masks too."""
+
+    threshold = 0.5
+    # The published checkpoint is of the video model, and these read its part for images.
+    _model_class, _processor_class = "Sam3Model", "Sam3Processor"
+
+    @torch.inference_mode()
+    def _find(self, image: Image.Image, size_hw: tuple[int, int], labels: Sequence[str]) -> _Boxes:
+        processor, model, parts, masks = self._processor, self._model, [], []
+        picture = processor(images=image, return_tensors="pt").to(self._device)
+        encoded = model.get_vision_features(pixel_values=picture.pixel_values)
+        for index, label in enumerate(labels):
+            self._tokens(label, _SAM3_TOKENS - _START_AND_END_TOKENS)
+            text = processor(text=spoken(label), return_tensors="pt").to(self._device)
+            outputs = model(vision_embeds=encoded, **text)
+            scores = outputs.pred_logits[0].sigmoid() * outputs.presence_logits[0].sigmoid()
+            check_finite(scores.cpu(), "detector")
+            for query in (scores >= _SAM3_LEAST_SCORE).nonzero().flatten().tolist():
+                chances = outputs.pred_masks[:, [query]].sigmoid()  # one at a time, to bound memory
+                mask = (
+                    torch.nn.functional.interpolate(chances, size_hw, mode="bilinear")[0, 0] > 0.5
+                )
+                if mask.any():
+                    masks.append(encode_mask(mask.cpu().numpy()))
+                    parts.append((scores[query].item(), index))
+        found = Instances.from_masks(masks, [score for score, _ in parts])
+        boxes = ops.box_convert(torch.from_numpy(found.boxes_xywh), "xywh", "xyxy")
+        indices = torch.tensor([index for _, index in parts])
+        return _Boxes(boxes, torch.from_numpy(found.scores), indices, tuple(masks))

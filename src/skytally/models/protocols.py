@@ -165,8 +165,12 @@ class Detector(Protocol):
     @property
     def fingerprint(self) -> str: ...
 
+    @property
+    def threshold(self) -> float:
+        """The score from which its makers take a box for an object."""
+
     def detect(self, pixels: Pixels, labels: Sequence[str]) -> Instances:
-        """Return every box, however unlikely, clipped to the image and with its best label."""
+        """Return even unlikely boxes, clipped to the image, each with a label and any mask."""
 
 
 class Entailer(Protocol):
@@ -175,6 +179,17 @@ class Entailer(Protocol):
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
         """Return each (premise, hypothesis)'s probabilities: entailment, neutral, contradiction."""
+
+
+def unshrunk_size(size_wh: tuple[int, int]) -> tuple[int, int]:
+    """Return the largest size, up to this one, that the common services and Qwen leave as it is.
+
+    OpenAI shrinks the shorter side to 768, Anthropic the longer to 1,568, and Qwen is given at most
+    1,280 tokens of 28 pixels a side.
+    """
+    (width, height), most_pixels = size_wh, 1280 * 28**2
+    scale = min(1, 768 / min(size_wh), 1568 / max(size_wh), (most_pixels / width / height) ** 0.5)
+    return max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))
 
 
 def chat_image(picture: Picture) -> Image.Image:

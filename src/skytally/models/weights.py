@@ -23,13 +23,14 @@ from skytally.core.writing import sha256_of
 PINNED_REVISIONS = {
     "facebook/bart-large-mnli": "d7645e127eaf1aefc7862fd59a17a5aa8558b8ce",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/sam2.1-hiera-large": "665f8e2ad61cf5f53d65644ff27c8ee525124610",
     "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
     "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "HuggingFaceTB/SmolVLM-256M-Instruct": "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
 }
 """The commit that a default model's name means when it has no `@revision`."""
 
-_HUB_FILE = "hf://"
+HUB_FILE = "hf://"
 _OPT_IN = "SKYTALLY_TRUST_REMOTE_CODE"
 _LARGE_FILE_BYTES = 1 << 20
 _BAD_FILES = (SafetensorError, pickle.UnpicklingError, EOFError)
@@ -88,8 +89,8 @@ class Checkpoint:
     def find(cls, name: str) -> Self:
         """`name` is a file, or `hf://owner/model/path/to/file`."""
         with loading(name):
-            if name.startswith(_HUB_FILE):
-                owner, model, file = name.removeprefix(_HUB_FILE).split("/", 2)
+            if name.startswith(HUB_FILE):
+                owner, model, file = name.removeprefix(HUB_FILE).split("/", 2)
                 path = _hub_file(f"{owner}/{model}", file, "main")
                 return cls(path, f"{name}@{path.parents[file.count('/')].name}")
             path = Path(name).expanduser()
@@ -164,8 +165,8 @@ def load_config(weights: Weights) -> Any:
     return _from_pretrained("AutoConfig", weights)
 
 
-def load_processor(weights: Weights) -> Any:
-    return _from_pretrained("AutoProcessor", weights)
+def load_processor(weights: Weights, auto_class: str = "AutoProcessor") -> Any:
+    return _from_pretrained(auto_class, weights)
 
 
 def load_tokenizer(weights: Weights) -> Any:

@@ -81,6 +81,17 @@ class Params(Section):
         """Whether the method is ours, which learns a finder. The others prompt a grid."""
         return self.baseline.method is None and self.match.scoring == "softmax"
 
+    @property
+    def describes(self) -> bool:
+        """Whether a chat model writes the description track."""
+        is_wanted = "descriptions" in self.qa.tracks and not self.qa.is_fixed
+        return is_wanted and self.describe.model is not None
+
+    @property
+    def from_labels(self) -> tuple[str, ...]:
+        """The tracks that the labels give."""
+        return tuple(track for track in self.qa.tracks if track == "labels" or not self.describes)
+
     @classmethod
     def of_record(cls, record: Mapping[str, Any]) -> Self:
         """Open a stored result's settings, whichever release wrote them.

@@ -5,7 +5,7 @@ profile:
     propose: &sam2-tiny {backend: transformers, model: facebook/sam2.1-hiera-tiny, config: null}
     embed: {backend: transformers, model: google/siglip2-base-patch16-224, checkpoint: null}
     ask: {model: null}
-    describe: {model: smolvlm, max_parts: 3, max_tags: 5, max_relations: 3, questions_per_type: 1}
+    describe: {model: null, max_parts: 3, max_tags: 5, max_relations: 3, questions_per_type: 1}
     curate: {model: null}
     judge: {kind: local}
   fast:
@@ -23,7 +23,7 @@ profile:
     propose: &sam2-large {backend: transformers, model: facebook/sam2-hiera-large, config: null}
     embed: &georsclip-large
       backend: open_clip
-      model: ViT-L-14-quickgelu
+      model: ViT-L-14
       checkpoint: hf://Zilun/GeoRSCLIP/ckpt/RS5M_ViT-L-14.pt
     ask: {model: null}
     describe:
@@ -38,6 +38,10 @@ profile:
     ask: {model: openai:gpt-4.1}
     describe: {<<: *at-length, model: openai:gpt-4.1}
     curate: {model: openai:gpt-4.1}
+    answer:
+      candidates: [gemma3, internvl3, llava, qwen2.5-vl, blip2, ovis2]
+      max_tokens: 1024
+      caption_max_tokens: 1024
     judge: {kind: llm, model: openai:gpt-4.1}
 
 method:
@@ -58,10 +62,12 @@ method:
       crop_nms_thresh: 0.7
       min_part: 0
       exact: true
+      score: iou-and-stability
+      max_masks: 200
     embed: {pooling: crop, crop_scale: 1.2, min_crop: 0}
     match:
       scoring: cosine
-      templates: ["a satellite image of a {}"]
+      templates: ["an image of a {}"]  # as in the authors' code; the paper adds "satellite"
       solver: pulp
     evaluate: {max_detections: 100}
     ask: {geometry: false}

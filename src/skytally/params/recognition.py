@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from skytally.params.section import Fraction, Section
+from skytally.params.section import Fraction, Section, one_of_or_plugin
 
 
 class InstructionParams(Section):
@@ -91,9 +91,10 @@ def _has_one_slot(template: str) -> str:
 
 
 class CountParams(Section):
-    counter: Literal["vote", "openai", "local"] = "vote"
+    counter: Annotated[str, one_of_or_plugin("vote", "openai", "local")] = "vote"
     model: str | None = None
     subject: str = "aerial or satellite image"
+    prompt: str | None = None
     prompt_format: Literal["json", "markdown"] = "json"
     temperature: float = Field(default=0.01, ge=0, le=2)
     top_p: float = Field(default=1.0, gt=0, le=1)
@@ -101,6 +102,10 @@ class CountParams(Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     max_count: int = Field(default=5000, ge=1)
     vocabulary: Literal["overhead", "everyday"] = "overhead"
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.counter in ("openai", "local")
 
 
 class LearnParams(Section):
@@ -110,7 +115,7 @@ class LearnParams(Section):
 
 
 class ProposeParams(Section):
-    backend: Literal["transformers", "sam2"] = "transformers"
+    backend: Annotated[str, one_of_or_plugin("transformers", "sam2")] = "transformers"
     model: str = "facebook/sam2.1-hiera-tiny"
     config: str | None = None
     points_per_side: int = Field(default=24, ge=1, le=64)
@@ -124,6 +129,7 @@ class ProposeParams(Section):
     crop_nms_thresh: Fraction = 0.7
     min_part: Fraction = 0.2
     exact: bool = False
+    score: Literal["iou", "iou-and-stability"] = "iou"
     max_masks: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
@@ -134,7 +140,7 @@ class ProposeParams(Section):
 
 
 class EmbedParams(Section):
-    backend: Literal["transformers", "open_clip"] = "transformers"
+    backend: Annotated[str, one_of_or_plugin("transformers", "open_clip")] = "transformers"
     model: str = "google/siglip2-base-patch16-224"
     checkpoint: str | None = None
     pooling: Literal["mask", "crop"] = "mask"
@@ -173,7 +179,8 @@ Method = Literal[
 class BaselineParams(Section):
     method: Method | None = None
     model: str = "google/owlv2-base-patch16-ensemble"
-    threshold: Fraction = 0.02
+    threshold: Fraction | None = None
+    nms_thresh: Fraction = 0.5
     coordinates: Literal["pixels", "thousandths"] = "pixels"
     path: str | None = None
     ids: str | None = "data/labels.json"
@@ -199,8 +206,9 @@ class BaselineParams(Section):
 
     @property
     def needs_sweep(self) -> bool:
-        """Whether its objects are candidates with scores, of which a threshold keeps some."""
-        return self.method in ("threshold", "detector", "named-detector")
+        """Whether its objects have scores, and were kept from a floor that was set by hand."""
+        has_scores = self.method in ("threshold", "detector", "named-detector")
+        return has_scores and self.threshold is not None
 
     @property
     def follows_rules(self) -> bool:

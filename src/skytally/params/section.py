@@ -1,14 +1,31 @@
 """The base class of the parameters' sections."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from skytally.core.redaction import URL_START, without_passwords
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+
+_PLUGIN = re.compile(r"\w+(?:\.\w+)*:[A-Z_]\w*")
+
+
+def is_plugin(name: str) -> bool:
+    """Return whether a name has the form `module:Class`."""
+    return _PLUGIN.fullmatch(name) is not None
+
+
+def one_of_or_plugin(*names: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names and not is_plugin(name):
+            raise ValueError(f"give {', '.join(names)} or your own module:Class")
+        return name
+
+    return AfterValidator(check)
 
 
 class Section(BaseModel):

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from skytally.cache import ItemCache, Kind
 from skytally.core.errors import ImageError, InputError
-from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes, replacing
+from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes, replacing, runs_folder
 from skytally.imagery.views import View
 from skytally.models import backends
 from skytally.params import Params
@@ -78,8 +78,20 @@ def model_stage(stage: str, params: Params) -> Iterator[Engine]:
     used = ModelsUsed(dict(sorted(engine.models.fingerprints.items())))
     layout.write_record(layout.RESULTS / stage / "models.json", used)
     times = Times(time.perf_counter() - start, engine.solver_seconds, dict(engine.seconds))
+    _note(times, layout.RESULTS / stage)
+
+
+@contextmanager
+def timed(result: Path) -> Iterator[None]:
+    """Note how long it takes to write this file."""
+    start = time.perf_counter()
+    yield
+    _note(Times(time.perf_counter() - start), result)
+
+
+def _note(times: Times, result: Path) -> None:
     # Of two runs with one result, the slower computed it and the other found it in the cache.
-    path = _times_file(stage)
+    path = _times_file(result)
     if not path.exists() or layout.read_record(path, Times).seconds < times.seconds:
         layout.write_record(path, times)
 
@@ -105,12 +117,11 @@ def fingerprints_of(stage: str) -> dict[str, str]:
     return layout.read_record(layout.RESULTS / stage / "models.json", ModelsUsed).fingerprints
 
 
-def times_of(stage: str) -> Times | None:
-    """What the stage's present result cost, unless it was computed somewhere else."""
-    path = _times_file(stage)
+def times_of(result: Path) -> Times | None:
+    """What a stage's file or folder cost, unless it was computed somewhere else."""
+    path = _times_file(result)
     return layout.read_record(path, Times) if path.exists() else None
 
 
-def _times_file(stage: str) -> Path:
-    content = layout.content_digest(layout.RESULTS / stage)
-    return layout.runs_folder() / "times" / f"{stage}-{content[:32]}.json"
+def _times_file(result: Path) -> Path:
+    return runs_folder() / "times" / f"{result.stem}-{layout.content_digest(result)[:32]}.json"

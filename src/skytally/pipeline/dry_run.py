@@ -142,13 +142,11 @@ def _questions(
         QAFolder(scratch),
     )
     folder.images.symlink_to(real.images)
-    folder.image_list, folder.labels = real.image_list, real.labels
-    phrasings = undescribed = 0
-    write_rows(folder.label_pairs, [])
+    folder.image_list, folder.labels, folder.fixed = real.image_list, real.labels, real.fixed
+    tracks, undescribed = params.from_labels, 0
+    phrasings = _misses(lambda cache: ask_from_labels(folder, params.ask, models, cache, tracks))
     write_rows(folder.descriptions, [])
-    if "labels" in params.qa.tracks:
-        phrasings = _misses(lambda cache: ask_from_labels(folder, params.ask, models, cache))
-    if "descriptions" in params.qa.tracks:
+    if params.describes:
         undescribed = _misses(lambda cache: describe_images(folder, params.describe, models, cache))
     yield "qa-ask", Forecast(phrasings)
     yield "qa-describe", Forecast(undescribed * _DESCRIPTION_STEPS, exact=not undescribed)

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 from collections import Counter
 from collections.abc import Mapping
@@ -10,19 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from skytally.core.files import prepare_folder, read_json
+from skytally.core.files import prepare_folder, read_json, runs_folder
 from skytally.core.rendering import drawing
 from skytally.core.rle import MAX_MASK_PIXELS
 from skytally.core.writing import STATE, sha256_of
 from skytally.datasets.benchmark import Benchmark, load_benchmark
 from skytally.evaluation import api
+from skytally.evaluation.comparison import RECORD_FILE
 from skytally.evaluation.mapping import UNKNOWN, given_links, link_labels
+from skytally.evaluation.metrics import METRICS
 from skytally.integrations.audits import CHECKED_TAG, OBJECTS_TAG, metric_name
-from skytally.integrations.tracking import Outbox, Run, send_or_warn
+from skytally.integrations.tracking import Dataset, Outbox, Run, send_or_warn
 from skytally.params import QA_SECTIONS, Params
 from skytally.pipeline import layout
 from skytally.pipeline.bookkeeping import MODEL_STAGES, fingerprints_of, times_of
-from skytally.pipeline.provenance import as_settings, data_hash, flattened, run_tags
+from skytally.pipeline.provenance import as_settings, data_hash, flattened, run_name, run_tags
 from skytally.pipeline.stages import Asked, Statistics, whole_scope
 from skytally.recognition.instruction import Instruction
 
@@ -99,27 +100,30 @@ def _classes_asked(asked: Instruction, benchmark: Benchmark, params: Params) -> 
 def track(params: Params) -> None:
     """Log the whole pipeline run as one MLflow run."""
     statistics = layout.read_record(layout.STATISTICS, Statistics)
-    times = {stage: known for stage in MODEL_STAGES if (known := times_of(stage))}
+    times = {stage: known for stage in MODEL_STAGES if (known := times_of(layout.RESULTS / stage))}
     metrics = dict(flattened(read_json(layout.produced(layout.METRICS))))
     metrics |= dict(flattened(statistics.totals, "match."))
     metrics |= {metric_name("count", label): count for label, count in statistics.counts.items()}
+    metrics |= _by_class()
     metrics |= {f"seconds.{stage}": spent.seconds for stage, spent in times.items()}
     if "match" in times:
         metrics["seconds.solver"] = times["match"].solver_seconds
 
     benchmark = load_benchmark(layout.BENCHMARK).name
     record = Run(
-        name=os.environ.get("DVC_EXP_NAME") or _name(benchmark, params),
+        name=_name(benchmark, params),
+        seconds=sum(spent.seconds for spent in times.values()),
+        dataset=Dataset(name=benchmark, digest=data_hash()),
         params=_settings(params) | {"data.benchmark": benchmark, "data.hash": data_hash()},
         metrics=metrics,
         tags=run_tags() | {OBJECTS_TAG: sha256_of(layout.OBJECTS), CHECKED_TAG: "unchecked"},
     )
-    with Outbox(layout.runs_folder()).adding(record) as artifacts:
+    with Outbox(runs_folder()).adding(record) as artifacts:
         _copy_results(artifacts)
         if len(times) == len(MODEL_STAGES):
             seconds = sum((Counter(spent.images) for spent in times.values()), Counter[str]())
             _plot_times(statistics.objects_by_image, seconds, artifacts / "plots/time.png")
-    send_or_warn(layout.runs_folder())
+    send_or_warn(runs_folder())
     logger.info("Open %s", layout.REPORT)
 
 
@@ -127,7 +131,23 @@ def _name(benchmark: str, params: Params) -> str:
     asked = params.instruction
     counter = "given counts" if asked.counts else params.count.counter
     what, how = (asked.text or asked.setting)[:60], params.baseline.method or counter
-    return f"{benchmark}: {what}, {how}, {params.match.scoring}"
+    said = ("instruction.setting", "instruction.text", "instruction.counts", "count.counter")
+    return run_name(
+        f"{benchmark}: {what}, {how}, {params.match.scoring}",
+        params,
+        Params.model_fields.keys() - {"precision", *QA_SECTIONS},
+        (*said, "baseline.method", "match.scoring"),
+    )
+
+
+def _by_class() -> dict[str, float]:
+    path = layout.METRICS.with_name(RECORD_FILE)
+    return {
+        metric_name(metric, label): value
+        for label, scores in (read_json(path)["per_class"] if path.exists() else {}).items()
+        for metric, value in scores.items()
+        if metric in METRICS
+    }
 
 
 def _settings(params: Params) -> dict[str, str]:

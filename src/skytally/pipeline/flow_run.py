@@ -140,6 +140,11 @@ def hold_to_baseline(
         raise InputError(
             f"the baseline {baseline.name!r} is of another flow or candidate; choose another"
         )
+    if run.averaged != baseline.averaged and "accuracy_average" in margins:
+        raise InputError(
+            f"this run's average is of {run.averaged}, and the baseline's of {baseline.averaged}; "
+            "choose another baseline, or name single types in `margins`"
+        )
     changes = {}
     for metric in margins:
         for which, logged in (("the baseline", baseline), ("this run", run)):

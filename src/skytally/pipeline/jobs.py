@@ -14,6 +14,7 @@ from skytally.models import backends
 from skytally.models.backends import Models
 from skytally.models.chat import ServedModel, read_chat_name
 from skytally.params import Params
+from skytally.params.section import is_plugin
 from skytally.pipeline import layout
 from skytally.pipeline.qa_stages import FOLDER
 from skytally.pipeline.stages import Asked, instruction_of
@@ -42,7 +43,7 @@ def jobs_of(stage: str, root: Path, params: Params, paid: bool = True) -> Iterat
                     yield from _on_image(folder.root / record.image, partial(_answer, name, record))
     elif not paid and calls_paid_api(stage, params):
         return
-    elif stage == "qa-describe" and "descriptions" in params.qa.tracks:
+    elif stage == "qa-describe" and params.describes:
         for listed in read_rows(folder.image_list, ListedImage):
             yield from _on_image(folder.root / listed.image, partial(_describe, listed.image))
     elif stage == "count" and baseline.uses_counts and _asks_a_counter(params):
@@ -67,18 +68,20 @@ def calls_paid_api(stage: str, params: Params) -> bool:
     uses_counter = {"count": counts, "match": names}
     if stage in uses_counter:
         return uses_counter[stage] and params.count.counter == "openai"
+    if params.qa.is_fixed and stage != "qa-judge":
+        return False
     models = {
         "qa-ask": params.ask.model if "labels" in params.qa.tracks else None,
-        "qa-describe": params.describe.model if "descriptions" in params.qa.tracks else None,
+        "qa-describe": params.describe.model if params.describes else None,
         "qa-curate": params.curate.model,
         "qa-judge": params.judge.model if params.judge.kind == "llm" else None,
     }
-    return _is_served(models.get(stage))
+    return is_served(models.get(stage))
 
 
 def candidate_is_paid(candidate: str, params: Params) -> bool:
     model = chat_model_of(candidate, params)
-    return params.count.counter == "openai" if model is None else _is_served(model)
+    return params.count.counter == "openai" if model is None else is_served(model)
 
 
 def _default_method_jobs(stage: str, root: Path, params: Params) -> Iterator[Job]:
@@ -92,11 +95,11 @@ def _default_method_jobs(stage: str, root: Path, params: Params) -> Iterator[Job
         examples = layout.given_examples(params, root)
         if lesson := engine.lesson(plans, asked.instruction, asked.counting, examples):
             yield learning_job(lesson)
-    elif finder := layout.learned_finder(root):
+    elif not is_plugin(params.propose.backend) and (finder := layout.learned_finder(root)):
         yield from sweep_jobs(plans, asked.counting, finder)
 
 
-def _is_served(model: str | None) -> bool:
+def is_served(model: str | None) -> bool:
     return model is not None and isinstance(read_chat_name(model), ServedModel)
 
 
@@ -112,6 +115,7 @@ def _on_image(path: Path, work: Callable[..., object]) -> Iterator[Job]:
 def _describe(
     image: str, picture: Picture, params: Params, models: Models, cache: ItemCache
 ) -> None:
+    assert params.describe.model is not None
     asker = Asker(models.chat(params.describe.model), params.describe, "describe", cache)
     describe_image(ImageRecord(id=image, image=image), picture, asker, params.describe)
 

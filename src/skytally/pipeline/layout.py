@@ -46,16 +46,6 @@ METRICS = RESULTS / "evaluate/metrics.json"
 T = TypeVar("T")
 
 
-def project_root() -> Path:
-    """The real project, also when an experiment or a flow runs in a copy."""
-    return Path(os.environ.get("SKYTALLY_PROJECT") or os.environ.get("DVC_ROOT", ".")).resolve()
-
-
-def runs_folder() -> Path:
-    """What DVC must not own."""
-    return (project_root() / "runs").resolve()
-
-
 def checked_images(params: Params, root: Path = Path()) -> list[Source]:
     """The images that the gate let through."""
     listed = read_json(produced(root / IMAGE_LIST))["images"]

@@ -2,14 +2,21 @@
 
 import json
 import os
+import re
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from skytally.core.files import read_yaml
+from skytally.integrations.tracking import EXPERIMENT_TAG
+from skytally.params import Params
+from skytally.qa.text import first_few
 
 FLOW_TAGS = "SKYTALLY_FLOW_TAGS"
+
+_EXPERIMENT = "DVC_EXP_NAME"
+_MADE_UP_BY_DVC = re.compile(r"[a-z]{5}-[a-z]{4}")
 
 
 def as_settings(values: Mapping[str, Any]) -> dict[str, str]:
@@ -32,9 +39,25 @@ def data_hash() -> str:
     return str(read_yaml(Path("data.dvc"))["outs"][0]["md5"])
 
 
+def run_name(what: str, params: Params, sections: Collection[str], said: Collection[str]) -> str:
+    """Name a run by what it is, and by the first settings that are not the defaults.
+
+    `what` has `said` some of those. An experiment that the user has named keeps that name.
+    """
+    given = os.environ.get(_EXPERIMENT, "")
+    if given and not _MADE_UP_BY_DVC.fullmatch(given):
+        return given
+    ours, usual = (
+        as_settings(p.model_dump(mode="json", include={*sections})) for p in (params, Params())
+    )
+    changed = [f"{k}={ours[k][:30]}" for k in ours if ours[k] != usual.get(k) and k not in said]
+    return what + (f" ({first_few(changed, 2)})" if changed else "") + (f" [{given}]" * bool(given))
+
+
 def run_tags() -> dict[str, str]:
-    """MLflow tags for the git commit, and for the flow that runs this stage."""
-    return _git_tags() | dict(json.loads(os.environ.get(FLOW_TAGS, "{}")))
+    """MLflow tags for the git commit, and for the experiment or flow that runs this stage."""
+    experiment = {EXPERIMENT_TAG: os.environ[_EXPERIMENT]} if _EXPERIMENT in os.environ else {}
+    return _git_tags() | experiment | dict(json.loads(os.environ.get(FLOW_TAGS, "{}")))
 
 
 def _git_tags() -> dict[str, str]:

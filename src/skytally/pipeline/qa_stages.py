@@ -6,15 +6,17 @@ from pathlib import Path
 
 from skytally.cache import ItemCache
 from skytally.core.errors import InputError
-from skytally.core.files import read_json
-from skytally.core.writing import Output
-from skytally.datasets.data_folder import IMAGES, LABELS
-from skytally.integrations.tracking import Outbox, Run, send_or_warn
+from skytally.core.files import prepare_folder, read_json, runs_folder
+from skytally.core.writing import Output, sha256_of
+from skytally.datasets.benchmark import load_benchmark
+from skytally.datasets.data_folder import BENCHMARK, IMAGES, LABELS
+from skytally.integrations.tracking import Dataset, Outbox, Run, send_or_warn
 from skytally.models.backends import Backends
 from skytally.params import QA_SECTIONS, Params
-from skytally.params.qa import QAParams
-from skytally.pipeline.layout import DATA, PARAMS, RESULTS, produced, runs_folder, tracked_input
-from skytally.pipeline.provenance import as_settings, data_hash, run_tags
+from skytally.params.qa import FIXED, QAParams
+from skytally.pipeline.bookkeeping import timed, times_of
+from skytally.pipeline.layout import DATA, PARAMS, RESULTS, produced, tracked_input
+from skytally.pipeline.provenance import as_settings, data_hash, run_name, run_tags
 from skytally.qa.answer import answer_questions, file_stem
 from skytally.qa.ask import ask_from_labels
 from skytally.qa.curate import curate
@@ -53,6 +55,8 @@ def qa_source(params: Params) -> None:
 
 
 def _origin(params: QAParams) -> Origin:
+    if params.path and params.is_fixed:
+        return Origin(tracked_input(params.path), FIXED, max_images=params.max_images)
     if (params.path is None) != (params.format is None):
         raise InputError(f"{PARAMS}: qa.path and qa.format go together; set both, or neither")
     if params.path and params.format:
@@ -62,39 +66,49 @@ def _origin(params: QAParams) -> Origin:
 
 
 def qa_ask(params: Params) -> None:
-    if "labels" in params.qa.tracks:
-        ask_from_labels(FOLDER, params.ask, Backends(params), ItemCache())
-    else:
-        write_rows(FOLDER.label_pairs, [])
+    with timed(FOLDER.label_pairs):
+        ask_from_labels(FOLDER, params.ask, Backends(params), ItemCache(), params.from_labels)
 
 
 def qa_describe(params: Params) -> None:
-    if "descriptions" not in params.qa.tracks:
+    if not params.describes:
         write_rows(FOLDER.descriptions, [])
         return
-    if failed := describe_images(FOLDER, params.describe, Backends(params), ItemCache()):
+    with timed(FOLDER.descriptions):
+        failed = describe_images(FOLDER, params.describe, Backends(params), ItemCache())
+    if failed:
         image, cause = next(iter(failed.items()))
         some = any(row.vqa_pairs for row in read_rows(FOLDER.descriptions, ImageRecord))
         report_failures("qa-describe", f"{len(failed)} images", f"{image}: {cause}", some)
 
 
 def qa_curate(params: Params) -> None:
-    curate(FOLDER, DECISIONS, params, Backends(params), ItemCache())
+    with timed(FOLDER.curated):
+        curate(FOLDER, DECISIONS, params, Backends(params), ItemCache())
 
 
 def qa_check(_: Params) -> None:
-    check_dataset(FOLDER)
+    if any(path.stat().st_size for path in (FOLDER.labels, FOLDER.descriptions, FOLDER.fixed)):
+        check_dataset(FOLDER)
+        return
+    # Recognition needs no labels, and `dvc repro` runs both.
+    logger.warning("There are no labels and no describe.model, so there is nothing to ask about.")
+    write_rows(FOLDER.dataset, [])
 
 
 _DATASET_SECTIONS = {"qa", "source", "ask", "describe", "curate"}
+_OF_THE_NAME = ("qa.path", "qa.format", "answer.candidates")
 _FIGURES = ("images", "generated", "kept", "kept_unreviewed", "removed", "share_removed")
 
 
 def qa_track_dataset(params: Params) -> None:
     report = read_json(produced(FOLDER.curation))
     settings = as_settings(params.model_dump(mode="json", include=_DATASET_SECTIONS))
+    data = _dataset(params)
     record = Run(
-        name=f"qa data set: {', '.join(params.qa.tracks)}",
+        name=run_name(f"qa data set: {data.name}", params, _DATASET_SECTIONS, _OF_THE_NAME),
+        seconds=_seconds(FOLDER.label_pairs, FOLDER.descriptions, FOLDER.curated),
+        dataset=data,
         params=settings | {"data.hash": data_hash()},
         metrics={name: report[name] for name in _FIGURES if report[name] is not None},
         tags={"task": "qa-dataset"} | run_tags(),
@@ -107,23 +121,27 @@ def qa_track_dataset(params: Params) -> None:
 
 def qa_answer(params: Params) -> None:
     dataset, models, cache = produced(FOLDER.dataset), Backends(params), ItemCache()
-    for candidate in params.answer.candidates:
-        out = ANSWERS / f"{file_stem(candidate)}.jsonl"
-        done = answer_questions(dataset, candidate, out, params, models, cache)
+    prepare_folder(ANSWERS)
+    for candidate in params.answer.candidates if dataset.stat().st_size else ():
+        with timed(out := ANSWERS / f"{file_stem(candidate)}.jsonl"):
+            done = answer_questions(dataset, candidate, out, params, models, cache)
         if done.failed:
             items = f"{done.failed} questions to {candidate}"
             report_failures("qa-answer", items, done.first_error, bool(done.answered))
 
 
 def qa_check_answers(_: Params) -> None:
+    prepare_folder(CHECKED_ANSWERS)
     for file in candidate_files(ANSWERS):
         check_answers(file, CHECKED_ANSWERS / file.name, ANSWER_DOCS / file.stem)
 
 
 def qa_judge(params: Params) -> None:
     models, cache = Backends(params), ItemCache()
+    prepare_folder(VERDICTS)
     for file in candidate_files(CHECKED_ANSWERS):
-        summary = judge_answers(file, VERDICTS / file.name, params.judge, models, cache)
+        with timed(out := VERDICTS / file.name):
+            summary = judge_answers(file, out, params.judge, models, cache)
         if lost := summary.failed + summary.unusable:
             first = summary.first_error or summary.first_unusable
             items = f"{lost} answers in {file.name}"
@@ -131,13 +149,38 @@ def qa_judge(params: Params) -> None:
 
 
 def qa_score(params: Params) -> None:
-    score_verdicts(candidate_files(VERDICTS), SCORES, params.score)
+    score_verdicts(candidate_files(VERDICTS), SCORES, params.score, FOLDER.root)
 
 
 def qa_track(params: Params) -> None:
     settings = as_settings(params.model_dump(mode="json", include=set(QA_SECTIONS)))
     settings["data.hash"] = data_hash()
-    log_scores(produced(SCORES), runs_folder(), settings, run_tags(), [PARAMS, FOLDER.curation])
+    data = _dataset(params)
+
+    def run_of(model: str) -> Run:
+        file, said = f"{file_stem(model)}.jsonl", f"qa: {model} on {data.name}"
+        name = run_name(said, params, QA_SECTIONS, _OF_THE_NAME)
+        return Run(
+            # The candidates of a named experiment share its name.
+            name=name if name.startswith(said) else f"{name}: {model}",
+            seconds=_seconds(ANSWERS / file, VERDICTS / file),
+            dataset=data,
+            params=settings,
+            tags=run_tags(),
+        )
+
+    log_scores(produced(SCORES), runs_folder(), run_of, [PARAMS, FOLDER.curation])
+
+
+def _dataset(params: Params) -> Dataset:
+    name = Path(params.qa.path or DATA).stem
+    if not params.qa.path and (DATA / BENCHMARK).exists():
+        name = load_benchmark(DATA / BENCHMARK).name
+    return Dataset(name=name, digest=sha256_of(produced(FOLDER.dataset)))
+
+
+def _seconds(*results: Path) -> float:
+    return sum(times.seconds for result in results if (times := times_of(result)))
 
 
 def report_failures(stage: str, items: str, first: str | None, some_succeeded: bool) -> None:

@@ -273,7 +273,7 @@ def _other_spellings(benchmark: Benchmark, instruction: Instruction) -> dict[str
 
 def _a_model_reads_rules(params: Params) -> bool:
     counts_are_given = params.baseline.uses_counts and params.instruction.counts is not None
-    return params.baseline.follows_rules and params.count.counter != "vote" and not counts_are_given
+    return params.baseline.follows_rules and params.count.is_language_model and not counts_are_given
 
 
 def _given_counts(root: Path, path: str | None, names: list[str]) -> GivenCounts | None:

@@ -85,6 +85,8 @@ def _named_paths(params: Params) -> list[PurePosixPath]:
     if asked.examples:
         folder = PurePosixPath(os.path.normpath(asked.examples)).parent
         paths += [] if Path(folder) in (DATA, DATA / IMAGES) else [folder]
+    if params.qa.is_fixed and paths and paths[0].suffix:
+        paths.append(paths[0].parent)  # where its images are
     return [path.relative_to(DATA) for path in paths if path.is_relative_to(DATA)]
 
 

@@ -78,8 +78,11 @@ class Workspace:
             make_dvc_project(self.root, self.project)
             shutil.copyfile(self.project / "dvc.yaml", self.root / "dvc.yaml")
             shutil.copyfile(self.project / ".dvcignore", self.root / ".dvcignore")
-            shutil.rmtree(self.root / "review", ignore_errors=True)
-            shutil.copytree(self.project / "review", self.root / "review")
+            for name in ("review", "plugins"):
+                shutil.rmtree(self.root / name, ignore_errors=True)
+                (self.root / name).mkdir()
+                if (self.project / name).is_dir():
+                    shutil.copytree(self.project / name, self.root / name, dirs_exist_ok=True)
             # The stages depend on the code that runs, wherever it is installed.
             code = self.root / "src/skytally"
             code.parent.mkdir(exist_ok=True)

@@ -1,5 +1,6 @@
 """The description track: a language model describes each image, and asks about what it wrote."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, NamedTuple, TypeVar
 
@@ -14,13 +15,15 @@ from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.models.protocols import Reply
 from skytally.params.qa import DescribeParams
+from skytally.qa.compose import CAPTION_QUESTION
 from skytally.qa.folder import QAFolder, read_image
 from skytally.qa.prompting import Asker, Schema, object_schema
 from skytally.qa.records import ImageRecord, ListedImage, QAPair, Relation, question_id
 from skytally.qa.rows import read_rows, with_progress, write_rows
+from skytally.qa.text import is_one_relation
 from skytally.recognition.replies import Pairs, only_answer
 
-CAPTION_QUESTION = "Describe this image in detail."
+logger = logging.getLogger(__name__)
 
 # The prompts have no examples, since small models copy them.
 _JSON = "Reply with one JSON object and no other text."
@@ -74,14 +77,16 @@ def describe_image(
     return _with_pairs(record, [*asked, *questions.value], params.model)
 
 
-def _with_pairs(record: ImageRecord, questions: Iterable[WrittenPair], model: str) -> ImageRecord:
+def _with_pairs(
+    record: ImageRecord, questions: Iterable[WrittenPair], model: str | None
+) -> ImageRecord:
     """Set the record's pairs. A repeated question is dropped, since it would have the same id."""
     pairs: dict[str, QAPair] = {}
     for written in questions:
         key = question_id(record.id, written.question)
         pair = QAPair(question_id=key, **written._asdict(), source="description", worded_by=model)
         pairs.setdefault(key, pair)
-    return record.model_copy(update={"vqa_pairs": tuple(pairs.values())})
+    return record.model_copy(update={"vqa_pairs": tuple(pairs.values()), "described_by": model})
 
 
 def caption_prompt(params: DescribeParams) -> str:
@@ -190,7 +195,8 @@ def read_caption(text: str) -> str:
 
 def read_structure(text: str) -> Structure:
     structure = _parse_reply(text, _Structure)
-    apart = [r for r in structure.relations if label_key(r.object1) != label_key(r.object2)]
+    sound = (r for r in structure.relations if is_one_relation(r.relation))
+    apart = [r for r in sound if label_key(r.object1) != label_key(r.object2)]
     relations = _distinct(apart, lambda r: f"{r.object1}|{r.relation}|{r.object2}".casefold())
     return Structure(
         tuple(by_key(structure.tags).values()),
@@ -240,6 +246,9 @@ def describe_images(
     folder: QAFolder, params: DescribeParams, models: Models, cache: ItemCache
 ) -> dict[str, str]:
     """Write a record for each listed image. Return the error of each that failed, even in part."""
+    assert params.model is not None
+    if "smolvlm" in params.model.lower():
+        logger.warning("describe.model: SmolVLM makes things up; with none, the labels describe")
     images, failed = list(read_rows(folder.image_list, ListedImage)), dict[str, str]()
     asker = Asker(models.chat(params.model), params, "describe", cache)
 

@@ -32,7 +32,7 @@ UNSTATED = "not stated"
 
 CARD, DATA = "README.md", "data"
 _SOURCES = {
-    "labels": "Counted in the source's labels",
+    "labels": "Counted in the source's labels, or composed from them",
     "geometry": "Computed from the shapes of the source's labels",
     "description": "Model-labelled: a model described the image, and asked about its own text",
     "reviewer": "Rewritten in review",
@@ -244,7 +244,7 @@ _SCHEMA = pa.schema(
         ("relations", pa.list_(pa.struct(_string_fields("object1", "relation", "object2")))),
         ("counts", pa.list_(pa.struct([*_string_fields("label"), ("count", pa.int64())]))),
         ("vqa_pairs", pa.list_(pa.struct(_PAIR))),
-        *_string_fields("error"),
+        *_string_fields("described_by", "error"),
     ],
     {"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})},
 )

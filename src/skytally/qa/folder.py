@@ -8,7 +8,7 @@ from skytally.core.picture import Picture
 from skytally.imagery.files import read_picture
 
 IMAGES, DOCS = "images", "data-docs"
-SOURCE_FILES = (f"{IMAGES}/*", "steps/images.jsonl", "steps/labels.jsonl")
+SOURCE_FILES = (f"{IMAGES}/*", "steps/images.jsonl", "steps/labels.jsonl", "steps/fixed.jsonl")
 GENERATED_FILES = (f"{IMAGES}/*", "steps/*.jsonl", "removed.jsonl", "curation.json")
 
 
@@ -20,6 +20,7 @@ class QAFolder:
         self.images = root / IMAGES
         self.image_list = root / "steps/images.jsonl"
         self.labels = root / "steps/labels.jsonl"
+        self.fixed = root / "steps/fixed.jsonl"
         self.label_pairs = root / "steps/label-pairs.jsonl"
         self.descriptions = root / "steps/descriptions.jsonl"
         self.curated = root / "steps/curated.jsonl"
@@ -30,6 +31,11 @@ class QAFolder:
         self.dataset = root / "qa.jsonl"
         self.label_docs = self.home / DOCS / "labels"
         self.dataset_docs = self.home / DOCS / "dataset"
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the set was taken as it was written, and not generated."""
+        return self.fixed.is_file() and self.fixed.stat().st_size > 0
 
 
 def dataset_file(path: Path) -> Path:

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
+from skytally.core.final_answer import after_reasoning
 from skytally.core.picture import Picture
 from skytally.models.chat.cached import cached_reply
 from skytally.models.protocols import ChatModel, ChatRequest, Reply, Sampling
@@ -62,8 +63,8 @@ class Asker:
     def _usable_text(self, reply: Reply) -> str:
         if reply.refused:
             raise ValueError("the model refused")
-        text = reply.text.rpartition("</think>")[2]
-        if reply.truncated and (not self.allow_truncated or "<think>" in text):
+        text = after_reasoning(reply.text)
+        if reply.truncated and not (self.allow_truncated and text.strip()):
             raise ValueError("it was cut off")
         return text
 

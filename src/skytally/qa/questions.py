@@ -7,6 +7,11 @@ OTHER = "other"
 CATEGORIES = ("spatial", "quantity", "presence", "features", "objects", "captions")
 LABEL_TYPES = ("count", "presence", "comparison", "total_count")
 
+# The fixed options of the questions about geometry. Each axis runs from its start to its end.
+SIDES = (("top", "bottom"), ("left", "right"))
+RELATIONS = (("above", "below"), ("to the left of", "to the right of"))
+SHARES = ("less than a quarter", "between a quarter and a half", "more than half")
+
 _FILLERS = {"or", "and", "image"}
 _CATEGORY_WORDS = {
     "spatial": {"spatial"},
@@ -22,7 +27,7 @@ _CATEGORY_WORDS = {
 
 
 _LONGEST_QUESTION = 2000
-_PICTURE = r"(?:\w+ )?(?:image|picture|photo|photograph|scene|tile)"
+_PICTURE = r"(?:\w+ )?(?:image|picture|photo|photograph|scene|tile|landscape)"
 _SEEN = r"(?:present|visible|shown|seen|detected|depicted|pictured|found)"
 _TAIL = re.compile(
     rf"(?: (?:are|is)(?: there)?| (?:can|do) you (?:see|count)| can be| appears?)?(?: {_SEEN})?"
@@ -37,6 +42,9 @@ _QUESTION_FORMS = [
         r"(?:are|is) there (?:more|fewer|less) (.+?) (?:or|than) (?:more |fewer |less )?(.+)",
         r"(?:are|is) there as (?:many|much) (.+?) as (.+)",
         r"which (?:are|is) (?:there )?more [^,:]+[,:] (.+?) or (.+)",
+        r"which (?:covers|occupies|takes up) (?:more|less)[^,:]*[,:] "
+        r"(?:the )?(.+?) or (?:the )?(.+)",
+        r"(?:are|is) (.+?) or (.+?) more (?:common|numerous|prevalent|abundant)",
         r"what is the (?:total |combined )?(?:number|count) of (.+)",
         r"(?:in total, )?how many (.+)",
         rf"(?:are|is) there {_ANY}(.+)",
@@ -52,6 +60,11 @@ _QUALIFIED = re.compile(
     r"(?: |$)",
     re.IGNORECASE,
 )
+_RELATED = re.compile(
+    r"\b(?:is|are) (?:the )?(.+?) (?:above|to the left of) or (?:below|to the right of) "
+    r"(?:the )?(.+?)\?",
+    re.IGNORECASE,
+)
 _NO_CLASS = {"object", "objects", "things", "items", "anything"}
 
 
@@ -65,6 +78,12 @@ def category_of(question_type: str) -> str | None:
     """Return the type's category, one of `CATEGORIES`, or `None` if the type is unknown."""
     words = set(plain_type(question_type).split("_")) - _FILLERS
     return next((name for name, known in _CATEGORY_WORDS.items() if words and words <= known), None)
+
+
+def related(question: str) -> tuple[str, ...]:
+    """Return the two classes of a question such as "Is the ship above or below the bridge?"."""
+    match = _RELATED.search(question[:_LONGEST_QUESTION])
+    return match.groups() if match else ()
 
 
 def subjects(question: str) -> tuple[str, ...]:

@@ -1,20 +1,31 @@
 """The rows of the question-answer files. Each layout is RSVLM-QA's, with more keys."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from skytally.cache import digest
+from skytally.core.final_answer import final_answer
 from skytally.core.labels import Counts
+from skytally.qa.text import is_error_text
 
 TIE = "equal"
 
 Value = bool | int | str
-"""A number for `count` and `total_count`, a truth value for `presence`, and for `comparison` the
-label that there is more of, or `TIE`."""
+"""A number for how many, a truth value for yes or no, and else the right option: a place, a share,
+the label that there is more of, or `TIE`."""
 AnswerSource = Literal["labels", "geometry", "description", "reviewer"]
 Review = Literal["unreviewed", "accepted", "edited", "rejected"]
 Decision = Literal["correct", "wrong", "unscored"]
+
+Gap = Literal["failed", "abstained"]
+
+# How a failed request's error words a reply that came, but had no answer in it.
+_CAME_WITHOUT_AN_ANSWER = re.compile(
+    r"can't be used: (?:the model refused|it is empty|it was cut off)"
+    r"|used up its tokens on reasoning"
+)
 
 GRID = 20
 MARKED, EMPTY = "#", "."
@@ -77,6 +88,8 @@ class ImageRecord(StoredRow):
     split: str | None = None
     tags: tuple[str, ...] = ()
     relations: tuple[Relation, ...] = ()
+    described_by: str | None = None
+    """The model that wrote the caption, tags and relations, or `labels` if they were composed."""
     counts: Counts | None = None
     """The count of every labelled class, zeros included. `None` if the image has no labels."""
     vqa_pairs: tuple[QAPair, ...] = ()
@@ -114,6 +127,19 @@ class Answer(StoredRow):
     fingerprint: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+
+    @property
+    def final_answer(self) -> str:
+        return final_answer(self.model_answer or "")
+
+    @property
+    def gap(self) -> Gap | None:
+        """Why there is nothing to judge: a tool `failed`, or the candidate gave no answer."""
+        if self.abstained or _CAME_WITHOUT_AN_ANSWER.search(self.error or ""):
+            return "abstained"
+        if self.model_answer is None or is_error_text(self.final_answer):
+            return "failed"
+        return None if self.final_answer else "failed" if self.error else "abstained"
 
 
 class Verdict(Answer):

@@ -20,7 +20,7 @@ MAX_LINE_LENGTH = 64 << 20
 T = TypeVar("T")
 R = TypeVar("R", bound=BaseModel)
 
-_ANSWERS_PREFIX = "vqa_pairs_with_"
+_ANSWERS_PREFIX, _JUDGED = "vqa_pairs_with_", "questions"
 _IMAGE_KEYS = ("format_version", "id", "image", "split")
 
 
@@ -108,16 +108,23 @@ def ratio(total: int, count: int) -> float | None:
 
 
 def read_answers(path: Path) -> Iterator[tuple[str, Answer]]:
-    """Yield each answer with its place ("line 3"), from flat rows or RSVLM-QA's nested layout."""
+    """Yield each answer with its place, such as "line 3"."""
+    for place, row in read_flat(path):
+        yield place, as_row(row, Answer, f"{path}: {place}")
+
+
+def read_flat(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield a row for each answer, from flat rows or RSVLM-QA's answer files and judged files."""
     for number, content in read_objects(path):
-        for place, row in _flat_rows(content, path, f"line {number}"):
-            yield place, as_row(row, Answer, f"{path}: {place}")
+        yield from _flat_rows(content, path, f"line {number}")
 
 
 def _flat_rows(
     content: dict[str, Any], path: Path, line: str
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     lists = [key for key in content if key.startswith(_ANSWERS_PREFIX)]
+    if _JUDGED in content and "question" not in content:
+        lists = [_JUDGED]
     if not lists:
         if "vqa_pairs" in content and "question" not in content:
             raise InputError(
@@ -135,4 +142,5 @@ def _flat_rows(
             row = {name.strip().lower(): value for name, value in pair.items()}
             if f"{model}_answer" in row:
                 row["model_answer"] = row.pop(f"{model}_answer")
-            yield f"{line}, pair {number} of {model}", row | image | {"model": model}
+            named = {} if key == _JUDGED else {"model": model}
+            yield f"{line}, pair {number} of {model}", row | image | named

@@ -13,8 +13,10 @@ from skytally.core.labels import Counts, by_key, label_key
 from skytally.datasets.counts import GivenCounts
 from skytally.imagery.views import View
 from skytally.models.chat.cached import cached_reply
-from skytally.models.protocols import ChatModel, ChatRequest, Reply
+from skytally.models.protocols import ChatModel, ChatRequest, Reply, unshrunk_size
+from skytally.params import Params
 from skytally.params.recognition import CountParams
+from skytally.params.section import Section
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.planning import Cutout, Plan
 from skytally.recognition.prompts import build_prompt, reply_schema, sampling_of
@@ -23,6 +25,10 @@ from skytally.recognition.vocabulary import counts_of_classes
 
 _NO_OVERLAP = 1.002
 """Sheets on unlike grids overlap by slivers."""
+
+_OF_A_LANGUAGE_MODEL = (
+    *("model", "prompt", "prompt_format", "temperature", "top_p", "max_tokens", "seed"),
+)
 
 logger = logging.getLogger(__name__)
 
@@ -63,18 +69,45 @@ def count_view(
     model: ChatModel,
     cache: ItemCache,
 ) -> Counted:
-    instruction, view = instruction.at_resolution(cutout.resolution), cutout.view
-    if view.least:
-        shortest = view.least // view.scale
-        instruction = instruction.also(f"Count only objects over {shortest} pixels long.")
+    picture, view = cutout.picture, cutout.view
+    if params.is_language_model and (cutout.resolution or view.least):
+        # The prompt speaks of pixels, so they must be those that the model sees.
+        picture = picture.resized(unshrunk_size(picture.size_wh))
+        shrinking = max(cutout.picture.size_wh) / max(picture.size_wh)
+        instruction = instruction.at_resolution(cutout.resolution and cutout.resolution * shrinking)
+        if view.least:
+            shortest = int(view.least // view.scale / shrinking)
+            instruction = instruction.also(f"Count only objects over {shortest} pixels long.")
     prompt, schema = build_prompt(instruction, params), reply_schema(instruction, params)
-    request = ChatRequest(prompt, cutout.picture, schema, sampling_of(params))
+    request = ChatRequest(prompt, picture, schema, sampling_of(params))
     reply = cached_reply(model, request, cache)
     try:
         return Counted(read_counts(reply, instruction.categories, params.max_count), reply=reply)
     except ValueError as error:
         cause = why_unusable(reply, error, params.seed)
         return Counted(error=f"the counter's {cause}", reply=reply)
+
+
+def warn_of_idle_settings(params: Params, counts_are_given: bool) -> None:
+    """Name the settings that were changed, but that the chosen counter never reads."""
+    count, baseline, idle = params.count, params.baseline, list[str]()
+    asks_for_objects = baseline.method in ("vlm-boxes", "lae-label")
+    counts = baseline.uses_counts and not counts_are_given
+    if not (count.is_language_model and (counts or asks_for_objects)):
+        idle += [f"count.{key}" for key in _OF_A_LANGUAGE_MODEL if _is_changed(count, key)]
+        idle += ["instruction.benchmark_rules"] * _is_changed(params.instruction, "benchmark_rules")
+    elif count.prompt and _is_changed(count, "prompt_format"):
+        idle.append("count.prompt_format")
+    if not (counts and count.counter == "vote") and _is_changed(params.match, "vote_threshold"):
+        idle.append("match.vote_threshold")
+    if idle:
+        counter = f"count.counter={count.counter}" if counts else "given counts"
+        chosen = f"baseline.method={baseline.method}" if baseline.method else counter
+        logger.warning("%s: changes nothing with %s", ", ".join(idle), chosen)
+
+
+def _is_changed(section: Section, key: str) -> bool:
+    return bool(getattr(section, key) != type(section).model_fields[key].default)
 
 
 def given_counts(

@@ -28,6 +28,7 @@ from skytally.models.backends import Models, UsedModels
 from skytally.models.chat.cached import ask_each
 from skytally.models.protocols import Vectors
 from skytally.params import Params
+from skytally.params.section import is_plugin
 from skytally.recognition.baselines import choose_baseline
 from skytally.recognition.candidates import Candidates
 from skytally.recognition.counting import (
@@ -35,6 +36,7 @@ from skytally.recognition.counting import (
     Counting,
     count_view,
     given_counts,
+    warn_of_idle_settings,
     with_one_spelling,
 )
 from skytally.recognition.embedding import embed_each, embed_masks
@@ -125,7 +127,7 @@ class Engine:
         if self._spread and params.baseline.uses_masks and not self.masks_from:
             if not params.learns:
                 self._spread(jobs("embed" if params.baseline.uses_embeddings else "propose", plans))
-            elif self._finder:
+            elif self._finder and not is_plugin(params.propose.backend):
                 self._spread(sweep_jobs(plans, counting, self._finder))
         images = []
         for plan, progress in self._each_scene(plans, "Detecting"):
@@ -200,6 +202,8 @@ class Engine:
         self, plans: Sequence[Plan], instruction: Instruction, given: GivenCounts | None
     ) -> Counting:
         params = self.params
+        if not self._quiet:
+            warn_of_idle_settings(params, counts_are_given=given is not None)
         if not params.baseline.uses_counts:
             if given is not None:
                 logger.warning("the %s baseline ignores counts", params.baseline.method)
@@ -261,7 +265,8 @@ class Engine:
         return embed_examples(examples, counting.labels, self.params, self.models, self.cache)
 
     def _given_masks(self, cutout: Cutout) -> Instances | None:
-        return self._propose(cutout, lambda _: None) if self.masks_from else None
+        are_given = self.masks_from or is_plugin(self.params.propose.backend)
+        return self._propose(cutout, lambda _: None) if are_given else None
 
     def _sweep(self, cutout: Cutout, on_progress: OnProgress) -> Candidates:
         if self.candidates_from:

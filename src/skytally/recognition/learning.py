@@ -13,6 +13,7 @@ from skytally.core.instances import Instances
 from skytally.core.progress import OnProgress
 from skytally.imagery.views import View
 from skytally.models.fingerprints import fingerprint
+from skytally.params.section import is_plugin
 from skytally.recognition.answers import Answers
 from skytally.recognition.assignment import Assignment
 from skytally.recognition.candidates import Candidates
@@ -85,7 +86,8 @@ def check_finder(finder: Finder, labels: Sequence[str], tools: Tools) -> None:
 
 def models_of(tools: Tools) -> str:
     embed = tools.params.embed
-    return digest(tools.models.segmenter.feature_space, embed.model, embed.checkpoint)
+    name = tools.models.embedder.fingerprint if is_plugin(embed.backend) else embed.model
+    return digest(tools.models.segmenter.feature_space, name, embed.checkpoint)
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,9 @@ class GridMatcher(Matcher):
         """Of each mask by itself, as (masks, labels): cosines or, for `softmax`, probabilities."""
         if self._params.match.scoring == "cosine":
             return cosines(embeddings, self._embed(labels))
+        return self.probabilities(embeddings)
+
+    def probabilities(self, embeddings: Vectors) -> Floats:
         probabilities: Floats = scipy.special.expit(self._words.odds(embeddings))
         return probabilities
 

@@ -9,9 +9,12 @@ from skytally.recognition.instruction import Instruction
 
 
 def build_prompt(instruction: Instruction, params: CountParams) -> str:
-    if instruction.setting == "prompt-file":
-        rules = [f"- {rule}" for rule in instruction.rules]
-        return "\n".join([instruction.text, *(["", "Further rules:", *rules] if rules else [])])
+    if instruction.setting == "prompt-file" or params.prompt:
+        prompt, rules = instruction.text, [f"- {rule}" for rule in instruction.rules]
+        if params.prompt and instruction.setting != "prompt-file":
+            wanted = ", ".join(instruction.categories) or instruction.text or "all objects"
+            prompt = params.prompt.replace("{classes}", wanted)
+        return "\n".join([prompt, *(["", "Further rules:", *rules] if rules else [])])
     return five_fields(
         params,
         persona=f"You are an analyst who carefully counts the objects in any {params.subject}.",

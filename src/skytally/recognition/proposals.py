@@ -127,7 +127,7 @@ def usable_masks(masks: Instances, cutout: Cutout, limit: int | None) -> Instanc
     masks, _ = on_data(masks, cutout.picture)
     if limit is None or len(masks) <= limit:
         return masks
-    logger.warning("%s: propose.max_masks keeps %d of %d", cutout.place, limit, len(masks))
+    logger.info("%s: propose.max_masks keeps %d of %d", cutout.place, limit, len(masks))
     return masks.select((-masks.scores).argsort(kind="stable")[:limit])
 
 

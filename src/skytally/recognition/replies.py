@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import json5
 
+from skytally.core.final_answer import after_reasoning, final_answer
 from skytally.core.labels import Counts, is_label, label_key, spoken, tally
 from skytally.models.protocols import Reply
 from skytally.recognition.vocabulary import counts_of_classes
@@ -80,13 +81,14 @@ def only_answer(
         raise ValueError("the model refused")
     if reply.truncated:
         raise ValueError("it was cut off at count.max_tokens")
-    text = reply.text.rpartition("</think>")[2]
+    # A reply may mark only a total, and give its JSON beside it.
+    text = marked if "{" in (marked := final_answer(reply.text)) else after_reasoning(reply.text)
     spans = list(_answers_in(text, bare_lists))
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     prose = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     if _REFUSAL.search(prose):
         raise ValueError("the model refused, or was unsure")
-    if not spans or "<think>" in prose:
+    if not spans:
         raise ValueError("it has no JSON object")
     if sum(end - start for start, end in spans) > max_length:
         raise ValueError(f"its JSON is over {max_length} characters")

@@ -13,7 +13,7 @@ from sam2.utils import amg
 from torchvision.ops import nms
 
 from benchmarks.meta_checkpoint import write_meta_checkpoint
-from benchmarks.meta_generator import CONFIG
+from benchmarks.meta_generator import config_of
 from skytally import load_params
 from skytally.models.hardware import Hardware
 from skytally.models.sam2 import generator
@@ -60,7 +60,7 @@ def masks_by_meta(checkpoint, shapes):
 
     @cache
     def generate(layers):
-        model = build_sam2(CONFIG, checkpoint, "cpu")
+        model = build_sam2(config_of(checkpoint), checkpoint, "cpu")
         metas = SAM2AutomaticMaskGenerator(
             model, **settings, crop_n_layers=layers, output_mode="coco_rle"
         )
@@ -76,7 +76,12 @@ def masks_by_meta(checkpoint, shapes):
 def test_the_masks_are_metas(backend, exact, checkpoint, masks_by_meta, shapes, monkeypatch):
     if backend == "sam2":
         # The back ends share the code for crops, which are most of the time.
-        settings = {"backend": "sam2", "model": checkpoint, "config": CONFIG, "crop_n_layers": 0}
+        settings = {
+            "backend": "sam2",
+            "model": checkpoint,
+            "config": config_of(checkpoint),
+            "crop_n_layers": 0,
+        }
         params, steps = PAPERS.model_copy(update=settings), [1]
         proposer = MetaSam2(params, CPU)
     else:

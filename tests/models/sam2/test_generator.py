@@ -58,7 +58,7 @@ def test_only_metas_suppression_loses_diagonal_barges(monkeypatch, method, angle
     def each_barge_twice(model, pixels, crop, image, params, hardware):
         logits = [torch.from_numpy(mask * 8.0 - 4).float() for mask in turned(BARGES, angle)]
         masks = [(values, ResizedMask.of(values, SIDE, SIDE)) for values in logits * 2]
-        return [Candidate(v, mask.extent(crop), mask.hull(crop), 0.9) for v, mask in masks]
+        return [Candidate(v, mask.extent(crop), mask.hull(crop), 0.9, 1) for v, mask in masks]
 
     monkeypatch.setattr(generator, "_candidates", each_barge_twice)
     monkeypatch.setattr(generator, "crops_of", lambda *_: [Crop(0, 0, SIDE, SIDE)] * 2)

@@ -60,10 +60,11 @@ def test_a_rate_limit_and_a_cut_off_reply_are_asked_again(tmp_path, server):
         (completion(json.dumps({"1": SOUND, "2": {"fault": "ambiguous"}})), "has no reason"),
     ],
 )
-def test_an_unusable_reply_removes_nothing_and_is_reported(tmp_path, server, caplog, reply, cause):
+def test_an_unusable_reply_holds_its_pairs_back(tmp_path, server, caplog, reply, cause):
     server.answer = lambda body: reply
     folder = curated(tmp_path, record("a", PIER, PRETTY), model=MODEL)
-    assert pairs_in(folder.curated) == [PIER, PRETTY]
+    assert not pairs_in(folder.curated)
+    assert [pair.flags[0].kind for pair in pairs_in(folder.review_queue)] == ["unscreened"] * 2
     assert (screening(folder)["failed"], screening(folder)["coverage"]) == (2, 0)
     assert cause in screening(folder)["failures"]["images/a.png"]
     assert "screening failed on 2 of 2 pairs" in caplog.text

@@ -5,8 +5,8 @@ import pytest
 
 from skytally.cli.main import main
 from skytally.core.errors import InputError
-from skytally.qa.gates.dataset import Evidence, balance_checks, check_dataset, read_tables
-from skytally.qa.records import TIE, ListedImage
+from skytally.qa.gates.dataset import Evidence, check_dataset, check_file, read_tables
+from skytally.qa.records import TIE, ListedImage, Relation
 from skytally.qa.rows import read_rows, write_rows
 from tests.qa.curate.folders import COUNTS, computed, curated, described, record, write_steps
 
@@ -33,7 +33,6 @@ def test_a_sound_set_is_written_and_a_later_change_to_it_is_found(tmp_path, capl
     folder = curated(tmp_path, record("a", *pairs, split="train"), record("b", split="val"))
     check_dataset(folder)
     assert folder.dataset.read_bytes() == folder.curated.read_bytes()
-    assert "answered yes 100% of the time; so small a set" in caplog.text
 
     folder.dataset.write_text(folder.dataset.read_text().replace('"plane": 0', '"plane": 4', 1))
     (folder.images / "b.png").write_bytes((folder.images / "a.png").read_bytes())
@@ -109,18 +108,36 @@ def test_a_value_must_follow_from_the_counts(tmp_path, pair, fault):
 
 
 @pytest.mark.parametrize(
-    ("images", "counts", "warn_only"),
+    ("kind", "values"),
     [
-        (100, {"building": 4, "ship": 0}, False),
-        (99, {"building": 4, "ship": 0}, True),
-        (100, {"building": 4}, True),
-        (100, {"building": 4, "ship": 1}, True),
+        ("presence", [True] * 4 + [False]),
+        ("spatial", ["left"] * 4 + ["right"]),
+        ("proportion", ["less than a quarter", "between a quarter and a half"]),
     ],
 )
-def test_balance_binds_only_a_large_set_that_could_have_it(tmp_path, images, counts, warn_only):
-    yes = computed("presence", True, "building")
-    tables = tables_of(tmp_path, [record(str(n), yes, counts=counts) for n in range(images)])
-    assert [check.warn_only for check in balance_checks(tables.presence)] == [warn_only]
+def test_a_guessable_kind_stops_a_large_set_and_warns_of_a_small_one(
+    tmp_path, caplog, kind, values
+):
+    def check(images):
+        pairs = (
+            computed(kind, values[n % len(values)], "ship", image=str(n)) for n in range(images)
+        )
+        rows = (p.model_copy(update={"source": "geometry"}) for p in pairs)
+        write_rows(path, [record(str(n), pair) for n, pair in enumerate(rows)])
+        check_file(path, None, tmp_path / "docs")
+
+    path = tmp_path / "set.jsonl"
+    check(45)
+    assert "can be guessed" in caplog.text
+    with pytest.raises(InputError, match=rf"{kind} .* can be guessed: .* of the 50 are beyond"):
+        check(50)
+
+
+def test_a_list_of_relations_is_no_relation(tmp_path):
+    listed = Relation(object1="road", relation="above / below / left of", object2="tree")
+    write_rows(tmp_path / "set.jsonl", [record("a", described("Why?", "So."), relations=[listed])])
+    with pytest.raises(InputError, match="has the relation 'above / below / left of'"):
+        check_file(tmp_path / "set.jsonl", None, tmp_path / "docs")
 
 
 def test_the_releases_layout_is_checked_as_far_as_it_goes(tmp_path, capsys):
@@ -136,7 +153,7 @@ def test_the_releases_layout_is_checked_as_far_as_it_goes(tmp_path, capsys):
     (tmp_path / "data/LoveDA/1.png").touch()
     assert main([*command, "--images", str(tmp_path / "data")]) == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert "answered yes 100% of the time; add questions" in line
+    assert "can be guessed: 99% of the 100 are beyond an even split; add questions" in line
     assert "1 check failed" in line
 
 

@@ -5,14 +5,14 @@ import pytest
 from benchmarks.judges import agreement, judged
 from skytally.params import Params
 from skytally.qa.judge.llm import read_score
-from skytally.qa.judge.rules import has_rules
+from skytally.qa.questions import LABEL_TYPES
 from skytally.qa.records import Verdict
 from tests.qa.judge.answers import load, row
 
 
 def test_the_rules_score_most_of_the_label_track_and_agree(test_data):
     rows = judged(test_data / "rsvlm-qa/judged_answers.jsonl", "rules", Params())
-    found = agreement([row for row in rows if has_rules(row.question_type)])
+    found = agreement([row for row in rows if row.question_type in LABEL_TYPES])
     assert found.coverage >= 0.8
     assert found.of_scored >= 0.92
 
@@ -36,4 +36,4 @@ def test_kappa_of_a_worked_example():
         for (ours, theirs), count in cells.items()
         for _ in range(count)
     ]
-    assert agreement(rows) == pytest.approx((0.5, 0.7, 0.35, 0.4))
+    assert agreement(rows) == pytest.approx((0.5, 0.7, 0.5, 0.6, 0.4))

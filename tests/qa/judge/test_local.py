@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from skytally.cache import ItemCache
+from skytally.models.backends import Backends
+from skytally.params import Params
 from skytally.params.qa import JudgeParams
 from skytally.qa.judge import judge_answers
-from skytally.qa.judge.local import Claim, Probabilities, weigh_claim
+from skytally.qa.judge.local import Choice, OpenAnswer, Probabilities
 from skytally.qa.records import Answer
 from tests.fakes import FakeModels
 from tests.qa.judge.answers import load, row, save
@@ -38,30 +40,52 @@ def test_the_rest_is_entailed_in_order_and_each_pair_once(tmp_path):
     models = FakeModels()
     for _ in range(2):
         assert verdicts(tmp_path, rows, models) == ["correct", "correct", "wrong", "wrong"] * 40
-        assert len(models.entailer.pairs) == 6
+        assert len(models.entailer.pairs) == 4
 
     models.entailer.fingerprint = "another"
     verdicts(tmp_path, rows, models)
-    assert len(models.entailer.pairs) == 12
+    assert len(models.entailer.pairs) == 8
 
 
 @pytest.mark.parametrize(
     ("answer", "to_truth", "from_truth", "verdict"),
     [
-        (row("North-west.", **WHERE), YES, MAYBE, "correct"),
-        (row("Up high.", **WHERE), MAYBE, YES, "correct"),
-        (row("Left, top.", **WHERE), MAYBE, MAYBE, "correct"),
-        (row("By a road.", **WHERE), MAYBE, MAYBE, "wrong"),
-        (row("Not at the top left.", **WHERE), NO, NO, "wrong"),
-        (row("The pond is in the image.", **WHERE), MAYBE, YES, "wrong"),
-        (row("Lots of ships."), MAYBE, YES, "wrong"),
-        (row("A trio of ships."), YES, YES, "correct"),
+        ("North-west.", YES, MAYBE, "correct"),
+        ("Left, top.", MAYBE, MAYBE, "correct"),
+        ("Up high.", MAYBE, YES, "unscored"),
+        ("By a road.", MAYBE, MAYBE, "wrong"),
+        ("Not at the top.", NO, NO, "wrong"),
     ],
 )
 def test_support(answer, to_truth, from_truth, verdict):
-    claim = Claim.from_row(Answer(**answer))
-    chances = dict(zip(claim.pairs, (to_truth, from_truth), strict=True))
-    assert weigh_claim(claim, chances).verdict == verdict
+    case = OpenAnswer(Answer(**row(answer, **WHERE)), [answer])
+    assert case.weigh(to_truth, from_truth).verdict == verdict
+
+
+def test_an_answer_gains_nothing_by_going_on(tmp_path):
+    wrong = "It lies by a dirt track that winds past some sheds, fences, gates and hedges. " * 3
+    rows = [row(f"{wrong}{more}", **WHERE) for more in ("", "Or at the top left.")]
+    rows.append(row("The pond is in the image.", **WHERE))
+    assert verdicts(tmp_path, rows, FakeModels()) == ["wrong"] * 3
+
+
+@pytest.mark.parametrize(
+    ("chances", "verdict"),
+    [
+        ((YES, NO), "correct"),
+        ((MAYBE, YES), "wrong"),
+        ((YES, YES), "unscored"),
+        ((NO, NO), "unscored"),
+    ],
+)
+def test_one_reading_must_lead_clearly(chances, verdict):
+    assert Choice("text", ("true", "rival")).weigh(*chances).verdict == verdict
+
+
+@pytest.mark.weights
+def test_the_hard_answers_get_their_verdicts(test_data, tmp_path):
+    rows = load(test_data / "faults/hard-answers.jsonl")
+    assert verdicts(tmp_path, rows, Backends(Params())) == [row["expected"] for row in rows]
 
 
 def test_a_chance_that_is_not_finite_leaves_the_answer_unscored_and_is_not_cached(tmp_path):

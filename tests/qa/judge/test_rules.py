@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skytally.qa.judge.rules import decide, decide_choice
+from tests.qa.judge.answers import decide
 
 C, W, U = "correct", "wrong", "unscored"
 
@@ -42,7 +42,6 @@ def how_many(name, count, answer):
         ("One.", 1),
         ("There is only one in the image.", 1),
         ("There is a single ship.", 1),
-        ("There is a large ship near the shore.", 1),
         ("There are 1,200 ships.", 1200),
         ("twenty-one", 21),
         ("Twenty one ships", 21),
@@ -54,7 +53,12 @@ def how_many(name, count, answer):
         ("Half a dozen boats are moored.", 6),
         ("There is a pair of ships.", 2),
         ("About 10.", 10),
-        ("It is hard to be exact, but there are at least six distinct ships.", 6),
+        ("It is hard to be exact, but there are six distinct ships.", 6),
+        ("There are 6 ships in the upper left corner and 2 more near the bottom.", 8),
+        ("There are 3 ships. There are also 2 piers, but no cars.", 3),
+        ("<think>I see 4.</think><answer>3</answer>", 3),
+        ("At first I saw 4 ships, but one is a pier. So $\\boxed{3}$.", 3),
+        ("I saw 9 ships at first. No, the answer is 7.", 7),
         ("There are ~30 ships.", 30),
         ("The number of ships is 4.", 4),
         ("Ships: 4\nCars: 9", 4),
@@ -66,7 +70,12 @@ def how_many(name, count, answer):
         ("Ships cover 20% of it, and there are 4 of them.", 4),
         ("There are four large, white ships.", 4),
         ("There are 4 ships, not 5.", 4),
-        ("There are three large and one small ship.", 4),
+        ("At first I counted 30 ships, but there are 32.", 32),
+        ("I count 32, although my first guess was 28.", 32),
+        ("There are 30 ships. Wait, there are 32.", 32),
+        ("There are 131 boats and cars, of which 32 are ships.", 32),
+        ("32 (12 on the left, 20 on the right)", 32),
+        ("I can't see any.", 0),
         ("There are 4 total ships: 1 ferry and 3 boats.", 4),
         ("There are 4 ships total, with 3 ships in port.", 4),
         ("There are two types of ships, and I count 4 ships.", 4),
@@ -85,7 +94,6 @@ def how_many(name, count, answer):
         ),
         ("*   **Left:** 3 ships\n*   **Right:** 1 ship\n\n**Total:** 4", 4),
         ("I can identify **4** ships:\n1. A ferry.\n2. Two tugs.\n3. One ship.", 4),
-        ("There are 3 ships. Actually, there are 4 ships.", 4),
         ("How many ships are there in the image? 4", 4),
         ("<think>Maybe 3 ships.</think>4", 4),
     ],
@@ -96,21 +104,35 @@ def test_a_count_is_correct_for_its_number_alone(answer, count):
 
 
 @pytest.mark.parametrize(
-    ("answer", "allowed", "ruled_out"),
+    "answer",
     [
-        ("There are 10-15 ships.", 12, 16),
-        ("between ten and fifteen", 10, 9),
-        ("three or four ships", 4, 5),
-        ("More than 100 ships.", 101, 100),
-        ("There are fewer than 5.", 4, 5),
-        ("There are several ships.", 5, 1),
-        ("There are dozens of ships.", 40, 5),
-        ("There are 3 ships. There are 5 ships.", 5, 4),
-        ("- Left: 3 ships\n- Right: 4 ships\n- Bott", 9, 6),
+        *("There are 10-15 ships.", "between ten and fifteen", "11 or 12 ships", "12+"),
+        *("More than 10 ships.", "At least 12.", "There are fewer than 20.", "up to 12 ships"),
+        *("There are several ships.", "There are dozens of ships.", "A lot."),
+        *("This is a satellite image of a farm", "There are 3 cars.", "12.5"),
     ],
 )
-def test_a_hedge_is_wrong_only_if_it_rules_the_truth_out(answer, allowed, ruled_out):
-    assert [how_many("ships", truth, answer) for truth in (allowed, ruled_out)] == [U, W]
+def test_a_range_a_bound_a_vague_amount_or_no_number_is_wrong(answer):
+    assert how_many("ships", 12, answer) == W
+
+
+@pytest.mark.parametrize(
+    ("answer", "possible", "ruled_out"),
+    [
+        ("I counted 30 ships, but there are 32.", (30, 32, 62), 31),
+        ("There are three large and one small ship.", (3, 4), 5),
+        ("There are 3 ships. There are 5 ships.", (3, 5, 8), 4),
+        ("There are 3 ships. Actually, there are 4 ships.", (3, 4), 5),
+        ("I see 4 ships, but one is a pier.", (3, 4), 6),
+        ("There are 2 ships at the pier, and another at sea.", (3,), 5),
+        ("The ships:\n1. A ferry\n2. A tug\n3. A barge", (3,), 4),
+        ("A ship is moored at the pier.", (1,), 3),
+        ("There are 4 yachts.", (4,), 5),
+    ],
+)
+def test_several_readings_are_wrong_only_if_all_are(answer, possible, ruled_out):
+    assert {how_many("ships", truth, answer) for truth in possible} == {U}
+    assert how_many("ships", ruled_out, answer) == W
 
 
 @pytest.mark.parametrize(
@@ -120,22 +142,36 @@ def test_a_hedge_is_wrong_only_if_it_rules_the_truth_out(answer, allowed, ruled_
         "",
         " \n",
         "Error: CUDA out of memory on device 0",
-        "It is impossible to tell.",
-        "I cannot determine the number of ships.",
-        "I can't count the ships in this image.",
-        "The exact number of ships is not clear.",
-        "It is not possible to count the ships.",
-        "There is no way to count the ships.",
-        "How many ships are there in the image",
-        "This is a satellite image of a farm",
-        "There are 3 cars.",
-        "One of the ships is red.",
-        "2.5",
+        "Failed to obtain answer via API.",
+        "<think>There are 3 ships, but let me",
     ],
 )
-@pytest.mark.parametrize("count", [0, 1, 3])
-def test_what_gives_no_count_is_unscored(answer, count):
-    assert how_many("ships", count, answer) == U
+def test_what_is_no_answer_is_unscored(answer):
+    assert how_many("ships", 3, answer) == U
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It is impossible to tell.",
+        "I cannot determine the number of ships.",
+        "I'm sorry, but I can't help with that.",
+        "The exact number of ships is not clear.",
+        "Too many to count.",
+        "I don't know.",
+    ],
+)
+@pytest.mark.parametrize(
+    ("kind", "question", "truth"),
+    [
+        ("count", "How many ships are there?", "0"),
+        ("presence", "Are there any ships?", "No."),
+        ("presence", "Are there any ships?", "Yes."),
+        ("object", "What floats there?", "A ship."),
+    ],
+)
+def test_an_evasion_is_wrong(kind, question, truth, answer):
+    assert decide(kind, question, truth, answer).verdict == W
 
 
 @pytest.mark.parametrize(
@@ -208,9 +244,17 @@ def test_every_wording_of_a_true_count_is_read(truth, answer):
         ("No, there are 3 ships.", None),
         ("Yes and no.", None),
         ("Yes. No.", None),
-        ("Maybe.", None),
-        ("I don't know.", None),
-        ("I cannot tell whether there are ships.", None),
+        ("There may be ships.", None),
+        ("There is something like a ship, but it is a pier.", None),
+        ("Yes, there are cars, but no ships.", None),
+        ("There is no large ship, but there is a boat.", None),
+        ("Ships float. None is visible here.", False),
+        ("I looked for ships and found none.", False),
+        ("No doubt there is a ship.", True),
+        ("No. Wait, yes, there is one.", True),
+        ("Ships would be found at sea. This is a field, so the answer is no.", False),
+        ("Yes, I can see the image. However, there are no ships in it.", False),
+        ("I cannot identify any ships.", False),
         ("Are there any ships in the image", None),
         ("This is a farm.", None),
     ],
@@ -266,10 +310,12 @@ TRUTHS = {
         ("There are 3 small vehicles and three large vehicles.", "tie"),
         ("There are no small vehicles or large vehicles.", "tie"),
         ("Yes, there are more small vehicles and large vehicles", "both"),
-        ("Yes", None),
+        ("Yes", "both"),
+        ("Although there are many large vehicles, small vehicles are more numerous.", "small"),
+        ("Large vehicles take up more space, but small vehicles are more numerous.", None),
         ("There are more vehicles.", None),
         ("There are more small vehicles or large vehicles", None),
-        ("It is hard to tell whether there are more small vehicles.", None),
+        ("There may be more small vehicles.", None),
     ],
 )
 def test_comparison(answer, says):
@@ -318,7 +364,7 @@ def test_other_comparisons(question, truth, answer, verdict):
         ("There are 12 ships and 7 cars.", W),
         ("There are 12 ships and 7 cars, 19 in all.", W),
         ("None.", W),
-        ("It is hard to say.", U),
+        ("It is hard to say.", W),
     ],
 )
 def test_totals(question, truth, answer, verdict):
@@ -336,18 +382,53 @@ def test_the_parts_of_a_total_are_added_only_if_all_are_there():
 
 def test_the_reason_gives_both_readings():
     ruling = decide("count", "How many ships are there?", "3", "about ten")
-    assert ruling == (W, "the answer gives 10, and the truth is 3")
+    assert ruling[:2] == (W, "the answer gives 10, and the truth is 3")
 
 
 def test_open_questions_and_unreadable_truths_are_unscored():
-    assert decide("spatial", "Where is it?", "Left.", "Left.").verdict == U
+    assert decide("spatial", "Where is it?", "Left.", "By the road.").verdict == U
     assert decide("count", "How many ships are there?", "Several ships.", "3").verdict == U
 
 
 def test_an_open_question_of_yes_or_no_is_a_choice():
     question, truth = "Do fields cover most of the land?", "No, they cover a corner."
     answers = ("Not really.", "Yes, they do.", "Fields are green.")
-    assert [decide_choice(question, truth, answer).verdict for answer in answers] == [C, W, U]
+    assert [decide("quantity", question, truth, answer).verdict for answer in answers] == [C, W, U]
+
+
+HALF = "Is the water in the left half or the right half of the image?"
+ABOVE = "In the image, is the harbor above or below the ships?"
+SHARE = "How much is water: less than a quarter, between a quarter and a half, or more than half?"
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "other", "answer"),
+    [
+        (HALF, "left", "right", "Left."),
+        (HALF, "left", "right", "It lies in the western part."),
+        (HALF, "left", "right", "The left half, not the right."),
+        (HALF, "left", "right", "It isn't in the right half."),
+        (ABOVE, "above", "below", "The harbor is north of the ships."),
+        (ABOVE, "above", "below", "The ships are below the harbor."),
+        (SHARE, "less than a quarter", "more than half", "Under 25%."),
+        (SHARE, "between a quarter and a half", "less than a quarter", "About 40%."),
+        (SHARE, "between a quarter and a half", "more than half", "25-50%"),
+        (SHARE, "more than half", "less than a quarter", "Most of the image."),
+    ],
+)
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_options(question, right, other, answer, is_typed):
+    verdicts = [
+        decide("spatial", question, f"It is {value}.", answer, value=(is_typed and value) or None)
+        for value in (right, other)
+    ]
+    assert [ruling.verdict for ruling in verdicts] == [C, W]
+
+
+def test_a_typed_value_outranks_the_words_and_two_options_are_not_guessed_between():
+    assert decide("other", "How many?", "A handful.", "5", value=5).verdict == C
+    ruling = decide("spatial", HALF, "It is left.", "Left and right.", value="left")
+    assert (ruling.verdict, ruling.claims) == (U, ("It is left.", "It is right."))
 
 
 WORDS = "no not one twenty hundred a dozen ships cars more than as many total in = , . - : ( 3 \n"

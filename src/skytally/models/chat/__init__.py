@@ -1,5 +1,6 @@
 """Chat models, served and local, and what their names mean."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from typing import Any
 
 from skytally.core.errors import InputError
 from skytally.core.files import read_packaged_yaml
+from skytally.models.plugins import can_import
+from skytally.params.section import is_plugin
 
 _PREFIXED = re.compile(r"([a-z][a-z0-9_-]*) *: *(.+)", re.IGNORECASE | re.ASCII)
 
@@ -25,8 +28,17 @@ class ServedModel:
     endpoint: str
 
 
-def read_chat_name(name: str) -> LocalModel | ServedModel:
-    """Parse a preset's name, `local:MODEL` or `ENDPOINT:MODEL`."""
+@dataclass(frozen=True)
+class OwnModel:
+    name: str
+
+
+def read_chat_name(name: str) -> LocalModel | ServedModel | OwnModel:
+    """Parse a preset's name, `local:MODEL`, `ENDPOINT:MODEL` or `module:Class`."""
+    prefix = name.partition(":")[0].upper()
+    is_a_server = prefix in ("LOCAL", "OPENAI") or f"{prefix}_BASE_URL" in os.environ
+    if is_plugin(name) and not is_a_server and ("." in prefix or can_import(name)):
+        return OwnModel(name)
     prefixed = _PREFIXED.fullmatch(name.strip())
     if prefixed and not prefixed[2].startswith("//"):
         prefix, model = prefixed[1].upper().replace("-", "_"), prefixed[2]
@@ -39,7 +51,7 @@ def read_chat_name(name: str) -> LocalModel | ServedModel:
     shown = "a URL" if "://" in name else f"{name!r:.80}"
     raise InputError(
         f"{shown} names no chat model; give local:MODEL (a Hugging Face name or a folder), "
-        "openai:MODEL, NAME:MODEL for the server at NAME_BASE_URL, "
+        "openai:MODEL, NAME:MODEL for the server at NAME_BASE_URL, your own module:Class, "
         f"or one of {', '.join(presets)}"
     )
 

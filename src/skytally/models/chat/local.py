@@ -79,6 +79,8 @@ class Prompter:
 
 _SEPARABLE_ENCODERS = {"gemma3", "idefics3", "internvl", "llava", "ovis2", "qwen2_5_vl"}
 """Architectures whose features are known to line up, picture by picture, in `pooler_output`."""
+_USUAL_OPTIONS = {"qwen2_5_vl": {"min_pixels": 256 * 28**2, "max_pixels": 1280 * 28**2}}
+"""The authors of both papers give Qwen 256 to 1,280 tokens for an image."""
 _MAX_CACHED_PICTURES = 64
 _UNUSED = {"last_hidden_state", "hidden_states"}
 
@@ -236,7 +238,8 @@ class LocalChat:
 
         with loading(weights.location):
             model, processor = load_once("chat", (weights, device, dtype), load)
-            prompter = Prompter(processor, self._options)
+            usual = _USUAL_OPTIONS.get(self._config.model_type, {})
+            prompter = Prompter(processor, usual | dict(self._options))
         features = (
             PictureFeatures(model) if self._config.model_type in _SEPARABLE_ENCODERS else None
         )

@@ -11,7 +11,6 @@ blip2:
   model: Salesforce/blip2-opt-6.7b
 qwen2.5-vl:
   model: Qwen/Qwen2.5-VL-3B-Instruct
-  options: {min_pixels: 200704, max_pixels: 1003520} # 256 to 1280 tokens, as the authors set
 ovis2:
   model: thisisiron/Ovis2-2B-hf
 

@@ -15,6 +15,7 @@ from openai.types.chat import ChatCompletion
 
 from skytally.cache import digest
 from skytally.core.errors import ImageError, InputError, ModelError, SkyTallyError
+from skytally.core.final_answer import after_reasoning, has_reasoning
 from skytally.core.picture import Picture
 from skytally.core.redaction import without_passwords
 from skytally.core.usage import total_tokens
@@ -98,7 +99,7 @@ class OpenAIChat:
             # A server that reports no tokens is taken to have written all that it may.
             written = reply.output_tokens or request.sampling.max_tokens
             self._allowance.spend((reply.input_tokens or 0) + written)
-            answer = reply.text.rpartition("</think>")[2].partition("<think>")[0].strip()
+            answer = after_reasoning(reply.text).strip()
             reasoned = _shows_reasoning(completion, reply) or (reply.truncated and not answer)
             with self._dialect_lock:
                 self._dialect = self._dialect.merged(dialect).merged(Dialect(reasons=reasoned))
@@ -255,7 +256,7 @@ def _shows_reasoning(completion: Any, reply: Reply) -> bool:
         or _uncounted_tokens(usage)
         or getattr(message, "reasoning_content", None)
         or getattr(message, "reasoning", None)
-        or "think>" in reply.text
+        or has_reasoning(reply.text)
     )
 
 

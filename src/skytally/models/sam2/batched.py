@@ -56,7 +56,7 @@ def select(
         hull = hull_of(rows, span[0, rows], span[1, rows], shape, crop)
         # Whether a mask has earned the slack depends on its hull, which needs the host.
         if passes_thresholds(length(hull), iou, stability, params):
-            candidates.append(Candidate(mask, row[2:], hull, iou))
+            candidates.append(Candidate(mask, row[2:], hull, iou, stability))
     return candidates
 
 

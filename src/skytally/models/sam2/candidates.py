@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     box_xyxy: Tensor
     hull: shapely.Polygon
     iou: float
+    stability: float
 
 
 class CropPrompter:
@@ -84,8 +85,8 @@ class CropPrompter:
         if box is None or cut_by_crop(box, self._crop, self._image):
             return
         hull = mask.hull(self._crop)
-        if passes_thresholds(length(hull), iou, mask.stability, self._params):
-            yield Candidate(logits, box, hull, iou)
+        if passes_thresholds(length(hull), iou, stability := mask.stability, self._params):
+            yield Candidate(logits, box, hull, iou, stability)
 
 
 def measured_shape(crop: Crop, params: ProposeParams) -> tuple[int, int]:

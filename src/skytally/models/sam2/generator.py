@@ -41,7 +41,7 @@ class _KeptMask(NamedTuple):
     rle: Rle
     box_xyxy: Tensor
     hull: shapely.Polygon
-    iou: float
+    score: float
     crop: Crop
 
 
@@ -64,9 +64,9 @@ def generate(
         smaller_crops_first = [-mask.crop.width * mask.crop.height for mask in found]
         kept = _suppress_duplicates(found, smaller_crops_first, params.crop_nms_thresh, params)
         found = [found[index] for index in kept]
-    found.sort(key=lambda mask: -mask.iou)
+    found.sort(key=lambda mask: -mask.score)
     masks = Instances.from_masks(
-        [mask.rle for mask in found], [round(mask.iou, 6) for mask in found]
+        [mask.rle for mask in found], [round(mask.score, 6) for mask in found]
     )
     if params.min_part:
         return remove_specks(masks, params.min_part, params.crop_nms_thresh)
@@ -95,13 +95,14 @@ def _kept_masks(
     kept = _suppress_duplicates(candidates, ious, params.box_nms_thresh, params)
     on_host = _to_host([candidates[index].logits for index in kept])
     for index, logits in zip(kept, on_host, strict=True):
-        _, box, hull, iou = candidates[index]
+        _, box, hull, iou, stability = candidates[index]
+        score = iou if params.score == "iou" else (iou + stability) / 2
         # Run lengths go down the columns, so working transposed spares a copy of the image.
         columns = (resized(logits.mT.contiguous(), crop.width, crop.height) > 0).numpy()
         if columns.any():
             mask = np.zeros((image.width, image.height), bool)
             mask[crop.left : crop.right, crop.top : crop.bottom] = columns
-            yield _KeptMask(encode_mask(mask.T), box, hull, iou, crop)
+            yield _KeptMask(encode_mask(mask.T), box, hull, score, crop)
 
 
 def _to_host(tensors: list[Tensor]) -> list[Tensor]:

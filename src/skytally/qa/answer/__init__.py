@@ -31,7 +31,7 @@ _LONGEST_STEM = 80
 
 @dataclass
 class Coverage:
-    """How many questions were answered, failed or skipped. `first_error` names its image."""
+    """How many questions were answered, failed or passed over. `first_error` names its image."""
 
     answered: int = 0
     failed: int = 0
@@ -39,10 +39,10 @@ class Coverage:
     first_error: str | None = None
 
     def add(self, row: Answer) -> None:
-        self.answered += row.model_answer is not None
-        self.failed += row.error is not None
-        self.abstained += bool(row.abstained)
-        if row.error is not None and self.first_error is None:
+        self.answered += (gap := row.gap) is None
+        self.failed += gap == "failed"
+        self.abstained += gap == "abstained"
+        if gap == "failed" and row.error is not None and self.first_error is None:
             self.first_error = f"{row.image}: {row.error.removeprefix(f'{row.image}: ')}"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
+from skytally.core.final_answer import final_answer
 from skytally.core.picture import Picture
 from skytally.core.usage import total_tokens
 from skytally.models.chat.cached import ask_each, batched_ahead
@@ -87,7 +88,8 @@ class ChatCandidate:
                 continue
             for question_type, text in image.questions:
                 asker = long if category_of(question_type) == "captions" else short
-                yield _Request(asker, _BLIND_PREFIX + text if self.blind else text, picture)
+                prompt = (self.params.prompt or "{question}").replace("{question}", text)
+                yield _Request(asker, _BLIND_PREFIX + prompt if self.blind else prompt, picture)
 
     def _asker(self, max_tokens: int) -> Asker:
         params = self.params.model_copy(update={"max_tokens": max_tokens})
@@ -115,7 +117,7 @@ def _first_request(request: _Request | Response) -> ChatRequest | None:
 
 
 def _parse_answer(text: str) -> str:
-    if not text.strip():
+    if not final_answer(text):
         raise ValueError("it is empty")
     if is_error_text(text):
         raise ValueError("it is an error message")

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,22 +13,36 @@ from skytally.models.backends import Models
 from skytally.models.chat.cached import ask_each
 from skytally.params import Params
 from skytally.params.qa import CurateParams
-from skytally.qa.curate.decisions import DecisionKey, apply_decision, key_of, read_decisions
+from skytally.qa.balance import FEWEST_TO_BALANCE, choice_of, surplus
+from skytally.qa.curate.decisions import (
+    DecisionKey,
+    ReviewDecision,
+    apply_decision,
+    key_of,
+    read_decisions,
+)
 from skytally.qa.curate.rules import checked_by_rules
 from skytally.qa.curate.screening import Screened, screen
 from skytally.qa.folder import QAFolder
 from skytally.qa.prompting import Asker
-from skytally.qa.records import ImageRecord, ListedImage, QAPair, Review
+from skytally.qa.records import Flag, ImageRecord, ListedImage, QAPair, Review
 from skytally.qa.rows import ratio, read_counts, read_rows, write_json, write_rows
 
 logger = logging.getLogger(__name__)
+
+_GUESSABLE = Flag(kind="guessable", reason="Too many questions like it have the same answer.")
+_FEWEST_IMAGES = 20
+"""Balancing a smaller set would leave next to nothing of it."""
 
 
 def curate(
     folder: QAFolder, decisions: Path, params: Params, models: Models, cache: ItemCache
 ) -> None:
-    """Join both tracks, flag and review pairs, and write the kept, removed and queued ones."""
-    reviewed = read_decisions(decisions)
+    """Join both tracks, flag and review pairs, and write the kept, removed and queued ones.
+
+    A fixed set passes as it is.
+    """
+    reviewed = {} if folder.is_fixed else read_decisions(decisions)
     decided_ids = {key.question_id for key in reviewed}
     report = Report(params.curate.model, reviewed)
     removed, queue = list[ImageRecord](), list[ImageRecord]()
@@ -38,20 +53,26 @@ def curate(
         report.add_image(screened)
         for pair in record.vqa_pairs:
             final = apply_decision(pair, reviewed.get(key_of(pair)))
-            sampled = _is_sampled(pair, params.curate)
+            sampled = not folder.is_fixed and _is_sampled(pair, params.curate)
             report.add_pair(pair, final, sampled)
             (dropped if why_removed(final) else kept).append(final)
             # A pair whose decision went stale needs another look, and a decision may be regretted.
-            if pair.flags or sampled or key_of(pair).question_id in decided_ids:
+            if _is_doubted(pair) or sampled or key_of(pair).question_id in decided_ids:
                 queued.append(pair)
         removed.extend(_record_with(record, dropped))
         queue.extend(_record_with(record, queued))
         return record.model_copy(update={"vqa_pairs": tuple(kept)})
 
-    checked = (
-        checked_by_rules(record, params.ask.uncountable) for record in joined_records(folder)
-    )
-    screened = _screen_all(checked, folder, params.curate, models, cache)
+    screened: Iterable[Screened]
+    if folder.is_fixed:
+        screened = map(Screened, read_rows(folder.fixed, ImageRecord))
+    else:
+        checked = [checked_by_rules(row, params.ask.uncountable) for row in joined_records(folder)]
+        # First, so that nothing guessable is paid for; and again, as screening may leave it uneven.
+        checked = _balanced(checked, reviewed, params.curate.seed)
+        results = list(_screen_all(checked, folder, params.curate, models, cache))
+        records = _balanced([result.record for result in results], reviewed, params.curate.seed)
+        screened = (replace(a, record=b) for a, b in zip(results, records, strict=True))
     write_rows(folder.curated, map(sort_pairs, screened))
     write_rows(folder.removed, removed)
     write_rows(folder.review_queue, queue)
@@ -59,6 +80,32 @@ def curate(
     for warning in report.warnings(decisions):
         logger.warning("%s", warning)
     logger.info("%s", report.summary())
+
+
+def _balanced(
+    records: Sequence[ImageRecord], reviewed: Mapping[DecisionKey, ReviewDecision], seed: int
+) -> list[ImageRecord]:
+    """Flag the pairs that would make an answer a good guess. What a person has kept stays."""
+    finals = (apply_decision(p, reviewed.get(key_of(p))) for r in records for p in r.vqa_pairs)
+    pairs = sorted(
+        (pair for pair in finals if not why_removed(pair)),
+        key=lambda pair: (pair.review == "unreviewed", digest("balance", seed, pair.question_id)),
+    )
+    asked = [(pair, choice) for pair in pairs if (choice := choice_of(pair))]
+    if len(records) < _FEWEST_IMAGES:
+        sizes = Counter(choice.kind for _, choice in asked)
+        asked = [both for both in asked if sizes[both[1].kind] >= FEWEST_TO_BALANCE]
+    extra = (asked[position][0] for position in surplus([choice for _, choice in asked]))
+    ids = {pair.question_id for pair in extra if pair.review == "unreviewed"}
+
+    def flagged(pair: QAPair) -> QAPair:
+        return pair.model_copy(update={"flags": (_GUESSABLE,)}) if pair.question_id in ids else pair
+
+    return [r.model_copy(update={"vqa_pairs": tuple(map(flagged, r.vqa_pairs))}) for r in records]
+
+
+def _is_doubted(pair: QAPair) -> bool:
+    return bool(pair.flags) and pair.flags != (_GUESSABLE,)
 
 
 def _screen_all(
@@ -96,6 +143,7 @@ def joined_records(folder: QAFolder) -> Iterator[ImageRecord]:
         bare = ImageRecord(id=image.id, image=image.image)
         labels, description = asked.pop(image.id, bare), described.pop(image.id, bare)
         known = {"split": image.split, "counts": counts.get(image.id), "error": description.error}
+        known["described_by"] = description.described_by or labels.described_by
         yield ImageRecord.model_validate(
             {
                 "id": image.id,
@@ -146,7 +194,7 @@ class Report:
 
     def add_pair(self, generated: QAPair, final: QAPair, sampled: bool) -> None:
         self._all[final.review] += 1
-        self._flagged[final.review] += bool(generated.flags)
+        self._flagged[final.review] += _is_doubted(generated)
         self._sample[final.review] += sampled
         if why := why_removed(final):
             self._removed[why] += 1
@@ -195,7 +243,7 @@ class Report:
         if self._failures:
             image, cause = next(iter(self._failures.items()))
             share = f"{self._unscreened} of {self._screened + self._unscreened}"
-            yield f"screening failed on {share} pairs, first on {image}: {cause}"
+            yield f"screening failed on {share} pairs, now held back; first on {image}: {cause}"
 
     def _stale(self) -> list[str]:
         return sorted({key.question_id for key in self._unused} & self._undecided_ids)

@@ -47,16 +47,15 @@ class Screened:
 
 
 def screen(record: ImageRecord, root: Path, asker: Asker, pairs_per_request: int) -> Screened:
-    """Show the model an image with its unflagged pairs, and flag those that it doubts."""
+    """Show the model an image with its unflagged pairs, and flag those that it does not pass."""
     batches = list(_batches(record.vqa_pairs, pairs_per_request))
     if not batches:
         return Screened(record)
-    total = sum(map(len, batches))
+    total, verdicts, error = sum(map(len, batches)), dict[str, Flag](), None
     try:
         picture = read_picture(root / record.image)
     except ImageError as unreadable:
-        return Screened(record, failed=total, error=str(unreadable))
-    verdicts, error = dict[str, Flag](), None
+        batches, error = [], str(unreadable)
     for batch in batches:
         read = partial(_parse_verdicts, size=len(batch))
         outcome = asker.ask(_prompt(batch), read, picture, _schema(len(batch)))
@@ -64,7 +63,11 @@ def screen(record: ImageRecord, root: Path, asker: Asker, pairs_per_request: int
             zip((pair.question_id for pair in batch), outcome.value or (), strict=False)
         )
         error = error or outcome.error
-    pairs = tuple(_flagged(pair, verdicts.get(pair.question_id)) for pair in record.vqa_pairs)
+    held_back = Flag(kind="unscreened", reason=f"Screening failed: {error}")
+    pairs = tuple(
+        pair if pair.flags else _flagged(pair, verdicts.get(pair.question_id, held_back))
+        for pair in record.vqa_pairs
+    )
     screened = record.model_copy(update={"vqa_pairs": pairs})
     return Screened(screened, len(verdicts), total - len(verdicts), error)
 
@@ -115,6 +118,5 @@ def _parse_verdict(written: object) -> Flag:
     return Flag(kind=kind, reason=said)
 
 
-def _flagged(pair: QAPair, verdict: Flag | None) -> QAPair:
-    doubted = verdict is not None and verdict.kind != _SOUND
-    return pair.model_copy(update={"flags": (verdict,)}) if doubted else pair
+def _flagged(pair: QAPair, verdict: Flag) -> QAPair:
+    return pair if verdict.kind == _SOUND else pair.model_copy(update={"flags": (verdict,)})

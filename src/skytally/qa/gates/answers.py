@@ -35,13 +35,13 @@ def _read_then_check(source: Path, docs: Path) -> Iterator[Answer]:
 
 def _facts(place: str, row: Answer) -> dict[str, object]:
     """Return what the checks need of a row. Long texts are left out to keep the table small."""
-    text, image = (row.model_answer or "").strip(), row.id or row.image
+    text, image = row.final_answer, row.id or row.image
     return {
         ROW: place,
         "question_type": row.question_type[:_QUOTED],
         "category": category_of(row.question_type),
         "has_answer_key": int(not _ANSWER_KEYS.isdisjoint(row.model_fields_set)),
-        "empty_answer": not text and not row.abstained,
+        "empty_answer": not text and row.gap == "failed",
         "error_text": text[:_QUOTED] if is_error_text(text) else None,
         "unusable_truth": not row.answer.strip() or is_error_text(row.answer),
         # With the question, since other tools number the pairs of each track from 1.

@@ -2,11 +2,10 @@
 
 import json
 import os
-import re
 import shutil
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +17,29 @@ from skytally.core.files import describe_invalid, replacing
 from skytally.core.labels import Counts
 from skytally.core.writing import sha256_of
 from skytally.integrations.gates import ROW, Check, Table, all_null, frame, gxe, run_gate
+from skytally.qa.balance import FEWEST_TO_BALANCE, Choice, choice_of, surplus
 from skytally.qa.folder import QAFolder
 from skytally.qa.questions import CATEGORIES, LABEL_TYPES, category_of, plain_type
 from skytally.qa.records import TIE, ImageRecord, ListedImage, QAPair, Value
 from skytally.qa.rows import read_counts, read_objects, read_rows
-from skytally.qa.text import text_fault_of
+from skytally.qa.text import is_one_relation, text_fault_of
 
-LEAST_YES, MOST_YES = 0.3, 0.7
-FEWEST_TO_BALANCE = 100
+MOST_SURPLUS = 0.25
+"""Of a kind's questions. With two options, that is an answer which is right two times in three."""
 
 _REGENERATE = "correct the line, or generate the set again"
 
-_IMAGE_COLUMNS = ("schema_fault", "id", "pairs", "error", "missing_file", "wrong_counts", "splits")
+_IMAGE_COLUMNS = (
+    "schema_fault",
+    "id",
+    "pairs",
+    "error",
+    "missing_file",
+    "wrong_counts",
+    "splits",
+    "bad_relation",
+)
 _PAIR_COLUMNS = ("id", "type", "category", "text_fault", "wrong_value")
-_YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
 
 _TableRow = dict[str, Any]
 
@@ -43,15 +51,17 @@ class Evidence:
     images: Path | None
     counts: Mapping[str, Counts] | None
     hashes: Mapping[str, str] = field(default_factory=dict)
+    is_fixed: bool = False
+    """Another's set is asked as it is, so faults in its content only warn."""
 
 
 @dataclass(frozen=True)
 class DatasetTables:
-    """`presence` has a row for each presence question that is answered yes or no."""
+    """`kinds` has a row for each kind of question that is not answered in free words."""
 
     images: pd.DataFrame
     pairs: pd.DataFrame
-    presence: pd.DataFrame
+    kinds: pd.DataFrame
 
 
 def check_dataset(folder: QAFolder) -> None:
@@ -59,6 +69,8 @@ def check_dataset(folder: QAFolder) -> None:
     folder.dataset.unlink(missing_ok=True)
     hashes = {image.id: image.sha256 for image in read_rows(folder.image_list, ListedImage)}
     evidence = Evidence(folder.root, read_counts(folder.labels), hashes)
+    if folder.is_fixed:
+        evidence = Evidence(folder.root, None, is_fixed=True)
     _check(folder.curated, evidence, folder.dataset_docs)
     with replacing(folder.dataset) as partial:
         shutil.copyfile(folder.curated, partial)
@@ -67,7 +79,7 @@ def check_dataset(folder: QAFolder) -> None:
 def check_file(path: Path, images: Path | None, docs: Path) -> DatasetTables:
     """Check any set in RSVLM-QA's layout, against its labels too if they lie beside it."""
     folder = QAFolder(path.parent)
-    has_labels = path == folder.dataset and folder.labels.is_file()
+    has_labels = path == folder.dataset and folder.labels.is_file() and not folder.is_fixed
     return _check(path, Evidence(images, read_counts(folder.labels) if has_labels else None), docs)
 
 
@@ -75,10 +87,17 @@ def _check(path: Path, evidence: Evidence, docs: Path) -> DatasetTables:
     tables = read_tables(path, evidence)
     if tables.images.empty:
         raise InputError(f"{path}: is empty; name a data set that has a line for each image")
+    is_small = tables.kinds["pairs"] < FEWEST_TO_BALANCE
+    of_content = [
+        Table("pairs", path, tables.pairs, _pair_checks()),
+        Table("balance", path, tables.kinds[~is_small], [_balance_check(is_small=False)]),
+        Table("balance of few", path, tables.kinds[is_small], [_balance_check(is_small=True)]),
+    ]
+    if evidence.is_fixed:
+        of_content = [replace(t, checks=[*map(_as_warning, t.checks)]) for t in of_content]
     every_table = [
         Table("images", path, tables.images, _image_checks(tables.images, evidence)),
-        Table("pairs", path, tables.pairs, _pair_checks()),
-        Table("presence", path, tables.presence, balance_checks(tables.presence)),
+        *of_content,
     ]
     run_gate([table for table in every_table if len(table.rows)], docs)
     return tables
@@ -105,7 +124,13 @@ def _image_checks(images: pd.DataFrame, evidence: Evidence) -> list[Check]:
         ]
     if evidence.counts is not None:
         checks.append(Check(counts, "has {wrong_counts}", _REGENERATE))
-    return [*checks, _has_pairs(images)]
+    one = all_null("bad_relation", "Every relation is one relation.")
+    relations = Check(one, "has the relation {bad_relation!r}", "keep the one that holds")
+    return [*checks, _as_warning(relations) if evidence.is_fixed else relations, _has_pairs(images)]
+
+
+def _as_warning(check: Check) -> Check:
+    return replace(check, remedy="a fixed set is asked as it is", warn_only=True)
 
 
 def _pair_checks() -> list[Check]:
@@ -121,27 +146,15 @@ def _pair_checks() -> list[Check]:
     ]
 
 
-def balance_checks(presence: pd.DataFrame) -> list[Check]:
-    """Check the share of yes answers. It only warns for a small set, or if no even split exists."""
-    even = gxe.ExpectColumnMeanToBeBetween(
-        column="yes",
-        min_value=LEAST_YES,
-        max_value=MOST_YES,
-        description=f"Yes answers {LEAST_YES:.0%} to {MOST_YES:.0%} of the presence questions.",
+def _balance_check(is_small: bool) -> Check:
+    even = gxe.ExpectColumnValuesToBeBetween(
+        column="surplus",
+        max_value=MOST_SURPLUS,
+        description="For each kind of question and class, no answer is a good guess.",
     )
-    if len(presence) < FEWEST_TO_BALANCE:
-        excuse = "so small a set may be uneven"
-    elif min(presence["could_be_yes"].mean(), presence["could_be_no"].mean()) < 0.5:
-        excuse = "the labels allow no even split"
-    else:
-        excuse = None
-    remedy = (
-        f"{excuse}, but a guess will score well on them"
-        if excuse
-        else "add questions with the rarer answer, or accept those that curation removed"
-    )
-    fault = "questions are answered yes {observed:.0%} of the time"
-    return [Check(even, fault, remedy, warn_only=excuse is not None)]
+    fault = "questions can be guessed: {surplus:.0%} of the {pairs} are beyond an even split"
+    remedy = "add questions with the rarer answers, or remove some with the commonest"
+    return Check(even, fault, "so few may be uneven" if is_small else remedy, warn_only=is_small)
 
 
 def _has_pairs(images: pd.DataFrame) -> Check:
@@ -155,7 +168,7 @@ def _has_pairs(images: pd.DataFrame) -> Check:
 
 def read_tables(path: Path, evidence: Evidence) -> DatasetTables:
     """Read a set into tables for the gate. Long texts are left out to keep them small."""
-    images, pairs, presence = list[_TableRow](), list[_TableRow](), list[_TableRow]()
+    images, pairs, choices = list[_TableRow](), list[_TableRow](), list[Choice]()
     for number, content in read_objects(path):
         try:
             record = ImageRecord.model_validate(content)
@@ -166,15 +179,18 @@ def read_tables(path: Path, evidence: Evidence) -> DatasetTables:
         name = f"image {record.id} (line {number})"
         images.append({ROW: name} | _image_row(record, evidence))
         pairs.extend(_pair_row(pair, record, number) for pair in record.vqa_pairs)
-        presence.extend(_presence_rows(record))
+        choices.extend(filter(None, map(choice_of, record.vqa_pairs)))
     _mark_leaks(images, evidence.hashes)
     return DatasetTables(
-        frame(images, _IMAGE_COLUMNS), frame(pairs, _PAIR_COLUMNS), pd.DataFrame(presence)
+        frame(images, _IMAGE_COLUMNS), frame(pairs, _PAIR_COLUMNS), _kinds_table(choices)
     )
 
 
 def _image_row(record: ImageRecord, evidence: Evidence) -> _TableRow:
     row: _TableRow = {"id": record.id, "pairs": len(record.vqa_pairs), "error": record.error}
+    row["bad_relation"] = next(
+        (r.relation[:60] for r in record.relations if not is_one_relation(r.relation)), None
+    )
     row["split"] = (record.split or "").strip().lower()
     if evidence.images is not None:
         file = evidence.images / record.image
@@ -251,23 +267,10 @@ def _expected_value(kind: str, about: tuple[str, ...], counts: Counts) -> Value:
     return any(numbers) if kind == "presence" else sum(numbers)
 
 
-def _presence_rows(record: ImageRecord) -> list[_TableRow]:
-    """`could_be_yes` marks as many rows as the image has classes that would give a yes."""
-    asked = (pair for pair in record.vqa_pairs if category_of(pair.question_type) == "presence")
-    answers = [answer for pair in asked if (answer := _is_yes(pair)) is not None]
-    classes = Counter(map(bool, (record.counts or {}).values()))
-    return [
-        {
-            "yes": int(answer),
-            "could_be_yes": not classes or index < classes[True],
-            "could_be_no": not classes or index < classes[False],
-        }
-        for index, answer in enumerate(answers)
+def _kinds_table(choices: Sequence[Choice]) -> pd.DataFrame:
+    sizes = Counter(choice.kind for choice in choices)
+    extra = Counter(choices[position].kind for position in surplus(choices))
+    rows = [
+        {ROW: kind, "pairs": n, "surplus": extra[kind] / n} for kind, n in sorted(sizes.items())
     ]
-
-
-def _is_yes(pair: QAPair) -> bool | None:
-    if isinstance(pair.value, bool):
-        return pair.value
-    opening = _YES_OR_NO.match(pair.answer)
-    return opening[1].lower() == "yes" if opening else None
+    return frame(rows, ["pairs", "surplus"])

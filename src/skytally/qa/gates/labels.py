@@ -9,7 +9,8 @@ import pandas as pd
 from skytally.core.labels import is_label
 from skytally.datasets.names import folded
 from skytally.integrations.gates import ROW, Check, Table, all_in, all_null, frame, gxe, run_gate
-from skytally.params.qa import SourceParams
+from skytally.params.qa import FIXED, SourceParams
+from skytally.qa.fixed import taken_records
 from skytally.qa.folder import QAFolder
 from skytally.qa.rows import with_progress, write_rows
 from skytally.qa.source import Origin, Prepared, list_images, prepare, source_files
@@ -19,11 +20,14 @@ logger = logging.getLogger(__name__)
 
 def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None:
     """Write the images, their list and their labels to a staging folder. Raise on a fault."""
-    sources = list_images(origin, source_files(origin.root, folder), params.seed, params.iscrowd)
+    if is_fixed := origin.format == FIXED:
+        params = params.model_copy(update={"tile_size": None})  # its questions are about the whole
+    files = [] if is_fixed else source_files(origin.root, folder)
+    sources = list_images(origin, files, params.seed, params.iscrowd)
     results = (prepare(source, params, folder.root) for source in sources)
     prepared = list(with_progress(results, len(sources), "Reading labels"))
     tables = [
-        Table("images", origin.root, _image_table(prepared), _image_checks()),
+        Table("images", origin.root, _image_table(prepared), _image_checks(is_fixed)),
         Table("ids", origin.root, _id_table(prepared), _id_checks()),
         Table("classes", origin.root, _class_table(prepared), _class_checks()),
     ]
@@ -32,7 +36,9 @@ def check_labels(origin: Origin, params: SourceParams, folder: QAFolder) -> None
     facts = [row for source in prepared for row in source.facts]
     write_rows(folder.image_list, listed)
     write_rows(folder.labels, facts)
-    if origin.format != "none" and len(facts) < len(listed):
+    copies = {source.source.name: image.image for source in prepared for image in source.listed}
+    write_rows(folder.fixed, taken_records(origin.root, copies) if is_fixed else [])
+    if origin.format not in ("none", FIXED) and len(facts) < len(listed):
         logger.info("%d of %d images have no labels", len(listed) - len(facts), len(listed))
 
 
@@ -79,10 +85,8 @@ def _size(size_wh: tuple[int, int] | None) -> str | None:
     return f"{size_wh[0]}x{size_wh[1]}" if size_wh else None
 
 
-def _image_checks() -> list[Check]:
-    exists = gxe.ExpectColumnValuesToNotBeNull(
-        column="file", description="Every mask has its image."
-    )
+def _image_checks(is_fixed: bool) -> list[Check]:
+    exists = gxe.ExpectColumnValuesToNotBeNull(column="file", description="Every image has a file.")
     opens = all_null("read_error", "Every image opens.")
     valid = all_null("label_error", "All labels open, and keep to their format.")
     size = gxe.ExpectColumnPairValuesToBeEqual(
@@ -94,7 +98,9 @@ def _image_checks() -> list[Check]:
     one_split = all_null("copy_in_another_split", "No picture is in two splits.")
     has_mask = all_in("lacks_mask", [False], "In a folder, all have masks or none.")
     return [
-        Check(exists, "is the mask of no image", "add the image, or remove the mask"),
+        Check(exists, "is not there", "put it at that path from the set's folder")
+        if is_fixed
+        else Check(exists, "is the mask of no image", "add the image, or remove the mask"),
         Check(opens, "fails to open ({read_error})", "replace or remove it"),
         Check(valid, "has bad labels: {label_error}", "correct them, or check --format"),
         Check(

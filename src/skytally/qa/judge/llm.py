@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from skytally.cache import ItemCache
+from skytally.core.final_answer import after_reasoning
 from skytally.models.chat.cached import ask_each, batched_ahead
 from skytally.models.protocols import ChatModel, ChatRequest
-from skytally.params.qa import ChatParams
+from skytally.params.qa import JudgeParams
 from skytally.qa.judge.rulings import Judgment, is_caption, nothing_to_judge, ruled, unscored
 from skytally.qa.prompting import Asker, Outcome, first_sampling
-from skytally.qa.records import Answer
+from skytally.qa.records import Answer, Verdict
 
 _VERDICT_TASK = (
     "You are marking a candidate's answer to a question about an aerial image. You don't see the "
@@ -45,35 +46,36 @@ _VERDICTS = {"correct": True, "wrong": False, "incorrect": False}
 
 
 def judge_by_llm(
-    rows: Iterable[Answer], model: ChatModel, params: ChatParams, cache: ItemCache
+    rows: Iterable[Answer], model: ChatModel, params: JudgeParams, cache: ItemCache
 ) -> Iterator[Judgment]:
     def first_request(row: Answer) -> ChatRequest | None:
         if nothing_to_judge(row):
             return None
-        return ChatRequest(_prompt(row), None, None, first_sampling(params))
+        return ChatRequest(_prompt(row, params), None, None, first_sampling(params))
 
     # The verdict comes first, so a reply that is cut off within its reason still has one.
     asker = Asker(model, params, "judge", cache, allow_truncated=True)
     return ask_each(
-        model, partial(_judge_row, asker), batched_ahead(model, rows, first_request, cache)
+        model, partial(_judge_row, asker, params), batched_ahead(model, rows, first_request, cache)
     )
 
 
-def _prompt(row: Answer) -> str:
-    task, form = (_SCORE_TASK, _SCORE_FORM) if is_caption(row) else (_VERDICT_TASK, _VERDICT_FORM)
-    texts = {"question": row.question, "reference": row.answer, "candidate": row.model_answer}
+def _prompt(row: Answer, params: JudgeParams) -> str:
+    task, form = params.prompt or _VERDICT_TASK, _VERDICT_FORM
+    if is_caption(row):
+        task, form = params.caption_prompt or _SCORE_TASK, _SCORE_FORM
+    texts = {"question": row.question, "reference": row.answer, "candidate": row.final_answer}
     # An answer can neither leave its string nor hold a tag. Half a surrogate pair can't be sent.
     data = json.dumps(texts, ensure_ascii=False).replace("<", "\\u003c")
     return f"{task}\n\n{_DATA}\n{data.encode(errors='backslashreplace').decode()}\n\n{form}"
 
 
-def _judge_row(asker: Asker, row: Answer) -> Judgment:
+def _judge_row(asker: Asker, params: JudgeParams, row: Answer) -> Judgment:
     if ruling := nothing_to_judge(row):
         return Judgment(row, ruling)
+    prompt = _prompt(row, params)
     outcome: Outcome[bool] | Outcome[float] = (
-        _ask_for_score(asker, _prompt(row))
-        if is_caption(row)
-        else asker.ask(_prompt(row), read_verdict)
+        _ask_for_score(asker, prompt) if is_caption(row) else asker.ask(prompt, read_verdict)
     )
     reply = outcome.replies[-1].text if outcome.replies else None
     if outcome.value is None:
@@ -94,6 +96,20 @@ def _ask_for_score(asker: Asker, prompt: str) -> Outcome[float]:
     return outcome
 
 
+def read_judgment(row: Answer, reply: str) -> Verdict:
+    """Return a row with the verdict that another run of this protocol gave it in `reply`."""
+    try:
+        if ruling := nothing_to_judge(row):
+            judgment = Judgment(row, ruling)
+        elif is_caption(row):
+            judgment = Judgment(row, unscored(read_reason(reply)), read_score(reply))
+        else:
+            judgment = Judgment(row, ruled(read_verdict(reply), read_reason(reply)))
+    except ValueError as error:
+        judgment = Judgment(row, unscored(f"the judgment can't be read: {error}"))
+    return judgment.as_verdict("llm:unstated")
+
+
 def read_verdict(reply: str) -> bool:
     """Return whether the reply says Correct. Raise `ValueError` rather than guess."""
     said = {_VERDICTS.get(text) for text in _tag_values("judge", reply)}
@@ -112,13 +128,13 @@ def read_score(reply: str) -> float:
 
 
 def read_reason(reply: str) -> str:
-    match = _REASON.search(reply.rpartition("</think>")[2])
+    match = _REASON.search(after_reasoning(reply))
     return (match[1].strip() if match else "") or "the judge gave no reason"
 
 
 def _tag_values(tag: str, reply: str) -> list[str]:
     """Return each tag's value. An unclosed one ends at its line, sentence or the next tag."""
-    values = re.findall(rf"<{tag}>\s*([^<\n]*)", reply.lower())
+    values = re.findall(rf"<{tag}>\s*([^<\n]*)", after_reasoning(reply).lower())
     if not values:
         raise ValueError(f"it has no <{tag}> tag")
     return [value.partition(". ")[0].strip("*\"'. \t\r") for value in values]

@@ -13,21 +13,18 @@ _JUDGE_FIELDS = Verdict.model_fields.keys() - Answer.model_fields.keys()
 class Ruling(NamedTuple):
     verdict: Decision
     reason: str
+    claims: tuple[str, ...] = ()
+    """For an answer with several readings, a sentence for each. The first is the true one."""
+    is_final: bool = True
+    """Whether an entailment model could add nothing."""
 
 
 def ruled(correct: bool, reason: str) -> Ruling:
     return Ruling("correct" if correct else "wrong", reason)
 
 
-def unscored(reason: str) -> Ruling:
-    return Ruling("unscored", reason)
-
-
-def why_no_answer(model_answer: str | None) -> str | None:
-    """Return why a model's answer can't be judged, or `None` if it can."""
-    if model_answer is None or not model_answer.strip():
-        return "the answer is empty"
-    return "the answer is an error message" if is_error_text(model_answer) else None
+def unscored(reason: str, *claims: str) -> Ruling:
+    return Ruling("unscored", reason, claims, is_final=not claims)
 
 
 @dataclass(frozen=True)
@@ -58,10 +55,10 @@ def is_caption(row: Answer) -> bool:
 
 def nothing_to_judge(row: Answer) -> Ruling | None:
     """Return an unscored ruling if the row lacks an answer or a truth, and else `None`."""
-    if row.abstained:
-        return unscored("the candidate abstained")
-    if reason := why_no_answer(row.model_answer):
-        return unscored(reason)
+    if row.gap == "abstained":
+        return unscored("the candidate gave no answer, which scores as not correct")
+    if row.gap == "failed":
+        return unscored("asking the candidate failed")
     if not row.answer.strip() or is_error_text(row.answer):
         return unscored("the true answer is empty, or an error message")
     return None

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +15,10 @@ from tqdm import tqdm
 from skytally.evaluation.bootstrap import image_weights, interval
 from skytally.evaluation.metrics import rounded
 from skytally.params.qa import ScoreParams
+from skytally.qa.score.pages import AnswerPages, likely_folders
 from skytally.qa.score.report import write_scores
 from skytally.qa.score.result import (
+    ACCURACIES,
     AVERAGED,
     GAPS,
     MEASURES,
@@ -32,18 +35,33 @@ from skytally.qa.score.verdicts import MeasureValues, ModelVerdicts, read_verdic
 logger = logging.getLogger(__name__)
 
 
-def score_verdicts(files: Sequence[Path], out: Path, params: ScoreParams) -> Scores:
-    """Score every model in the verdict files, and write the tables and the figure to `out`."""
-    by_model = read_verdicts(files)
-    for warning in warnings_about(by_model):
-        logger.warning("%s", warning)
-    _measure_captions(by_model.values())
-    scores = Scores(
-        models={model: model_scores(verdicts, params) for model, verdicts in by_model.items()},
-        comparisons=tuple(compare(a, b, by_model, params) for a, b in combinations(by_model, 2)),
-    )
-    write_scores(scores, out)
+def score_verdicts(
+    files: Sequence[Path], out: Path, params: ScoreParams, images: Path | None = None
+) -> Scores:
+    """Score every model in the verdict files, and write the tables, figure and pages to `out`."""
+    with closing(AnswerPages()) as pages:
+        by_model = read_verdicts(files, pages.add)
+        for warning in warnings_about(by_model):
+            logger.warning("%s", warning)
+        _measure_captions(by_model.values())
+        shared = _shared_categories(by_model.values())
+        scores = Scores(
+            models={name: model_scores(rows, shared, params) for name, rows in by_model.items()},
+            comparisons=tuple(compare(*two, by_model, params) for two in combinations(by_model, 2)),
+        )
+        write_scores(scores, out)
+        pages.write(out, [images] if images else likely_folders(files))
     return scores
+
+
+def _shared_categories(by_model: Iterable[ModelVerdicts]) -> tuple[str, ...]:
+    """Return the categories that every model with any score has, so that averages compare."""
+    each = [
+        {name for name, measure in verdicts.measures.items() if measure.values}
+        for verdicts in by_model
+    ]
+    scored = [names for names in each if not names.isdisjoint(AVERAGED)]
+    return tuple(name for name in AVERAGED if scored and all(name in names for names in scored))
 
 
 def _measure_captions(by_model: Collection[ModelVerdicts]) -> None:
@@ -64,7 +82,9 @@ class _Values(NamedTuple):
     values: NDArray[np.float64]
 
 
-def model_scores(verdicts: ModelVerdicts, params: ScoreParams) -> ModelScores:
+def model_scores(
+    verdicts: ModelVerdicts, shared: tuple[str, ...], params: ScoreParams
+) -> ModelScores:
     """Return one model's means, with intervals from resampling images."""
     scored = {
         name: _Values(np.asarray(measure.images), np.asarray(measure.values))
@@ -72,23 +92,26 @@ def model_scores(verdicts: ModelVerdicts, params: ScoreParams) -> ModelScores:
         if measure.values
     }
     counts = {
-        name: measure.gaps + Counter(scored=len(measure.values))
+        name: measure.gaps + Counter(scored=len(measure.values) - measure.gaps["abstained"])
         for name, measure in verdicts.measures.items()
     }
-    if categories := [counts[name] for name in AVERAGED if name in counts]:
+    averaged = tuple(name for name in shared if name in scored)
+    if categories := [counts[name] for name in averaged or AVERAGED if name in counts]:
         counts["average"] = sum(categories, Counter[str]())
-    means, intervals = _means(scored), _intervals(scored, params)
+    means, intervals = _means(scored, averaged), _intervals(scored, averaged, params)
+    bounds = _bounds(verdicts.measures, averaged)
     return ModelScores(
         scores={
             name: Score(
                 value=means.get(name),
                 interval=intervals.get(name),
+                bounds=bounds.get(name),
                 **{state: counts[name][state] for state in ("scored", *GAPS)},
             )
             for name in MEASURES
             if name in counts
         },
-        averaged=_averaged(scored),
+        averaged=averaged,
         images=len(verdicts.images),
         truncated=verdicts.truncated,
         tokens=dict(verdicts.tokens),
@@ -108,8 +131,9 @@ def compare(
         if len(before.values):
             first[name], second[name] = before, after
             changes[name] = _Values(before.images, after.values - before.values)
-    means_a, means_b, differences = _means(first), _means(second), _means(changes)
-    intervals, averaged = _intervals(changes, params), _averaged(changes)
+    averaged = tuple(name for name in AVERAGED if name in changes)
+    means_a, means_b, differences = (_means(side, averaged) for side in (first, second, changes))
+    intervals = _intervals(changes, averaged, params)
     sizes = {name: len(measure.values) for name, measure in changes.items()}
     sizes["average"] = sum(sizes[name] for name in averaged)
     return Comparison(
@@ -136,24 +160,34 @@ def _scored_by_both(a: MeasureValues, b: MeasureValues) -> tuple[_Values, _Value
     return _Values(images, np.asarray(a.values)[in_a]), _Values(images, np.asarray(b.values)[in_b])
 
 
-def _averaged(measures: Mapping[str, object]) -> tuple[str, ...]:
-    return tuple(name for name in AVERAGED if name in measures)
-
-
-def _means(measures: Mapping[str, _Values]) -> dict[str, float]:
+def _means(measures: Mapping[str, _Values], averaged: Sequence[str]) -> dict[str, float]:
     means = {name: measure.values.mean() for name, measure in measures.items()}
-    if averaged := _averaged(means):
+    if averaged:
         means["average"] = np.mean([means[name] for name in averaged])
     return {name: rounded(mean) + 0.0 for name, mean in means.items()}  # the sum has no -0.0
 
 
-def _intervals(measures: Mapping[str, _Values], params: ScoreParams) -> dict[str, Interval | None]:
+def _bounds(measures: Mapping[str, MeasureValues], averaged: Sequence[str]) -> dict[str, Interval]:
+    """Return the ends of each accuracy that leaves some answers out."""
+    ends = {}
+    for name in measures.keys() & ACCURACIES:
+        values, gaps = measures[name].values, measures[name].gaps
+        left_out = gaps.total() - gaps["abstained"]
+        ends[name] = (sum(values) + np.array([0, 100 * left_out])) / (len(values) + left_out)
+    if averaged:
+        ends["average"] = np.mean([ends[name] for name in averaged], axis=0)
+    return {name: (rounded(low), rounded(high)) for name, (low, high) in ends.items() if low < high}
+
+
+def _intervals(
+    measures: Mapping[str, _Values], averaged: Sequence[str], params: ScoreParams
+) -> dict[str, Interval | None]:
     # One image shows nothing of how images differ, and nor do questions that name none.
     usable = {
         name: rows for name, rows in measures.items() if 0 < rows.images.min() < rows.images.max()
     }
     draws = _bootstrap_means(usable, params) if usable and params.resamples else {}
-    if (averaged := _averaged(measures)) and averaged == _averaged(draws):
+    if averaged and draws.keys() >= set(averaged):
         # A draw that lacks a category is NaN, and left out: its mean would be of something else.
         draws["average"] = np.mean([draws[name] for name in averaged], axis=0)
     return {name: interval(means) for name, means in draws.items()}

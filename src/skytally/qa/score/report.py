@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +13,12 @@ from skytally.core.errors import InputError
 from skytally.core.files import read_json
 from skytally.core.rendering import drawing
 from skytally.core.tables import NO_FIGURE, aligned, as_text, write_table
-from skytally.integrations.tracking import Outbox, Run, send_or_warn
+from skytally.integrations.tracking import Dataset, Outbox, Run, send_or_warn
 from skytally.qa.rows import write_json
 from skytally.qa.score.result import (
     AVERAGED,
     CAPTION_MEASURES,
+    COUNT_ERRORS,
     DETAILS,
     GAPS,
     ModelScores,
@@ -35,7 +36,7 @@ LONG_TABLE, CAPTION_TABLE, COMPARISON_TABLE = "scores.csv", "captions.csv", "com
 ACCURACY_TABLE = "accuracy.csv"
 FILES = (RECORD, METRICS, FIGURE, ACCURACY_TABLE, CAPTION_TABLE, LONG_TABLE, COMPARISON_TABLE)
 
-_NO_INTERVAL = (None, None)
+_NO_INTERVAL, _BOUNDS = (None, None), ("at_least", "at_most")
 
 _PANELS = (*AVERAGED, "average")
 _LABEL_WIDTH, _LABEL_LINES = 24, 3
@@ -44,16 +45,22 @@ _HEADINGS = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
     "rouge_l": "ROUGE-L",
     "meteor": "METEOR",
+    "count_absolute_error": "In objects",
+    "count_relative_error": "In percent",
+}
+_GAP_WORDS = {
+    "failed": "failed and left out",
+    "abstained": "unanswered and scored as zero",
+    "unreadable": "undecided and left out",
 }
 _FEW_IMAGES = 30
 _COMPARED = ("average", "meteor", "caption_score")
 _SECTIONS = {
     "Accuracy, in percent": (*AVERAGED, "average", "pooled"),
     "Accuracy by type, and by the source of the right answer": DETAILS,
+    "Mean error of the counts that were given": COUNT_ERRORS,
     "Captions, from 0 to 100": CAPTION_MEASURES,
 }
-
-_LONGEST_NAME = 200  # MLflow's column holds 250 characters
 
 
 def write_scores(scores: Scores, folder: Path) -> None:
@@ -64,7 +71,7 @@ def write_scores(scores: Scores, folder: Path) -> None:
     _write_wide(scores, (*AVERAGED, "average", "pooled"), folder / ACCURACY_TABLE)
     _write_wide(scores, CAPTION_MEASURES, folder / CAPTION_TABLE)
     write_table(
-        ["model", "metric", "value", "low", "high", "coverage", "asked", "scored", *GAPS],
+        ["model", "metric", "value", "low", "high", "coverage", "asked", "scored", *GAPS, *_BOUNDS],
         _long_rows(scores),
         folder / LONG_TABLE,
     )
@@ -92,9 +99,9 @@ def _long_rows(scores: Scores) -> Iterator[list[object]]:
     for model, measured in scores.models.items():
         for measure, score in measured.scores.items():
             low, high = score.interval or _NO_INTERVAL
-            figures = (score.value, low, high, score.coverage)
+            figures, bounds = (score.value, low, high, score.coverage), score.bounds or _NO_INTERVAL
             counts = (score.asked, score.scored, score.failed, score.abstained, score.unreadable)
-            yield [as_text(model), metric_name(measure), *figures, *counts]
+            yield [as_text(model), metric_name(measure), *figures, *counts, *bounds]
 
 
 def _comparison_rows(scores: Scores) -> Iterator[list[object]]:
@@ -134,7 +141,7 @@ def _draw_bar(axes: "Axes", row: int, model: ModelScores, measure: str) -> None:
     axes.barh(row, score.value, 0.62, color=f"C{row}", alpha=0.8)
     if score.interval:
         axes.plot(score.interval, (row, row), "k|-", linewidth=1, markersize=6, clip_on=False)
-    note = f"{score.scored:,} of {score.asked:,} scored"
+    note = f"{score.counted:,} of {score.asked:,} scored"
     if measure == "average" and len(model.averaged) < len(AVERAGED):
         note = f"only {len(model.averaged)} of {len(AVERAGED)} categories"
     axes.text(104, row, f"{score.value:.1f}", va="bottom", fontsize=9, weight="bold")
@@ -161,6 +168,8 @@ def score_lines(scores: Scores) -> Iterator[str]:
         yield from ("Where the interval includes 0, other images could reverse the difference.", "")
     for name, model in scores.models.items():
         yield f"{name}: {'; '.join(_notes(model))}"
+    if any(score.bounds for model in scores.models.values() for score in model.scores.values()):
+        yield "The bounds take all that is left out as wrong, and as correct."
     if any(1 < model.images < _FEW_IMAGES for model in scores.models.values()):
         yield f"With fewer than {_FEW_IMAGES} images, the intervals are too narrow."
 
@@ -172,23 +181,26 @@ def _table(scores: Scores, measures: Sequence[str]) -> list[list[str]]:
     shown = [name for name in measures if any(name in model.scores for model in models.values())]
     rows = []
     for name, model in models.items():
-        values, intervals, counts = zip(
+        values, intervals, bounds, counts = zip(
             *(_cells(model.scores.get(measure)) for measure in shown), strict=True
         )
         rows.append([name, *values])
         if set(intervals) != {NO_FIGURE}:
             rows.append(["  95% interval", *intervals])
+        if set(bounds) != {NO_FIGURE}:
+            rows.append(["  bounds", *bounds])
         rows.append(["  scored", *counts])
-    return [["Model", *map(_heading, shown)], *rows] if rows else []
+    return [["Model", *map(heading, shown)], *rows] if rows else []
 
 
-def _cells(score: Score | None) -> tuple[str, str, str]:
+def _cells(score: Score | None) -> tuple[str, ...]:
     if score is None:
-        return NO_FIGURE, NO_FIGURE, NO_FIGURE
+        return (NO_FIGURE,) * 4
+    spans = (score.interval, score.bounds)
     return (
         NO_FIGURE if score.value is None else f"{score.value:.1f}",
-        "{:.1f}-{:.1f}".format(*score.interval) if score.interval else NO_FIGURE,
-        f"{score.scored}/{score.asked}",
+        *("{:.1f}-{:.1f}".format(*ends) if ends else NO_FIGURE for ends in spans),
+        f"{score.counted}/{score.asked}",
     )
 
 
@@ -199,12 +211,12 @@ def _differences(scores: Scores) -> list[list[str]]:
         if not pair.differences:
             rows.append([names, *[NO_FIGURE] * 5, "0"])
         for measure in [name for name in _COMPARED if name in pair.differences]:
-            change, heading = pair.differences[measure], _heading(measure)
+            change, title = pair.differences[measure], heading(measure)
             if measure == "average" and pair.averaged != AVERAGED:
-                heading = f"Average of {len(pair.averaged)}"
+                title = f"Average of {len(pair.averaged)}"
             span = "{:+.1f} to {:+.1f}".format(*change.interval) if change.interval else NO_FIGURE
             figures = (f"{change.a:.1f}", f"{change.b:.1f}", f"{change.difference:+.1f}")
-            rows.append([names, heading, *figures, span, str(change.questions)])
+            rows.append([names, title, *figures, span, str(change.questions)])
             names = ""
     return rows
 
@@ -212,8 +224,8 @@ def _differences(scores: Scores) -> list[list[str]]:
 def _notes(model: ModelScores) -> Iterator[str]:
     for kind, measure in {"questions": "pooled", "captions": "meteor"}.items():
         if score := model.scores.get(measure):
-            gaps = (f"{count} {gap}" for gap in GAPS if (count := getattr(score, gap)))
-            yield ", ".join([f"{score.scored} of {score.asked} {kind} scored", *gaps])
+            gaps = (f"{n} {_GAP_WORDS[gap]}" for gap in GAPS if (n := getattr(score, gap)))
+            yield ", ".join([f"{score.counted} of {score.asked} {kind} scored", *gaps])
     if model.averaged and model.averaged != AVERAGED:
         yield f"the average is of {', '.join(model.averaged)} only"
     if model.truncated:
@@ -224,27 +236,27 @@ def _notes(model: ModelScores) -> Iterator[str]:
         yield "{input} tokens in, {output} out".format_map(model.tokens)
 
 
-def _heading(measure: str) -> str:
+def heading(measure: str) -> str:
     spoken = measure.removeprefix("type_").replace("source_", "from_").replace("_", " ")
     return _HEADINGS.get(measure, spoken.capitalize())
 
 
 def log_scores(
-    out: Path,
-    runs: Path,
-    params: Mapping[str, str],
-    tags: Mapping[str, str],
-    artifacts: Sequence[Path] = (),
+    out: Path, runs: Path, run_of: Callable[[str], Run], artifacts: Sequence[Path] = ()
 ) -> None:
-    """Log one MLflow run for each model scored in `out`, with its files and the `artifacts`."""
+    """Log one MLflow run for each model scored in `out`, with its files and the `artifacts`.
+
+    `run_of` gives what the caller knows of a model's run.
+    """
     for name, model in _read_scores(out / RECORD).models.items():
-        run = Run(
-            name=f"qa: {name}"[:_LONGEST_NAME],
-            params={**params, **_run_params(name, model)},
-            metrics=metrics_of(model),
-            tags={"task": "qa", **tags},
-        )
-        with Outbox(runs).adding(run) as folder:
+        run = run_of(name)
+        scored = {
+            "params": run.params | _run_params(name, model),
+            "metrics": metrics_of(model),
+            "tags": {"task": "qa"} | run.tags,
+            "dataset": run.dataset or Dataset(name="questions", digest=model.questions_hash),
+        }
+        with Outbox(runs).adding(run.model_copy(update=scored)) as folder:
             for file in (*(out / written for written in FILES), *artifacts):
                 shutil.copyfile(file, folder / file.name)
     send_or_warn(runs)

@@ -1,4 +1,4 @@
-"""What scoring gives. Figures are in percent. One that lacks data is `None`, and never zero."""
+"""What scoring gives. A figure that lacks data is `None`, and never zero."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -17,8 +17,10 @@ DETAILS = (
 ACCURACIES = (*AVERAGED, "average", "pooled", *DETAILS)
 OVERLAPS = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "meteor")
 CAPTION_MEASURES = (*OVERLAPS, "caption_score")
-MEASURES = (*ACCURACIES, *CAPTION_MEASURES)
+COUNT_ERRORS = ("count_absolute_error", "count_relative_error")
+MEASURES = (*ACCURACIES, *COUNT_ERRORS, *CAPTION_MEASURES)
 GAPS = ("failed", "abstained", "unreadable")
+"""Why an answer has no verdict. An abstention still counts, as zero; the other two are left out."""
 
 Interval = tuple[float, float]
 
@@ -31,14 +33,20 @@ class Score:
     failed: int
     abstained: int
     unreadable: int
+    bounds: Interval | None = None
+    """An accuracy's ends, were all that is left out wrong, or all of it correct."""
 
     @property
     def asked(self) -> int:
         return self.scored + self.failed + self.abstained + self.unreadable
 
     @property
+    def counted(self) -> int:
+        return self.scored + self.abstained
+
+    @property
     def coverage(self) -> float:
-        return round(100 * self.scored / self.asked, 6)
+        return round(100 * self.counted / self.asked, 6)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +54,7 @@ class ModelScores:
     scores: dict[str, Score]
     """A score for each of `MEASURES` that the model had questions for."""
     averaged: tuple[str, ...]
-    """The categories that `average` is the mean of."""
+    """The categories that `average` is the mean of. They are the same for all models."""
     images: int
     truncated: int
     tokens: dict[str, int]
@@ -92,6 +100,8 @@ def metrics_of(model: ModelScores) -> dict[str, float]:
             metrics[name] = score.value
         if score.interval:
             metrics[f"{name}_low"], metrics[f"{name}_high"] = score.interval
+        if score.bounds:
+            metrics[f"{name}_at_least"], metrics[f"{name}_at_most"] = score.bounds
         metrics[f"{name}_coverage"] = score.coverage
     for kind, measure in {"questions": "pooled", "captions": "meteor"}.items():
         if counted := model.scores.get(measure):

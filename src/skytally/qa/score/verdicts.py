@@ -4,7 +4,7 @@ import hashlib
 import sys
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 from skytally.core.errors import InputError
 from skytally.core.tables import printable
 from skytally.core.usage import total_tokens
+from skytally.qa.judge.llm import read_judgment
+from skytally.qa.judge.rules import counts_in
 from skytally.qa.questions import LABEL_TYPES, OTHER, category_of, plain_type
-from skytally.qa.records import Verdict
-from skytally.qa.rows import as_row, read_objects
-from skytally.qa.score.result import OVERLAPS, SOURCES
-from skytally.qa.text import first_few, is_error_text
+from skytally.qa.records import Answer, Verdict
+from skytally.qa.rows import as_row, read_flat
+from skytally.qa.score.result import COUNT_ERRORS, OVERLAPS, SOURCES
+from skytally.qa.text import first_few, is_evasion
 
 MAX_MODELS = 30
 """Every two models are compared, so the work grows with the square of their number."""
@@ -48,7 +50,8 @@ class MeasureValues:
     def add(self, question: QuestionKey, value: float | None, gap: str = "unreadable") -> None:
         if value is None:
             self.gaps[gap] += 1
-        else:
+            value = 0.0 if gap == "abstained" else None
+        if value is not None:
             self.keys.append(question.key)
             self.images.append(question.image)
             self.values.append(value)
@@ -70,17 +73,21 @@ class ModelVerdicts:
 
     def add(self, row: Verdict) -> None:
         """Add a verdict. Raise `ValueError` for a second answer to the same question."""
-        question, gap = self._question(row), _why_unscored(row)
+        question, gap = self._question(row), why_unscored(row)
         category = category_of(row.question_type)
         if category == "captions":
             value = row.caption_score
-            self.measures["caption_score"].add(question, value, gap)
+            gives_scores = gap != "abstained" or not row.judge.startswith(("rules", "local:"))
+            self.measures["caption_score"].add(
+                question, value, gap if gives_scores else "unreadable"
+            )
             self._add_caption(question, row, gap)
         else:
             value = {"correct": 100.0, "wrong": 0.0}.get(row.verdict)
             source = str((row.model_extra or {}).get("source"))
             for name in _measures_for(row.question_type, source):
                 self.measures[name].add(question, value, gap)
+            self._add_count_errors(question, row, gap)
         if category is None:
             self.unknown_types.add(row.question_type)
         if value is not None:
@@ -108,20 +115,29 @@ class ModelVerdicts:
         key = (asked + self._times_asked[asked]) % 2**64
         return QuestionKey(key, _hash(image) if image else 0)
 
+    def _add_count_errors(self, question: QuestionKey, row: Verdict, gap: str) -> None:
+        if (counts := counts_in(row)) is None:
+            return
+        given, true = counts
+        error = 0 if row.verdict == "correct" else None if given is None else abs(given - true)
+        errors = (None, None) if error is None else (error, 100 * error / max(true, 1))
+        for name, value in zip(COUNT_ERRORS, errors, strict=True):
+            # No number has no error, where zero would be the best of all.
+            self.measures[name].add(question, value, gap if gap == "failed" else "unreadable")
+
     def _add_caption(self, question: QuestionKey, row: Verdict, gap: str) -> None:
-        if row.model_answer and gap == "unreadable":
-            self.captions.append(Caption(question, sys.intern(row.answer), row.model_answer))
+        if gap == "unreadable":
+            self.captions.append(Caption(question, sys.intern(row.answer), row.final_answer))
         else:
             for name in OVERLAPS:
                 self.measures[name].add(question, None, gap)
 
 
-def _why_unscored(row: Verdict) -> str:
+def why_unscored(row: Verdict) -> str:
     """Return the one of `GAPS` that the row counts under if it has no score."""
-    if row.abstained:
+    if row.gap is None and row.verdict == "unscored" and is_evasion(row.final_answer):
         return "abstained"
-    text = (row.model_answer or "").strip()
-    return "unreadable" if text and not is_error_text(text) else "failed"
+    return row.gap or "unreadable"
 
 
 @lru_cache(maxsize=1024)
@@ -140,15 +156,17 @@ def _hash(*parts: str | None) -> int:
     return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest())
 
 
-def read_verdicts(files: Sequence[Path]) -> dict[str, ModelVerdicts]:
-    """Read verdict files, grouped by model and sorted by the models' names."""
+def read_verdicts(
+    files: Sequence[Path], on_row: Callable[[str, Verdict], None]
+) -> dict[str, ModelVerdicts]:
+    """Read verdict files, grouped by model and sorted by name. `on_row` gets the name too."""
     by_model = defaultdict[str, ModelVerdicts](ModelVerdicts)
     named_after: dict[str, Path] = {}
     for index, path in enumerate(files):
         if path.resolve() in map(Path.resolve, files[:index]):
             raise InputError(f"{path}: is given twice; name each file once")
-        for number, content in read_objects(path):
-            row = _parse_verdict(content, place := f"{path}: line {number}")
+        for line, content in read_flat(path):
+            row = _parse_verdict(content, place := f"{path}: {line}")
             model = printable((row.model or "").strip())
             if not model and named_after.setdefault(model := printable(path.stem), path) != path:
                 raise InputError(
@@ -162,6 +180,7 @@ def read_verdicts(files: Sequence[Path]) -> dict[str, ModelVerdicts]:
                     f"{place}: {model!r} has {error}; remove one, "
                     "or give each run its own name under `model`"
                 ) from error
+            on_row(model, row)
             if len(by_model) > MAX_MODELS:
                 raise InputError(
                     f"{place}: is over the limit of {MAX_MODELS} models; score fewer at once"
@@ -170,10 +189,12 @@ def read_verdicts(files: Sequence[Path]) -> dict[str, ModelVerdicts]:
 
 
 def _parse_verdict(content: dict[str, Any], place: str) -> Verdict:
-    if "verdict" not in content:
-        raise InputError(f"{place}: has no `verdict`; judge the answers with `skytally qa judge`")
-    verdict = str(content["verdict"]).strip().lower()
-    return as_row({"judge": "unstated"} | content | {"verdict": verdict}, Verdict, place)
+    if "verdict" in content:
+        verdict = str(content["verdict"]).strip().lower()
+        return as_row({"judge": "unstated"} | content | {"verdict": verdict}, Verdict, place)
+    if "judgment" in content:
+        return read_judgment(as_row(content, Answer, place), str(content["judgment"]))
+    raise InputError(f"{place}: has no `verdict`; judge the answers with `skytally qa judge`")
 
 
 def warnings_about(by_model: Mapping[str, ModelVerdicts]) -> Iterator[str]:

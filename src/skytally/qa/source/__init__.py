@@ -22,7 +22,8 @@ from skytally.datasets.labelled import LabelOptions
 from skytally.datasets.mask_sets import MASK_FORMATS, MaskedImage, MaskFormat, pair_masks
 from skytally.datasets.names import folded
 from skytally.imagery.files import count_pages, read_picture
-from skytally.params.qa import FORMATS, SourceParams
+from skytally.params.qa import FIXED, FORMATS, SourceParams
+from skytally.qa.fixed import image_files
 from skytally.qa.folder import IMAGES, QAFolder
 from skytally.qa.records import ImageFacts, ListedImage
 from skytally.qa.source.measuring import MaskLabels, ObjectLabels, Tile, tiles_of
@@ -65,11 +66,12 @@ def list_images(
     if origin.labels and origin.format == "none":
         raise InputError(f"{origin.labels}: the format none reads no labels; name their format")
     has_objects = origin.format not in (*MASK_FORMATS, "none")
-    images = (
-        _list_with_objects(origin, files, iscrowd)
-        if has_objects
-        else _list_with_masks(origin, files)
-    )
+    if origin.format == FIXED:
+        images = [SourceImage(name, path, None) for name, path in image_files(origin.root).items()]
+    elif has_objects:
+        images = _list_with_objects(origin, files, iscrowd)
+    else:
+        images = _list_with_masks(origin, files)
     if not images:
         part = f" in the split {origin.split!r}" if origin.split else ""
         raise InputError(f"{origin.root}: has no images{part}; check the name")

@@ -67,7 +67,7 @@ def _problem(params: Params, instruction: Instruction) -> str | None:
     if baseline.method in ("vlm-boxes", "lae-label"):
         if setting == "prompt-file":
             return "has its own prompt; give the file's wishes as an instruction or as rules"
-        if params.count.counter == "vote":
+        if not params.count.is_language_model:
             return "needs a language model; set count.counter=openai|local with count.model=NAME"
     if baseline.method in ("segmentation", "results") and not baseline.path:
         return "reads another program's output; set baseline.path to it"

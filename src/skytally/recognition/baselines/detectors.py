@@ -1,62 +1,79 @@
 """The baselines in which a zero-shot detector looks for the classes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from pydantic import FiniteFloat
 
-from skytally.cache import ItemCache, digest
-from skytally.cache.finite import finite_kind
+from skytally.cache import ItemCache, digest, json_kind
+from skytally.cache.finite import check_finite
 from skytally.core.errors import InputError
-from skytally.core.instances import Instances
+from skytally.core.instances import Instances, Rle
 from skytally.core.picture import Picture
 from skytally.models.backends import Models
 from skytally.models.protocols import Detector, UnreadableLabelError
 from skytally.params import Params
+from skytally.params.recognition import BaselineParams
 from skytally.recognition.baselines.objects import likeliest_from
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.values import ViewValues
 
-_DETECTIONS = finite_kind("detections", "detector")
+
+@dataclass(frozen=True)
+class _Stored:
+    boxes_xywh: list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]
+    masks: list[Rle]
+    labels: tuple[str, ...]
+    scores: list[FiniteFloat]
+
+
+_DETECTIONS = json_kind("detections", _Stored)
 
 
 class ClassDetector:
     def __init__(
         self, params: Params, instruction: Instruction, models: Models, cache: ItemCache
     ) -> None:
-        self._classes, self._threshold = instruction.categories, params.baseline.threshold
+        self._classes, self._params = instruction.categories, params.baseline
         self._detector, self._cache = models.detector, cache
 
     def __call__(self, values: ViewValues) -> Instances:
         try:
-            boxes = detect_boxes(values.picture, self._classes, self._detector, self._cache)
+            return detect(values.picture, self._classes, self._detector, self._params, self._cache)
         except UnreadableLabelError as error:
             raise InputError(str(error)) from error  # every image would fail alike
-        return likeliest_from(boxes, self._threshold)
 
 
-def detect_boxes(
-    picture: Picture, labels: Sequence[str], detector: Detector, cache: ItemCache
+def detect(
+    picture: Picture,
+    labels: Sequence[str],
+    detector: Detector,
+    params: BaselineParams,
+    cache: ItemCache,
 ) -> Instances:
     """All boxes are stored, so that another threshold costs nothing."""
 
-    def compute() -> NDArray[np.float32]:
+    def compute() -> _Stored:
         found = detector.detect(picture.pixels, labels)
-        indices = [labels.index(label) for label in found.labels]
-        return np.column_stack([found.boxes_xywh, found.scores, indices]).astype(np.float32)
+        check_finite(np.column_stack([found.boxes_xywh, found.scores]), "detector")
+        boxes = [*map(tuple, found.boxes_xywh.tolist())]
+        return _Stored(boxes, list(found.masks), found.labels, found.scores.tolist())
 
-    key = digest(picture.digest, labels, detector.fingerprint)
-    rows = cache.fetch(_DETECTIONS, key, compute).astype(np.float64)
+    stored = cache.fetch(_DETECTIONS, digest(picture.digest, labels, detector.fingerprint), compute)
+    rows = np.reshape(stored.boxes_xywh, (-1, 4))
     # By their corners, so that rounding takes no box out of the image.
-    near, far = rows[:, :2].round(2), (rows[:, :2] + rows[:, 2:4]).round(2)
-    names = tuple(labels[int(index)] for index in rows[:, 5])
-    boxes = Instances(np.hstack([near, (far - near).round(2)]), (), names, rows[:, 4])
-    return boxes.select(np.flatnonzero((far > near).all(axis=1)))
+    near, far = rows[:, :2].round(2), (rows[:, :2] + rows[:, 2:]).round(2)
+    boxes = np.hstack([near, (far - near).round(2)])
+    found = Instances(boxes, tuple(stored.masks), stored.labels, np.array(stored.scores, float))
+    found = found.select(np.flatnonzero((far > near).all(axis=1)))
+    threshold = detector.threshold if params.threshold is None else params.threshold
+    return likeliest_from(found, threshold, params.nms_thresh)
 
 
 class NamedDetector:
     def __init__(self, params: Params, models: Models, cache: ItemCache) -> None:
-        self._threshold, self._cache = params.baseline.threshold, cache
+        self._params, self._cache = params.baseline, cache
         # Looked for now, so that a wrong name shows before any counting is paid for.
         self._detector = models.detector
 
@@ -70,5 +87,4 @@ class NamedDetector:
         labels = sorted(label for label, count in values.counts.items() if count)
         if not labels:
             return Instances.empty()
-        boxes = detect_boxes(values.picture, labels, self._detector, self._cache)
-        return likeliest_from(boxes, self._threshold)
+        return detect(values.picture, labels, self._detector, self._params, self._cache)

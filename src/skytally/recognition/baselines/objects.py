@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from pycocotools import mask as coco_mask
 
 from skytally.core.errors import InputError
 from skytally.core.instances import Instances
@@ -15,11 +16,19 @@ from skytally.recognition.vocabulary import counts_of_classes
 logger = logging.getLogger(__name__)
 
 
-def likeliest_from(objects: Instances, threshold: float) -> Instances:
-    """Keep the objects whose rounded score reaches the threshold, likeliest first."""
+def likeliest_from(objects: Instances, threshold: float, nms_thresh: float) -> Instances:
+    """Keep the objects whose rounded score reaches the threshold, likeliest first.
+
+    Of two whose boxes overlap by more than `nms_thresh`, the likelier stays, whatever their labels.
+    """
     scores = objects.scores.round(6)
     order = np.argsort(-scores, kind="stable")
-    return replace(objects, scores=scores).select(order[scores[order] >= threshold])
+    waiting, boxes, kept = order[scores[order] >= threshold], objects.boxes_xywh, []
+    while len(waiting):
+        kept.append(best := waiting[0])
+        overlaps = coco_mask.iou(boxes[waiting], boxes[[best]], [0])[:, 0]
+        waiting = waiting[1:][overlaps[1:] <= nms_thresh]
+    return replace(objects, scores=scores).select(kept)
 
 
 class OneSpelling:

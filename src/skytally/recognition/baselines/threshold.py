@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from skytally.cache import ItemCache
 from skytally.core.errors import InputError
 from skytally.core.instances import Instances
@@ -27,7 +29,7 @@ class Threshold:
             )
         self._labels = candidate_labels(instruction, vocabulary)
         self._matcher = GridMatcher(self._labels, params, models, cache)
-        self._threshold = params.baseline.threshold
+        self._params = params.baseline
 
     def __call__(self, values: ViewValues) -> Instances:
         if not values.masks:
@@ -35,4 +37,8 @@ class Threshold:
         scores = self._matcher.similarities(values.embeddings, self._labels)
         labels = tuple(self._labels[column] for column in scores.argmax(axis=1))
         objects = replace(values.masks, labels=labels, scores=scores.max(axis=1))
-        return likeliest_from(objects, self._threshold)
+        if (threshold := self._params.threshold) is None:
+            # A cosine has no natural threshold, and a probability has.
+            is_likely = self._matcher.probabilities(values.embeddings).max(axis=1) >= 0.5
+            objects, threshold = objects.select(np.flatnonzero(is_likely)), -1
+        return likeliest_from(objects, threshold, self._params.nms_thresh)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
 from skytally.core.picture import Picture
 from skytally.models.chat.cached import cached_reply
-from skytally.models.protocols import MAX_CHAT_SIDE, ChatModel, ChatRequest, Reply
+from skytally.models.protocols import ChatModel, ChatRequest, Reply, unshrunk_size
 from skytally.params import Params
 from skytally.recognition.baselines.chat_prompts import boxes_prompt, boxes_schema
 from skytally.recognition.baselines.objects import OneSpelling
@@ -61,10 +60,8 @@ class VlmBoxes:
 
 def _as_sent(picture: Picture) -> Picture:
     """At a size that no back end changes, so that the model's pixels are known."""
-    scale = min(1, MAX_CHAT_SIDE / max(picture.size_wh))
-    steps = np.rint(np.multiply(picture.size_wh, scale / _SIDE_STEP))
-    width, height = steps.clip(2, MAX_CHAT_SIDE // _SIDE_STEP).astype(int) * _SIDE_STEP
-    return Picture(np.asarray(Image.fromarray(picture.pixels).resize((width, height))))
+    width, height = (max(2, side // _SIDE_STEP) for side in unshrunk_size(picture.size_wh))
+    return picture.resized((width * _SIDE_STEP, height * _SIDE_STEP))
 
 
 _MAX_JSON_LENGTH = 100_000

@@ -1,111 +1,40 @@
-"""The `rules` judge. Truth and answer are read alike, and then compared.
+"""The `rules` judge, for questions that ask for a number, for yes or no, or for a fixed option.
 
-An answer is correct if it says the truth, wrong if it rules the truth out, and else unscored.
+The truth is the pair's typed `value`, or else is read as the answer is. An answer with one reading
+is correct or wrong. One with several is unscored, unless all of them are wrong.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from skytally.qa.judge.rules.comparison import TIED, asked_outcome, by_counts, read_comparison
-from skytally.qa.judge.rules.count import Readings, read_count, read_total
-from skytally.qa.judge.rules.presence import read_presence, yes_or_no
-from skytally.qa.judge.rules.tokens import Sentence, statements
-from skytally.qa.judge.rulings import (
-    Ruling,
-    is_caption,
-    nothing_to_judge,
-    ruled,
-    unscored,
-    why_no_answer,
+from skytally.qa.judge.rules.comparison import (
+    TIED,
+    Outcomes,
+    asked_outcome,
+    by_counts,
+    read_comparison,
 )
-from skytally.qa.questions import plain_type, subjects
-from skytally.qa.records import Answer
+from skytally.qa.judge.rules.count import Count, read_count, read_total
+from skytally.qa.judge.rules.last_word import last_words
+from skytally.qa.judge.rules.options import options_of, read_option
+from skytally.qa.judge.rules.presence import read_presence, yes_or_no
+from skytally.qa.judge.rules.tokens import Sentence, statements, stems
+from skytally.qa.judge.rulings import Ruling, is_caption, nothing_to_judge, ruled, unscored
+from skytally.qa.nouns import counted, mass_noun
+from skytally.qa.questions import RELATIONS, plain_type, related, subjects
+from skytally.qa.records import TIE, Answer
+from skytally.qa.text import is_evasion
 
 Text = Sequence[Sentence]
 
-_UNREADABLE_TRUTH = unscored("the rules can't read the true answer")
-
-
-def decide(question_type: str, question: str, answer: str, model_answer: str | None) -> Ruling:
-    """Rule on `model_answer`, with `answer` as the truth."""
-    if reason := why_no_answer(model_answer):
-        return unscored(reason)
-    if not (rule := _RULES.get(plain_type(question_type))):
-        return unscored("no rule reads this type of question")
-    return rule(question, statements(answer), statements(model_answer or "", question))
-
-
-def has_rules(question_type: str) -> bool:
-    return plain_type(question_type) in _RULES
-
-
-def decide_choice(question: str, answer: str, model_answer: str) -> Ruling:
-    """Rule on an open question that turns out to ask yes or no, or more or fewer."""
-    return _judge_comparison(question, statements(answer), statements(model_answer, question))
-
-
-def _judge_count(
-    read: Callable[[Text, tuple[str, ...]], Readings], question: str, truth: Text, answer: Text
-) -> Ruling:
-    names = subjects(question)
-    true, given = read(truth, names), read(answer, names)
-    if len(true) != 1 or true[0].low != true[0].high:
-        return _UNREADABLE_TRUTH
-    if not given:
-        return unscored("the answer gives no count")
-    reason = f"the answer gives {' or '.join(map(str, given))}, and the truth is {true[0]}"
-    if given != true and any(span.low <= true[0].low <= span.high for span in given):
-        return unscored(reason)
-    return ruled(given == true, reason)
-
-
-def _judge_presence(question: str, truth: Text, answer: Text) -> Ruling:
-    names = subjects(question)
-    return _agreement(read_presence(truth, names), read_presence(answer, names))
-
-
-def _agreement(true: bool | None, given: bool | None) -> Ruling:
-    if true is None:
-        return _UNREADABLE_TRUTH
-    if given is None:
-        return unscored("the answer is not plainly yes or no")
-    words = ("no", "yes")
-    return ruled(true == given, f"the answer is {words[given]}, and the truth is {words[true]}")
-
-
-def _judge_comparison(question: str, truth: Text, answer: Text) -> Ruling:
-    names = subjects(question)
-    if len(names) != 2:
-        return _agreement(yes_or_no(truth[:1]), yes_or_no(answer))
-    true = by_counts(truth, names) or read_comparison(truth, names, question)
-    given = read_comparison(answer, names, question)
-    if (asked := asked_outcome(question)) is not None:
-        return _agreement(_holds(asked, true), _holds(asked, given))
-    if true is None or len(true) != 1:
-        return _UNREADABLE_TRUTH
-    if given is None or true < given:
-        return unscored("the answer makes no plain choice")
-    said, real = (
-        " or ".join("a tie" if side == TIED else f"more {names[side]}" for side in sorted(outcomes))
-        for outcomes in (given, true)
-    )
-    return ruled(given == true, f"the answer is {said or 'more of both'}, and the truth is {real}")
-
-
-def _holds(outcome: int, allowed: frozenset[int] | None) -> bool | None:
-    """Return whether `allowed` affirms or denies an outcome, or `None` if it leaves it open."""
-    if allowed is None or {outcome} < allowed:
-        return None
-    return outcome in allowed
-
-
-_RULES: dict[str, Callable[[str, Text, Text], Ruling]] = {
-    "count": partial(_judge_count, read_count),
-    "total_count": partial(_judge_count, read_total),
-    "total": partial(_judge_count, read_total),
-    "presence": _judge_presence,
-    "comparison": _judge_comparison,
-}
+_OPEN = Ruling("unscored", "no rule reads this question", is_final=False)
+_UNREADABLE_TRUTH = _OPEN._replace(reason="the rules can't read the true answer")
+_TOTALS = ("total_count", "total")
+_NO_CHOICE = re.compile(r"(?:yes|no|(?:in )?both(?: halves| sides)?|either)\W*", re.IGNORECASE)
+_MOST_WITHOUT_A_NUMBER = 2
+"""As in "a ship, and another"."""
 
 
 def judge_by_rules(row: Answer) -> Ruling:
@@ -113,4 +42,193 @@ def judge_by_rules(row: Answer) -> Ruling:
         return ruling
     if is_caption(row):
         return unscored("a caption gets no verdict, and a score only from the llm judge")
-    return decide(row.question_type, row.question, row.answer, row.model_answer)
+    if is_evasion(row.final_answer):
+        return ruled(False, "the answer evades the question")
+    question = _Question(row)
+    return question.judge(question.answer)
+
+
+def counts_in(row: Answer) -> tuple[int | None, int] | None:
+    """For a question of how many: the one number that the answer gives, if any, and the truth."""
+    question = _Question(row)
+    if not question.asks_how_many or (true := question.true_count) is None:
+        return None
+    given = question.count(question.answer)
+    is_a_number = given.sure and given.spans[0].is_exact and not is_evasion(row.final_answer)
+    return given.spans[0].low if is_a_number else None, true
+
+
+@dataclass(frozen=True)
+class _Question:
+    row: Answer
+
+    def judge(self, answer: Text) -> Ruling:
+        if self.asks_how_many:
+            return self._judge_count(answer)
+        options = options_of(self.row.question, self._value)
+        chooses = options or (self._compares and asked_outcome(self.row.question) is None)
+        is_empty = len(answer) == 1 and _NO_CHOICE.fullmatch(answer[0].text)
+        if chooses and is_empty and answer != self._truth:
+            return ruled(False, "the answer chooses none of the options")
+        if options:
+            return self._judge_option(answer, options)
+        if self._compares:
+            return self._judge_comparison(answer)
+        return self._judge_yes_or_no(answer)
+
+    @cached_property
+    def answer(self) -> Text:
+        """The statements that hold at the answer's end."""
+        whole = self.row.final_answer
+        for part in (statements(text) for text in last_words(whole)):
+            if self.count(part).sure if self.asks_how_many else self.judge(part).is_final:
+                return part
+        return statements(whole, self.row.question)
+
+    @cached_property
+    def asks_how_many(self) -> bool:
+        if self._value is not None:
+            return type(self._value) is int
+        is_worded_so = self.row.question.lower().startswith("how many") and self.names
+        if is_worded_so and self.true_count is not None:
+            return True
+        return plain_type(self.row.question_type) in ("count", *_TOTALS)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return subjects(self.row.question)
+
+    @cached_property
+    def true_count(self) -> int | None:
+        if type(self._value) is int:
+            return self._value
+        true = self.count(self._truth)
+        return true.spans[0].low if true.sure and true.spans[0].is_exact else None
+
+    def count(self, text: Text) -> Count:
+        is_a_total = plain_type(self.row.question_type) in _TOTALS or len(self.names) > 1
+        return (read_total if is_a_total else read_count)(text, self.names)
+
+    def _judge_count(self, answer: Text) -> Ruling:
+        if (true := self.true_count) is None:
+            return _UNREADABLE_TRUTH
+        given = self.count(answer)
+        said = " or ".join("a vague amount" if s.vague else str(s) for s in given.spans)
+        said = said or ("no one count" if given.implied else "no count")
+        reason = f"the answer gives {said}, and the truth is {true}"
+        stated = [span.low for span in given.spans if span.is_exact]
+        if given.sure:
+            return ruled(stated == [true], reason)
+        if given == Count() and true <= _MOST_WITHOUT_A_NUMBER:
+            stated = list(range(_MOST_WITHOUT_A_NUMBER + 1))
+        if true in stated:
+            noun = " and ".join(self.names) or "object"
+            numbers = dict.fromkeys([true, *stated, 0 if true else 1])
+            return unscored(
+                reason, *(f"There {'is' if n == 1 else 'are'} {counted(n, noun)}." for n in numbers)
+            )
+        # An entailment model can't add up, so it is not asked.
+        return unscored(reason) if true in given.implied else ruled(False, reason)
+
+    def _judge_option(self, answer: Text, options: tuple[str, ...]) -> Ruling:
+        names = related(self.row.question) if options in RELATIONS else ()
+        truths = {str(self._value)} if self._value else read_option(self._truth, options, names)
+        if len(truths) != 1:
+            return _OPEN
+        (true,), given = truths, read_option(answer, options, names)
+        said = " and ".join(repr(option) for option in options if option in given)
+        reason = f"the answer is {said or 'none of the options'}, and the truth is {true!r}"
+        if len(given) == 1 or (given and true not in given):
+            return ruled(true in given, reason)
+        if (before := self.row.answer.partition(true))[1]:
+            rivals = (option for option in options if option != true)
+            return unscored(reason, *(before[0] + one + before[2] for one in (true, *rivals)))
+        return _OPEN._replace(reason=reason)
+
+    @property
+    def _compares(self) -> bool:
+        is_a_choice = re.search(r"\b(?:more|fewer|less|as many|as much)\b", self.row.question, re.I)
+        return len(self.names) == 2 and is_a_choice is not None
+
+    def _judge_comparison(self, answer: Text) -> Ruling:
+        names, question = self.names, self.row.question
+        true, given = self._true_outcomes(), read_comparison(answer, names, question)
+        first, second = names
+        claims = [f"There are more {a} than {b}." for a, b in (names, names[::-1])]
+        claims.append(f"There are as many {first} as {second}.")
+        if (asked := asked_outcome(question)) is not None:
+            truth = self._value if isinstance(self._value, bool) else _holds(asked, true)
+            both = claims[asked], f"It is not true that {claims[asked].lower()}"
+            return _agreement(truth, _holds(asked, given), both)
+        if true is None or len(true) != 1:
+            return _UNREADABLE_TRUTH
+        if given is None or true < given:
+            return unscored("the answer makes no plain choice", claims.pop(*true), *claims)
+        said, real = (
+            " or ".join(
+                "a tie" if side == TIED else f"more {names[side]}" for side in sorted(sides)
+            )
+            for sides in (given, true)
+        )
+        return ruled(given == true, f"the answer is {said or 'both'}, and the truth is {real}")
+
+    def _true_outcomes(self) -> Outcomes | None:
+        if self._value == TIE:
+            return frozenset({TIED})
+        if isinstance(self._value, str):
+            spellings = stems(self._value), stems(mass_noun(self._value))
+            sides = [side for side, name in enumerate(self.names) if stems(name) in spellings]
+            if len(sides) == 1:
+                return frozenset(sides)
+        truth, names = self._truth, self.names
+        return by_counts(truth, names) or read_comparison(truth, names, self.row.question)
+
+    def _judge_yes_or_no(self, answer: Text) -> Ruling:
+        typed = self._value if isinstance(self._value, bool) else None
+        if plain_type(self.row.question_type) == "presence" and self.names:
+            true = read_presence(self._truth, self.names) if typed is None else typed
+            thing = " or ".join(self.names)
+            claims = f"There are {thing}.", f"There are no {thing}."
+            return _agreement(true, read_presence(answer, self.names), claims)
+        if (true := yes_or_no(self._truth[:1]) if typed is None else typed) is None:
+            return self._judge_by_words(answer)
+        # With no class to look for, only a bare "there are none" says more than yes or no.
+        given = read_presence(answer, ("",))
+        if match := re.fullmatch(r"(is|are) there (?:any )?(.+)\?", self.row.question, re.I):
+            verb, rest = match[1].lower(), match[2]
+            return _agreement(true, given, (f"There {verb} {rest}.", f"There {verb} no {rest}."))
+        return _agreement(true, given, ())
+
+    def _judge_by_words(self, answer: Text) -> Ruling:
+        """An open question is settled here only by its typed value, or its truth, word for word."""
+        said = stems(" ".join(sentence.text for sentence in answer))
+        if said and said in (stems(self.row.answer), stems(str(self._value or ""))):
+            return ruled(True, "the answer is the truth, word for word")
+        return _OPEN
+
+    @cached_property
+    def _truth(self) -> Text:
+        return statements(self.row.answer)
+
+    @cached_property
+    def _value(self) -> object:
+        """Another tool's `value` may hold anything."""
+        value = (self.row.model_extra or {}).get("value")
+        return value if isinstance(value, bool | int | str) else None
+
+
+def _agreement(true: bool | None, given: bool | None, yes_and_no: tuple[str, ...]) -> Ruling:
+    if true is None:
+        return _UNREADABLE_TRUTH
+    if given is None:
+        claims = yes_and_no[:: 1 if true else -1]
+        return _OPEN._replace(reason="the answer is not plainly yes or no", claims=claims)
+    words = ("no", "yes")
+    return ruled(true == given, f"the answer is {words[given]}, and the truth is {words[true]}")
+
+
+def _holds(outcome: int, allowed: Outcomes | None) -> bool | None:
+    """Return whether `allowed` affirms or denies an outcome, or `None` if it leaves it open."""
+    if allowed is None or {outcome} < allowed:
+        return None
+    return outcome in allowed

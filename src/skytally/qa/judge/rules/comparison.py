@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from skytally.qa.judge.rules.count import mentions
 from skytally.qa.judge.rules.presence import is_doubtful, says_present, yes_or_no
 from skytally.qa.judge.rules.tokens import (
+    NEGATIONS,
     ClassRef,
     Sentence,
     Token,
@@ -50,16 +51,20 @@ def read_comparison(
         return frozenset({asked}) if answer else _ALL - {asked}
     said = [tokens(sentence.text, names, loosely=True) for sentence in sentences]
     for sentence in said:
-        for clause in clauses(sentence):
-            if (outcomes := _stated_outcomes(clause)) is not None:
-                return outcomes
+        if stated := [o for o in map(_stated_outcomes, clauses(sentence)) if o is not None]:
+            # Clauses that disagree leave it open.
+            return frozenset.intersection(*stated) or (None if stated[0] else stated[0])
     if outcomes := by_counts(sentences, names) or _by_absence(said):
         return outcomes
     # A class's name, and little else.
     named = {token.index for token in said[0] if isinstance(token, ClassRef)} if said else set()
-    if len(named) == 1 and sum(map(is_content, said[0])) <= 1 and says_present(said[0]):
+    if len(named) == 1 and sum(map(is_content, said[0])) <= 1 and _is_plain(said[0]):
         return frozenset({1 - named.pop() if _ASKS_FOR_FEWER.search(question) else named.pop()})
     return None
+
+
+def _is_plain(sentence: Sequence[Token]) -> bool:
+    return NEGATIONS.isdisjoint(sentence) and not is_doubtful(sentence)
 
 
 def by_counts(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Outcomes | None:

@@ -1,11 +1,11 @@
 """The count that a text gives, among all the numbers in it."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import takewhile
 from operator import add
+from typing import NamedTuple
 
 from skytally.qa.judge.rules.presence import read_presence
 from skytally.qa.judge.rules.tokens import (
@@ -21,9 +21,6 @@ from skytally.qa.judge.rules.tokens import (
     tokens,
 )
 
-Readings = tuple[Span, ...]
-"""The counts that a text can be read as. Empty if it gives no count."""
-
 _LONGEST_PHRASE = 7
 _GENERIC = frozenset(stems("area patch region section instance object item thing"))
 _MEASURES = frozenset(
@@ -34,9 +31,17 @@ _MEASURES = frozenset(
 )
 _SIZES = token_set("large larger big small smaller tiny medium long short tall")
 _SUBJECTS = token_set("there i image number count")
-_NOT_BEFORE = token_set("the each every this that another which no not step figure row section / .")
+_NOT_BEFORE = token_set("the each every this that another no not step figure row section / .")
 _CONCLUDING = token_set("total totaling totalling altogether therefore thus final answer =")
-_OPENS_A_CONCLUSION = token_set("so overall actually wait correction")
+_OPENS_A_CONCLUSION = token_set("so overall")
+_ADDING = token_set("more another additional other others extra plus further also")
+_NO_NOUNS = _ADDING | {"of", "visible"}
+_REVISING = token_set(
+    """but however though although actually wait correction initially first instead rather maybe
+    perhaps possibly probably likely or if except excluding minus mean"""
+)
+_PLACING = token_set("in on at near along by beside next around to")
+_PICTURE = token_set("image picture photo photograph scene view total all")
 _BEFORE_A_BARE_ONE = token_set("is are only just exactly see count of : ( =")
 
 
@@ -51,39 +56,58 @@ class Mention:
     listed: bool
     concluding: bool
     after_and: bool
+    placed: bool
+    """Whether a place follows it, so that there may be more elsewhere."""
+
+    def includes(self, other: "Mention") -> bool:
+        return other.span.low <= self.span.low
 
 
-def read_count(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Readings:
+class Count(NamedTuple):
+    """The counts that a text can be read as. It is `sure` of one, or else gives none or several."""
+
+    spans: tuple[Span, ...] = ()
+    sure: bool = False
+    implied: tuple[int, ...] = ()
+    """Counts that it may mean, where only arithmetic could tell: a sum of its numbers, say."""
+
+
+def read_count(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Count:
     """Read how many objects of the class in `names` a text gives."""
-    vague: Readings = ()
+    vague = list[Span]()
     denied = read_presence(sentences, names) is False
     for loosely in (False, True):
         found = [m for m in mentions(sentences, names, loosely) if m.about or not names]
         numbers = [mention for mention in found if not mention.span.vague]
-        named = [mention.span for mention in found if isinstance(mention.about, ClassRef)]
-        if any(not span.vague for span in named) or (numbers and loosely and not denied):
-            return _combine(numbers)
-        vague = vague or tuple(named[:1])
+        is_named = any(isinstance(mention.about, ClassRef) for mention in numbers)
+        if is_named or (numbers and loosely and not denied):
+            return _combine(numbers, sentences, names)
+        vague += [mention.span for mention in found if mention.span.vague]
     if denied:
-        return (exactly(0),)
-    return vague or _implied_one(sentences, names)
+        return _sure(exactly(0))
+    # It may list the objects one by one, or call them by a name that is unknown here.
+    items = sum(sentence.listed for sentence in sentences)
+    others = [m.span for m in mentions(sentences, names) if m.span.is_exact]
+    if vague and not items and not others:
+        return _sure(vague[0])
+    return Count(tuple(others), implied=(items,) if items else ())
 
 
-def read_total(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Readings:
+def read_total(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Count:
     """Read the total that a text gives for the classes in `names`, or for all objects."""
     found = [mention for mention in mentions(sentences, names) if not mention.span.vague]
     wholes = [mention for mention in found if mention.about is True and not mention.listed]
     if concluding := [mention for mention in found if mention.concluding]:
-        return (concluding[-1].span,)
+        return _sure(concluding[-1].span)
     if wholes:
-        return _combine(wholes)
+        return _combine(wholes, sentences, names)
     parts = [mention for mention in found if isinstance(mention.about, ClassRef) or not names]
     if not parts:
-        return read_count(sentences, names) if names else read_count(sentences, ("objects",))
-    if len(parts) == 1 and not parts[0].listed and names:
-        return (parts[0].span,)  # "12 ships and planes"
-    complete = len(names) == len(parts) == len({mention.about for mention in parts})
-    return (_sum(parts) if complete else Span(_sum(parts).low, math.inf),)
+        return read_count(sentences, names or ("objects",))
+    if len(parts) == 1 or len(names) == len(parts) == len({mention.about for mention in parts}):
+        return _sure(_sum(parts))  # one part alone is as in "12 ships and planes"
+    totals = () if parts[-1].after_and else (parts[0].span.low, parts[-1].span.low)
+    return Count(implied=(_sum(parts).low, *totals))
 
 
 def mentions(
@@ -101,7 +125,13 @@ def mentions(
         result = _conclusion(said, exact)
         for place, span, about in found:
             after_and = said[place - 1 : place] in (["and"], ["plus"])
-            yield Mention(span, about, number, sentence.listed, place == result, after_and)
+            placed = _is_placed(said[place + 1 : place + _LONGEST_PHRASE + 3])
+            yield Mention(span, about, number, sentence.listed, place == result, after_and, placed)
+
+
+def _is_placed(after: Sequence[Token]) -> bool:
+    phrase = list(takewhile(lambda token: token not in (",", ":", ".", "(", "and"), after))
+    return not _PLACING.isdisjoint(phrase) and _PICTURE.isdisjoint(phrase)
 
 
 def _what_is_counted(
@@ -113,11 +143,13 @@ def _what_is_counted(
         after = [after[0], *after[2:]]  # "four large, white ships"
     phrase = list(takewhile(_is_in_a_noun_phrase, after[1:] if after[:1] == ["-"] else after))
     kind = list(takewhile(lambda token: isinstance(token, str), phrase))
-    nouns = {stem(word) for word in kind if isinstance(word, str) and word != "of"}
+    nouns = {stem(word) for word in kind if isinstance(word, str) and word not in _NO_NOUNS}
     if after[:1] == ["%"] or nouns & _MEASURES or _NOT_BEFORE.intersection(before[-1:]):
         return None
     if after[:2] == ["of", "the"]:
         return None
+    if after[:1] == ["are"] and after[1:] and isinstance(after[1], ClassRef):
+        return after[1]
     if len(kind) < len(phrase) and isinstance(named := phrase[len(kind)], ClassRef):
         return named
     if nouns and _SIZES.issuperset(kind):
@@ -148,7 +180,11 @@ def _conclusion(said: Sequence[Token], found: list[tuple[int, ClassRef | bool]])
         place
         for place, token in enumerate(said)
         if token in _CONCLUDING
-        or (place == 0 and token in _OPENS_A_CONCLUSION and _SUBJECTS.intersection(said))
+        or (
+            place == 0
+            and token in _OPENS_A_CONCLUSION
+            and (len(said) < 5 or _SUBJECTS.intersection(said))
+        )
         or (token == "all" and said[place - 1] == "in")
         or (token in ("makes", "making", "gives") and said[place - 1] in ("that", "which", ","))
     ]
@@ -170,44 +206,63 @@ def _is_cue_for(said: Sequence[Token], number: int, cue: int) -> bool:
     return said[cue] != "=" and all(map(_is_in_a_noun_phrase, said[number + 1 : cue]))
 
 
-def _combine(found: Sequence[Mention]) -> Readings:
-    """Decide whether several numbers are a total and its parts, parts to add, or rival counts."""
+def _combine(
+    found: Sequence[Mention], sentences: Sequence[Sentence], names: tuple[str, ...]
+) -> Count:
+    """Read numbers as a conclusion, as parts to add, or as a total and its parts; or else don't."""
     if concluding := [mention for mention in found if mention.concluding]:
-        return (concluding[-1].span,)
+        return _sure(concluding[-1].span)
     prose = [mention for mention in found if not mention.listed]
-    if not prose:
-        # A list may have been cut off, so its sum is the least that the answer would have been.
-        return (found[0].span,) if len(found) == 1 else (Span(_sum(found).low, math.inf),)
-    first = next((mention for mention in prose if isinstance(mention.about, ClassRef)), prose[0])
-    if prose[0].sentence < first.sentence or first.after_and:
-        first = prose[0]
-    beside = [
-        mention for mention in prose[prose.index(first) + 1 :] if mention.sentence == first.sentence
-    ]
-    later = [
-        mention
-        for mention in prose
-        if mention.sentence > first.sentence and mention.about == first.about
-    ]
-    count = first.span
-    # Numbers that follow are its parts, unless they are joined to it or come to more.
-    if beside and (beside[0].after_and or _sum(beside).low > count.high):
-        count = _sum([first, *beside])
-    if larger := [mention for mention in later if mention.span.low > count.high]:
-        return count, larger[-1].span, count + _sum(later)
-    return (count,)
+    named = next((mention for mention in prose if isinstance(mention.about, ClassRef)), None)
+    if named and named.sentence == prose[0].sentence and not named.after_and:
+        prose = prose[prose.index(named) :]  # as in "In 2019, there were 4 ships"
+    first, *rest = prose or found
+    each = (tokens(s.text, names) for s in sentences[first.sentence :] if not s.listed)
+    with_numbers = (said for said in each if "another" in said or any(map(_is_a_number, said)))
+    said = [token for sentence in with_numbers for token in sentence]
+    start = said.index(first.span) + 1 if prose else len(said)
+    later = said[start:]
+    others, adds = list[int](), False
+    for place, token in enumerate(later, start):
+        around = said[max(0, place - 3) : place + 3]
+        is_added = not _ADDING.isdisjoint(around) and "the" not in said[place - 2 : place]
+        if token == "another" and exactly(1) not in later:
+            others, adds = [*others, 1], True
+        # A pronoun counts too: in "4 ships, but one is a pier", the one changes the four.
+        elif isinstance(token, Span) and not token.vague:
+            counts_another_thing = _what_is_counted(said, place, names) is False
+            if not counts_another_thing or not _ADDING.isdisjoint(around[-2:-1]):
+                others, adds = [*others, token.low], adds or is_added
+    revises = bool(others) and not _REVISING.isdisjoint(said)
+
+    items = sum(sentence.listed for sentence in sentences)
+    if not prose and len(found) in (1, items):
+        return _sure(_sum(found))
+    if prose and not revises:
+        side_by_side = rest and rest[-1].after_and and rest[-1].sentence == first.sentence
+        are_places = all(mention.placed for mention in prose) and {"is", "are"}.isdisjoint(later)
+        if side_by_side and (adds or are_places):
+            return _sure(_sum(prose))
+        is_joined = rest and rest[0].after_and and rest[0].sentence == first.sentence
+        are_parts = not (first.placed or is_joined) and all(map(first.includes, rest))
+        stands_alone = len(sentences[first.sentence].text.split()) == 1
+        if (stands_alone or not adds) and (not rest or are_parts):
+            return _sure(first.span)
+    changed = (first.span.low + sign * number for number in others for sign in (1, -1))
+    stated = tuple(dict.fromkeys(mention.span for mention in prose or found))
+    implied = (_sum(prose or found).low, items, *others, *changed)
+    if revises and len(stated) > 1 and not adds:
+        return Count(stated, implied=implied)
+    return Count(implied=(*(span.low for span in stated if span.is_exact), *implied))
+
+
+def _is_a_number(token: Token) -> bool:
+    return isinstance(token, Span) and not token.vague
+
+
+def _sure(span: Span) -> Count:
+    return Count((span,), sure=True)
 
 
 def _sum(found: Sequence[Mention]) -> Span:
     return reduce(add, (mention.span for mention in found))
-
-
-def _implied_one(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Readings:
-    """Read "There is a bridge" as a count of 1, if nothing speaks of another."""
-    said = [token for sentence in sentences for token in tokens(sentence.text, names)]
-    places = [place for place, token in enumerate(said) if isinstance(token, ClassRef)]
-    if len(places) != 1 or not read_presence(sentences, names):
-        return ()
-    opening = [token for token in said[: places[0]] if not is_content(token)][-3:]
-    is_one = opening[-1:] in (["a"], ["an"]) and not {"is", "only", "just"}.isdisjoint(opening)
-    return (exactly(1),) if is_one and "there" in opening else ()

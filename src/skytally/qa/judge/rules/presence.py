@@ -18,20 +18,34 @@ from skytally.qa.judge.rules.tokens import (
 
 _OPENING = re.compile(
     r"(?:[^,:]{0,60}[,:] |(?:the|my) (?:\w+ )?answer is |i (?:would say|think) )??"
-    r"(?:(?P<yes>yes|yeah|yep|(?:true|correct|indeed|absolutely|present)(?= ?(?:$|[,.!])))"
-    r"|(?:no|nope|none|false|absent|not (?:really|entirely|exactly|at all))(?= ?(?:$|[-,.!;:(]))"
+    r"(?:(?P<yes>yes|yeah|yep|no (?:doubt|question)|(?:true|correct|indeed|absolutely|certainly"
+    r"|present|affirmative|probably|it does|i think so)(?= ?(?:$|[,.!])))"
+    r"|(?:no|nope|none|false|absent|negative|not (?:really|entirely|exactly|at all|that i can see)"
+    r"|probably not|it does(?: not|n't)|i do(?: not|n't) think so)"
+    r"(?= ?(?:$|[-,.!;:(]))"
     r"|no(?= (?:there|it|the|i|they)\b))\b",
     re.IGNORECASE,
 )
 _BOTH = re.compile(r"\b(?:yes(?: and | or | ?/ ?|,? )no|no(?: and | or | ?/ ?|,? )yes)\b[.!,]?$")
 _DOUBT = token_set(
     """whether if determine tell sure certain unclear uncertain impossible difficult hard unable
-    maybe perhaps might may possibly possible know confirm say sorry"""
+    maybe perhaps might may possibly possible know confirm say sorry would could typically usually
+    generally like resemble resembles resembling rather instead"""
 )
 _OF_COUNTING = token_set("count counted number way exact precise enough")
-_ABSENT = token_set("absent missing")
+_ABSENT = token_set("absent missing none")
 _THERE = token_set("there there's image see")
-_NOT_ALL = token_set("other additional further more")
+_NOT_ALL = token_set("other additional further more much")
+_SHOWING = token_set(
+    """there there's see shows show contains contain has have includes features depicts indicates
+    including with visible present seen"""
+)
+_NO_KIND = NEGATIONS | token_set(
+    """clear obvious distinct identifiable discernible apparent noticeable recognizable significant
+    actual such see show contain have include depict feature find identify detect spot"""
+)
+_BARE_NAME = 3
+"""The most tokens of an answer that is only a class's name."""
 _OF_THE_WHOLE = token_set("image picture scene actually")
 
 
@@ -68,17 +82,23 @@ def says_present(clause: Sequence[Token], named: ClassRef | None = None) -> bool
     place = next(places, None)
     if place is None or is_doubtful(clause):
         return None
-    before, after = list(clause[:place]), clause[place + 1 : place + 4]
+    before, after = list(clause[:place]), clause[place + 1 : place + 5]
     if before[1:2] == [","]:
         del before[:2]  # an opening "No,"
-    if _NOT_ALL.intersection(before[-2:]):
+    if _NOT_ALL.intersection(before[-2:]) or {"doubt", "question"}.intersection(before):
         return None
     if before and isinstance(before[-1], Span) and not before[-1].vague:
         return before[-1].high > 0
     denied_after = _ABSENT.intersection(after) or (
         "not" in after and after[0] in ("are", "is", "do", "does", "can", "ca")
     )
-    return not (NEGATIONS.intersection(before) or denied_after)
+    if NEGATIONS.intersection(before) or denied_after or before[-2:] == ["free", "of"]:
+        # "No large ships" denies only a kind.
+        is_a_kind = before and is_content(before[-1]) and before[-1] not in _NO_KIND
+        return None if is_a_kind and not denied_after else False
+    # To name a class is not yet to say that it is there.
+    is_shown = before[-1:] in (["a"], ["an"]) or not _SHOWING.isdisjoint(clause)
+    return True if is_shown or len(clause) <= _BARE_NAME else None
 
 
 def is_doubtful(clause: Sequence[Token]) -> bool:
@@ -93,17 +113,16 @@ def is_doubtful(clause: Sequence[Token]) -> bool:
 
 def _implied(sentences: Sequence[Sentence], names: tuple[str, ...]) -> bool | None:
     for loosely in (False, True):
-        for sentence in sentences:
-            for clause in clauses(tokens(sentence.text, names, loosely)):
-                if (answer := says_present(clause)) is not None:
-                    return answer
+        parts = [part for s in sentences for part in clauses(tokens(s.text, names, loosely))]
+        if signs := set(map(says_present, parts)) - {None}:
+            return signs.pop() if len(signs) == 1 else None
     return _without_a_name(tokens(sentences[0].text, names), bool(names))
 
 
 def _without_a_name(sentence: Sequence[Token], has_names: bool) -> bool | None:
     """Read a sentence that names no class, such as "3", "There are none" or "I don't see any"."""
     nouns = {token for token in sentence if is_content(token)}
-    nouns -= _THERE | _OF_THE_WHOLE | NEGATIONS | {"do"}
+    nouns -= _THERE | _OF_THE_WHOLE | NEGATIONS | {"do", "ca"}
     if is_doubtful(sentence) or (nouns and (has_names or sentence[0] != "there")):
         return None
     if spans := [token for token in sentence if isinstance(token, Span)]:
@@ -114,4 +133,5 @@ def _without_a_name(sentence: Sequence[Token], has_names: bool) -> bool | None:
 def _is_outright(clause: Sequence[Token]) -> bool:
     """Return whether a clause is about the class in the whole image, not a kind or a corner."""
     rest = {token for token in clause if is_content(token)}
-    return not _THERE.isdisjoint(clause) and rest <= _THERE | _OF_THE_WHOLE | {"yes", "do"}
+    is_a_statement = not _THERE.isdisjoint(clause) or clause[:1] == ["but"]
+    return is_a_statement and rest <= _THERE | _OF_THE_WHOLE | {"yes", "do"}

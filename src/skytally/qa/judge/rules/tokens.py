@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +15,7 @@ _IDIOMS = {
     ("half", "a", "dozen"): 6,
     ("a", "half", "dozen"): 6,
     ("a", "pair", "of"): 2,
+    ("a", "trio", "of"): 3,
     ("not", "a", "single"): 0,
     ("a", "single"): 1,
     ("one", "single"): 1,
@@ -22,16 +23,30 @@ _IDIOMS = {
 }
 _VAGUE = {
     **dict.fromkeys(("several", "multiple", "few", "couple", "handful", "various"), 2),
-    **dict.fromkeys(("many", "numerous", "lots", "countless"), 3),
+    **dict.fromkeys(("many", "numerous", "lots", "lot", "plenty", "countless"), 3),
     **{"dozens": 13, "hundreds": 101, "thousands": 1001},
 }
 _ABOVE = (("more", "than"), ("greater", "than"), ("over",), (">",))
 _BELOW = (("fewer", "than"), ("less", "than"), ("under",), ("<",))
-_UP_TO = (("no", "more", "than"), ("at", "most"), ("up", "to"))
+_UP_TO = (("no", "more", "than"), ("at", "most"), ("up", "to"), ("a", "maximum", "of"), ("≤",))
+_FROM = (
+    ("no", "fewer", "than"),
+    ("no", "less", "than"),
+    ("at", "least"),
+    ("upwards", "of"),
+    ("a", "minimum", "of"),
+    ("≥",),
+)
+_BOUNDS: dict[tuple[str, ...], Callable[[int], "Span"]] = {
+    **dict.fromkeys(_ABOVE, lambda number: Span(number + 1, math.inf)),
+    **dict.fromkeys(_FROM, lambda number: Span(number, math.inf)),
+    **dict.fromkeys(_BELOW, lambda number: Span(0, number - 1)),
+    **dict.fromkeys(_UP_TO, lambda number: Span(0, number)),
+}
 _OPENERS = {
     *NUMBER_WORDS,
     *_VAGUE,
-    *(phrase[0] for phrase in (*_IDIOMS, *_ABOVE, *_BELOW, *_UP_TO)),
+    *(phrase[0] for phrase in (*_IDIOMS, *_BOUNDS)),
     "between",
 }
 _MOST_WORDS = 24
@@ -43,9 +58,10 @@ _MARKUP = str.maketrans(
 )
 _BULLET = re.compile(r"[\s*#]{0,12}(?:[-*•]|\d{1,2}[.)])\s+(?=\S)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!approx\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) ")
-_SPEAKER = re.compile(r"(?:assistant|(?:short )?answer|a): ?|\\boxed", re.IGNORECASE)
+_SPEAKER = re.compile(r"(?:assistant|(?:short )?answer|a): ?", re.IGNORECASE)
 _PREAMBLE = re.compile(
-    r"(?:based on|looking at|from|in) (?:the|this) (?:\w+ )?(?:image|view|picture)(?: provided)?, ",
+    r"(?:based on|looking at|from|in) (?:the|this) (?:\w+ )?(?:image|view|picture)(?: provided)?, "
+    r"|yes, i can (?:see|view) (?:the|this|your) (?:image|picture)(?:[.,] ?|$)",
     re.IGNORECASE,
 )
 _CHATTER = re.compile(
@@ -61,7 +77,9 @@ _CONTRACTION = re.compile(r"n't\b|(?<=\bcan)not\b")
 _SYNONYMS = {
     "agriculture": "farmland, cropland, field, farm",
     "airplane": "plane, aircraft, jet",
+    "agricultural land": "agriculture, farmland, cropland, field, farm",
     "barren": "bare",
+    "barren land": "barren, bare",
     "building": "house, structure",
     "forest": "woodland, wooded",
     "harbor": "harbour, marina, port",
@@ -74,7 +92,7 @@ _SYNONYMS = {
     "baseball diamond": "baseball field",
     "ground track field": "running track, track field",
     "vehicle": "car, truck, bus",
-    "water": "pond, lake, river, waterbody",
+    "water": "pond, lake, river, stream, waterbody",
 }
 
 
@@ -87,13 +105,17 @@ class Span:
     vague: bool = False
     """The phrase has no number, as in "several"."""
 
+    @property
+    def is_exact(self) -> bool:
+        return self.low == self.high
+
     def __add__(self, other: "Span") -> "Span":
         return Span(self.low + other.low, self.high + other.high)
 
     def __str__(self) -> str:
         if self.high == math.inf:
             return f"{self.low} or more"
-        return str(self.low) if self.low == self.high else f"{self.low} to {self.high}"
+        return str(self.low) if self.is_exact else f"{self.low} to {self.high}"
 
 
 def exactly(count: int) -> Span:
@@ -113,11 +135,9 @@ def span_at(words: Sequence[str], start: int) -> tuple[Span, int] | None:
 
 
 def _parse_bound(words: tuple[str, ...]) -> tuple[Span, int] | None:
-    for phrase in (*_ABOVE, *_BELOW, *_UP_TO):
+    for phrase, span_of in _BOUNDS.items():
         if words[: len(phrase)] == phrase and (number := _parse_number(words[len(phrase) :])):
-            value, length = number
-            below = Span(0, value - (phrase in _BELOW))
-            return Span(value + 1, math.inf) if phrase in _ABOVE else below, len(phrase) + length
+            return span_of(number[0]), len(phrase) + number[1]
     return None
 
 
@@ -133,6 +153,10 @@ def _parse_range(words: tuple[str, ...]) -> tuple[Span, int] | None:
         return None
     if words[end : end + 2] == ("or", "more"):
         return Span(low, math.inf), end + 2
+    if words[end : end + 2] in (("or", "fewer"), ("or", "less")):
+        return Span(0, low), end + 2
+    if words[end : end + 1] == ("+",) and not _parse_number(words[end + 1 :]):
+        return Span(low, math.inf), end + 1
     return exactly(low), end
 
 
@@ -185,7 +209,7 @@ class Sentence(NamedTuple):
 def statements(text: str, question: str = "") -> list[Sentence]:
     """Return a text's sentences, without markup, chatter, questions or echoes of `question`."""
     found, asked = [], WORD.findall(question.lower())
-    for line in text.rpartition("</think>")[2].splitlines():
+    for line in text.splitlines():
         bullet = _BULLET.match(line)
         plain = " ".join(line[bullet.end() if bullet else 0 :].translate(_MARKUP).split())
         for sentence in _SENTENCE_END.split(plain):
@@ -261,7 +285,8 @@ def clauses(sentence: Sequence[Token]) -> Iterator[list[Token]]:
         new_subject = (
             token in ("there", "it", "i") and index and sentence[index - 1] in (",", "and")
         )
-        if token in _CLAUSE_ENDS or new_subject:
+        ends_a_concession = token == "," and clause[:1] in (["although"], ["though"], ["while"])
+        if token in _CLAUSE_ENDS or new_subject or ends_a_concession:
             yield clause
             clause = []
         clause.append(token)
