@@ -98,7 +98,8 @@ def says_present(clause: Sequence[Token], named: ClassRef | None = None) -> bool
         return None if is_a_kind and not denied_after else False
     # To name a class is not yet to say that it is there.
     is_shown = before[-1:] in (["a"], ["an"]) or not _SHOWING.isdisjoint(clause)
-    return True if is_shown or len(clause) <= _BARE_NAME else None
+    is_bare = len(clause) <= _BARE_NAME and not any(map(is_content, clause))
+    return True if is_shown or is_bare else None
 
 
 def is_doubtful(clause: Sequence[Token]) -> bool:
