@@ -10,7 +10,7 @@ SHIP = [("ship", slot(0))]
 
 
 def run_of(images, *, instruction=None, baseline=None, **more):
-    info = {"instruction": instruction, "params": {"baseline": {"method": baseline}}}
+    info = {"instruction": instruction, "params": {"baseline": baseline or {}}}
     return data_set(images) | {"info": info} | more
 
 
@@ -69,12 +69,15 @@ def test_a_class_that_was_never_asked_for_is_warned_of(score, caplog):
     ("baseline", "sweep", "threshold"),
     [
         (None, None, None),
-        ("lae-label", None, None),
-        ("detector", None, 0.12),
-        ("detector", False, None),
+        ({"method": "lae-label", "threshold": 0.02}, None, None),
+        ({"method": "detector", "threshold": 0.02}, None, 0.12),
+        ({"method": "detector", "threshold": 0.02}, False, None),
+        ({"method": "detector", "threshold": None}, None, None),
     ],
 )
-def test_a_baseline_with_scores_is_swept(score, baseline, sweep, threshold):
+def test_a_baseline_with_scores_is_swept_from_a_floor_that_was_set(
+    score, baseline, sweep, threshold
+):
     run = run_of({"0.png": [("ship", slot(0), 0.9), ("ship", slot(1), 0.1)]}, baseline=baseline)
     found = score([SHIP], run, settings={"sweep": sweep})
     assert (found.threshold, found.metrics["count_precision"]) == (

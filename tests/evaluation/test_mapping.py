@@ -66,7 +66,7 @@ def test_text_similarity_maps_the_rest_through_the_cache(score, embedder):
     truth, found = [in_slots("ship", "red")], [in_slots("blue thing", "gazebo")]
     first = score(truth, found, setting="open-ended")
     assert first.mapping == {"blue thing": "ship", "gazebo": None}
-    assert "a satellite image of a gazebo" in embedder.texts
+    assert "an image of a gazebo" in embedder.texts
     embedder.texts.clear()
     strict = score(truth, found, setting="open-ended", settings={"label_similarity": 1})
     assert (strict.mapping["blue thing"], embedder.texts) == (None, [])

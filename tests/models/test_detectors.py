@@ -5,8 +5,9 @@ import pytest
 import torch
 import transformers
 from PIL import Image
+from safetensors.torch import save_file
 
-from skytally import ModelError, load_params
+from skytally import ModelError, detect, load_params
 from skytally.core.errors import ImageError
 from skytally.models.backends import Backends
 from skytally.models.protocols import UnreadableLabelError
@@ -45,12 +46,17 @@ def inside(found, pixels):
     return np.hstack([near, far - near])[left], left
 
 
+def letter_tokenizer():
+    letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
+    tokens = ["!", *letters, "<|startoftext|>", "<|endoftext|>"]
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    return transformers.CLIPTokenizer(vocabulary, [], pad_token="!", model_max_length=16)
+
+
 @pytest.fixture(scope="module")
 def owlv2(tmp_path_factory):
     folder = tmp_path_factory.mktemp("owlv2")
     torch.manual_seed(0)
-    letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
-    tokens = ["!", *letters, "<|startoftext|>", "<|endoftext|>"]
     config = transformers.Owlv2Config(
         text_config=TOWER | {"vocab_size": 55, "bos_token_id": 53, "eos_token_id": 54},
         vision_config=TOWER | {"image_size": 64, "patch_size": 16},
@@ -61,10 +67,8 @@ def owlv2(tmp_path_factory):
     for weight in [*model.box_head.parameters(), *model.class_head.parameters()]:
         torch.nn.init.normal_(weight, std=0.15)
     model.save_pretrained(folder)
-    vocabulary = {token: index for index, token in enumerate(tokens)}
-    tokenizer = transformers.CLIPTokenizer(vocabulary, [], pad_token="!", model_max_length=16)
     images = transformers.Owlv2ImageProcessor(size={"height": 64, "width": 64})
-    transformers.Owlv2Processor(images, tokenizer).save_pretrained(folder)
+    transformers.Owlv2Processor(images, letter_tokenizer()).save_pretrained(folder)
     return folder
 
 
@@ -99,6 +103,66 @@ def grounding_dino(tmp_path_factory):
     tokenizer = transformers.BertTokenizer(vocabulary)
     transformers.GroundingDinoProcessor(images, tokenizer).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def sam3(tmp_path_factory):
+    """Its weights are gated. They come as those of the video model, which holds this one."""
+    folder = tmp_path_factory.mktemp("sam3")
+    torch.manual_seed(0)
+    layers = {key: value for key, value in TOWER.items() if key != "num_hidden_layers"}
+    layers["num_layers"] = 1
+    grid = {"image_size": 56, "pretrain_image_size": 56, "window_size": 2}
+    config = transformers.Sam3Config(
+        vision_config={
+            "backbone_config": transformers.Sam3ViTConfig(**TOWER, **grid, global_attn_indexes=[0]),
+            "fpn_hidden_size": 16,
+        },
+        text_config=TOWER | {"vocab_size": 55, "bos_token_id": 53, "eos_token_id": 54},
+        geometry_encoder_config=layers,
+        detr_encoder_config=layers,
+        detr_decoder_config=layers | {"num_queries": 6},
+        mask_decoder_config={"hidden_size": 16, "num_attention_heads": 2},
+    )
+    model = transformers.Sam3Model(config)
+    for weight in model.mask_decoder.parameters():  # or all masks are alike
+        torch.nn.init.normal_(weight, std=0.5)
+    video = transformers.Sam3VideoConfig(detector_config=config.to_dict())
+    video.save_pretrained(folder)
+    weights = {f"detector_model.{key}": value for key, value in model.state_dict().items()}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    images = transformers.Sam3ImageProcessor(size={"height": 56, "width": 56})
+    transformers.Sam3Processor(images, letter_tokenizer()).save_pretrained(folder)
+    return folder, model.eval()
+
+
+def test_sam3_gives_the_librarys_masks_for_each_label(sam3, shapes):
+    folder, network = sam3
+    processor, expected = transformers.Sam3Processor.from_pretrained(folder), []
+    for label, words in [("Red_Box", "red box"), ("cone", "cone")]:
+        with torch.no_grad():
+            outputs = network(**processor(Image.fromarray(shapes), words, return_tensors="pt"))
+        (found,) = processor.post_process_instance_segmentation(
+            outputs, threshold=0.01, target_sizes=[shapes.shape[:2]]
+        )
+        each = zip(found["scores"].tolist(), found["masks"].bool().numpy(), strict=True)
+        expected += [(label, score, mask) for score, mask in each if mask.any()]
+    labels, scores, masks = zip(*expected, strict=True)
+
+    ours = detector(folder).detect(shapes, ["Red_Box", "cone"])
+    assert (ours.labels, len(set(labels))) == (labels, 2)
+    assert ours.scores == pytest.approx(scores, abs=1e-5)
+    assert all((ours.mask(index) == mask).all() for index, mask in enumerate(masks))
+    assert not all(mask.all() for mask in masks)
+
+
+def test_sam3_searches_tiles_and_its_masks_reach_the_result(sam3, shapes):
+    settings = {"baseline.method": "detector", "baseline.model": str(sam3[0])}
+    params = load_params(overrides=settings | {"baseline.threshold": 0.1, "scene.tile_size": 256})
+    (image,) = detect(shapes, classes="cone", params=params).images
+    assert len(image.tiles) > 1
+    assert len(image.objects.masks) == image.counts["cone"] > 0
+    assert image.objects.mask(0).shape == shapes.shape[:2]
 
 
 @pytest.mark.weights

@@ -33,3 +33,12 @@ def test_only_the_baselines_candidate_is_held_to_it():
 def test_what_cannot_be_compared_does_not_pass(run, baseline, said):
     with pytest.raises(InputError, match=said):
         hold_to_baseline([run], baseline, {"box_f1": 1})
+
+
+def test_averages_over_other_types_are_not_compared():
+    run, baseline = (
+        LoggedRun("first", "", "seer", {"accuracy_average": 50}, averaged)
+        for averaged in ("quantity", "quantity, spatial")
+    )
+    with pytest.raises(InputError, match="the baseline's of quantity, spatial"):
+        hold_to_baseline([run], baseline, {"accuracy_average": 1})

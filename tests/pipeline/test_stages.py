@@ -1,5 +1,6 @@
 """What the stages do with each kind of data and setting, run in this process."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import skytally
 from skytally.cli.main import main
 from skytally.cli.pipeline import STAGES
 from skytally.core.errors import ImageError
+from skytally.pipeline.bookkeeping import MODEL_STAGES
 from skytally.pipeline.dry_run import forecast
 from skytally.pipeline.jobs import jobs_of
 from tests.chat_server import completion, failure
@@ -61,6 +63,49 @@ def test_images_without_labels_still_make_an_mlflow_run(project):
     (logged,) = client.search_runs([client.get_experiment_by_name("skytally").experiment_id])
     assert logged.data.metrics["match.objects_assigned"] == 5
     assert "box_f1" not in logged.data.metrics
+
+
+def test_runs_have_telling_names_by_which_several_are_compared(project, capsys, monkeypatch):
+    assert run(until="track") == run("evaluate.seed=1", until="track") == 0
+    monkeypatch.setenv("DVC_EXP_NAME", "strict")
+    assert run("baseline.method=detector", "baseline.threshold=1", until="track") == 0
+    client = MlflowClient(f"sqlite:///{project}/runs/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("skytally").experiment_id])
+    by_name = {logged.info.run_name: logged for logged in runs}
+    usual = "squares: open-vocabulary, vote, softmax"
+    others = [f"{usual} (evaluate.seed=1)", "strict"]
+    assert by_name.keys() == {usual, *others}
+
+    info, metrics = by_name[usual].info, by_name[usual].data.metrics
+    seconds = sum(metrics[f"seconds.{stage}"] for stage in MODEL_STAGES)
+    assert info.end_time - info.start_time == pytest.approx(1000 * seconds, abs=1)
+    assert [given.dataset.name for given in by_name[usual].inputs.dataset_inputs] == ["squares"]
+    assert metrics["box_f1.ship"] == 100
+
+    capsys.readouterr()
+    assert main(["compare", usual, *others, "--json"]) == 0
+    assert list(json.loads(capsys.readouterr().out)["comparisons"]) == others
+    assert main(["compare", usual, "lax"]) == 2
+    assert "lax: is no folder, and no run in MLflow" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        (
+            ["count.prompt_format=markdown"],
+            "count.prompt_format: changes nothing with count.counter",
+        ),
+        (["instruction.benchmark_rules=false"], "instruction.benchmark_rules: changes nothing"),
+        ([*WITH_A_MODEL, "match.vote_threshold=0.9"], "match.vote_threshold: changes nothing"),
+        ([*WITH_A_MODEL, "count.prompt_format=markdown"], None),
+    ],
+)
+def test_a_setting_that_the_counter_never_reads_says_so(project, models, capsys, settings, said):
+    models.counter.replies = ["{}", "{}"]
+    assert run(*settings, until="count") == 0
+    warnings = capsys.readouterr().err
+    assert said in warnings if said else "changes nothing" not in warnings
 
 
 def test_true_counts_come_under_the_benchmarks_spellings(project):

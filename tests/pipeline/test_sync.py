@@ -36,6 +36,11 @@ def test_a_path_that_a_setting_names_keeps_its_layout(synced):
     assert synced(files, **{"qa.path": "./data/LoveDA/"}) == files
 
 
+def test_the_images_of_a_fixed_set_stay_beside_it(synced):
+    files = dict.fromkeys(["theirs/set.jsonl", "theirs/INRIA/1.png"], b"x")
+    assert synced(files, **{"qa.path": "data/theirs/set.jsonl"}) == files
+
+
 def test_the_images_of_examples_stay_beside_them(synced):
     files = dict.fromkeys(["images/a.png", "shown/x.png", "shown/boxes.json"], b"x")
     assert synced(files, **{"instruction.examples": "data/shown/boxes.json"}) == files

@@ -50,5 +50,11 @@ def test_a_prompt_file_goes_as_written():
     )
 
 
+def test_a_set_prompt_gets_the_classes_and_the_rules():
+    instruction = Instruction.of(classes="ship,pier", rules=[RULE])
+    prompt = build_prompt(instruction, CountParams(prompt='Count {classes} as {"name": n}.'))
+    assert prompt == f'Count ship, pier as {{"name": n}}.\n\nFurther rules:\n- {RULE}'
+
+
 def test_a_photograph_is_not_called_a_satellite_image():
     assert "satellite" not in build_prompt(Instruction("open-ended"), load_params(photo=True).count)

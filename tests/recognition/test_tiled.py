@@ -1,4 +1,5 @@
 import json
+import re
 import logging
 import threading
 from dataclasses import replace
@@ -126,6 +127,15 @@ def test_a_model_counts_each_tile_and_is_told_its_resolution(models, tmp_path):
     assert "is 0.5 m on the ground" in first
     assert "is 2 m on the ground" in coarse
     assert image.input_tokens == 9 * len(image.tiles)
+
+
+def test_the_stated_resolution_is_that_of_the_pixels_that_a_service_sees(models, tmp_path):
+    models.counter.replies = ['{"red": 0, "blue": 0}']
+    scene = write_scene(tmp_path / "a.tif", painted((960, 960), BOXES), **UTM)
+    detect(scene, **{"count.counter": "openai", "scene.tile_size": 1000})
+    (request,) = models.counter.requests
+    assert request.picture.size_wh == (768, 768)
+    assert re.search(r"is 0\.62\d? m on the ground", request.prompt)
 
 
 def test_empty_tiles_cost_no_call_and_nodata_is_no_object(models, tmp_path):

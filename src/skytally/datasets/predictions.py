@@ -37,13 +37,16 @@ class Predictions:
     instruction: StatedInstruction | None = None
     baseline: str | None = None
     """The run's `baseline.method`."""
+    threshold: float | None = None
+    """And its `baseline.threshold`."""
     named: frozenset[str] = frozenset()
     """The truth's images that the file mentions. A results list omits those with no result."""
 
     @property
     def needs_sweep(self) -> bool:
         # Unvalidated, so that a later version's baseline is simply one with no sweep.
-        return BaselineParams().model_copy(update={"method": self.baseline}).needs_sweep
+        stated = {"method": self.baseline, "threshold": self.threshold}
+        return BaselineParams().model_copy(update=stated).needs_sweep
 
 
 class _Result(Shape):
@@ -71,6 +74,9 @@ class _Info(BaseModel):
     instruction: StatedInstruction | None = None
     baseline: str | None = Field(
         default=None, validation_alias=AliasPath("params", "baseline", "method")
+    )
+    threshold: float | None = Field(
+        default=None, validation_alias=AliasPath("params", "baseline", "threshold")
     )
 
 
@@ -145,7 +151,10 @@ def _read_objects_json(content: Any, path: Path, crowds: CrowdRule | None) -> Pr
     failed = [replace(_image_result(stated), error=stated.error) for stated in run.failures]
     info = run.info or _Info()
     return Predictions(
-        images=(*done, *failed), instruction=info.instruction, baseline=info.baseline
+        images=(*done, *failed),
+        instruction=info.instruction,
+        baseline=info.baseline,
+        threshold=info.threshold,
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from skytally.params.section import Fraction, Section, one_of_or_plugin
+from skytally.params.section import Fraction, Section, is_plugin, one_of_or_plugin
 
 
 class InstructionParams(Section):
@@ -134,7 +134,7 @@ class ProposeParams(Section):
 
     @model_validator(mode="after")
     def _config_goes_with_sam2(self) -> Self:
-        if (self.backend == "sam2") != (self.config is not None):
+        if (self.backend == "sam2") != (self.config is not None) and not is_plugin(self.backend):
             raise ValueError("propose.config and propose.backend=sam2 go together")
         return self
 
@@ -151,7 +151,8 @@ class EmbedParams(Section):
 
     @model_validator(mode="after")
     def _checkpoint_goes_with_open_clip(self) -> Self:
-        if (self.backend == "open_clip") != (self.checkpoint is not None):
+        has_one = self.checkpoint is not None
+        if (self.backend == "open_clip") != has_one and not is_plugin(self.backend):
             raise ValueError("embed.checkpoint and embed.backend=open_clip go together")
         return self
 

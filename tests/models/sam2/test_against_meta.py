@@ -27,6 +27,10 @@ CPU = Hardware("cpu", "fp32")
 PAPERS = load_params(method="paper", overrides={"propose.points_per_side": 4}).propose
 
 
+def authors_score(mask):
+    return (mask["predicted_iou"] + mask["stability_score"]) / 2
+
+
 @given(st.integers(16, 3000), st.integers(16, 3000), st.integers(0, 2))
 def test_crops_are_metas(width, height, layers):
     theirs, _ = amg.generate_crop_boxes((height, width), layers, 512 / 1500)
@@ -56,7 +60,9 @@ def checkpoint(tmp_path_factory):
 def masks_by_meta(checkpoint, shapes):
     """Meta's generator with the paper's settings, run once for each number of crop layers."""
     ours = {"exact", "max_masks", "point_share", "min_part", "finer_whole", "large_mask_slack"}
-    settings = PAPERS.model_dump(exclude={"backend", "model", "config", "crop_n_layers", *ours})
+    settings = PAPERS.model_dump(
+        exclude={"backend", "model", "config", "crop_n_layers", "score", *ours}
+    )
 
     @cache
     def generate(layers):
@@ -64,7 +70,7 @@ def masks_by_meta(checkpoint, shapes):
         metas = SAM2AutomaticMaskGenerator(
             model, **settings, crop_n_layers=layers, output_mode="coco_rle"
         )
-        return sorted(metas.generate(shapes), key=lambda mask: -mask["predicted_iou"])
+        return metas.generate(shapes)
 
     return generate
 
@@ -87,14 +93,16 @@ def test_the_masks_are_metas(backend, exact, checkpoint, masks_by_meta, shapes, 
     else:
         if not exact:  # with Meta's suppression, so that only our shortcuts in the pixels differ
             monkeypatch.setattr(generator, "suppresses_by_boxes", lambda params: True)
-        params, steps = PAPERS.model_copy(update={"exact": exact}), [0.2, 0.4, 0.6, 0.8, 1]
+        settings = {} if exact else {"exact": False, "score": "iou"}
+        params, steps = PAPERS.model_copy(update=settings), [0.2, 0.4, 0.6, 0.8, 1]
         proposer = TransformersSam2(params, CPU)
     metas_masks = masks_by_meta(params.crop_n_layers)
     threads, progress = torch.get_num_threads(), []
     ours = proposer.propose(shapes, progress.append)
 
     assert len(ours) == len(metas_masks) >= 4
-    assert ours.scores == pytest.approx([mask["predicted_iou"] for mask in metas_masks], abs=1e-4)
+    scores = (authors_score(mask) if exact else mask["predicted_iou"] for mask in metas_masks)
+    assert ours.scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)
     theirs = [mask["segmentation"] for mask in metas_masks]
     assert coco_mask.iou(theirs, list(ours.masks), [0] * len(ours)).max(axis=1).min() > 0.99
     assert progress == steps

@@ -27,12 +27,13 @@ def test_a_mask_is_kept_from_the_threshold_up(models, threshold, scores):
     assert image.objects.scores.tolist() == scores
 
 
-def test_a_mask_inside_another_is_kept(models, tmp_path):
-    nested = boxes_as_masks([(35, 30, 10, 10), (37, 32, 6, 6)], (180, 70))
+@pytest.mark.parametrize(("inner", "found"), [((37, 32, 6, 6), 2), ((36, 31, 9, 9), 1)])
+def test_a_mask_inside_another_is_kept_unless_it_is_a_duplicate(models, tmp_path, inner, found):
+    nested = boxes_as_masks([(35, 30, 10, 10), inner], (180, 70))
     write_proposals({"x": nested}, tmp_path / "masks.json")
     asked = {"classes": "red", "proposals": tmp_path / "masks.json"}
     assert detect(None, {"x": scene("red")}, **asked).totals == {"red": 1}
-    assert detect("threshold", {"x": scene("red")}, **asked).totals == {"red": 2}
+    assert detect("threshold", {"x": scene("red")}, **asked).totals == {"red": found}
 
 
 def test_the_open_settings_draw_on_the_vocabulary(models):

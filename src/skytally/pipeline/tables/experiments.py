@@ -6,6 +6,7 @@ the servers. So a run is found again by its name, and is made anew when any of t
 
 import json
 import logging
+import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -101,6 +102,10 @@ class Experiments:
             waiting |= {entry.name for entry in queue.iter_active()}
             if failed := wanted.keys() & {done.entry.name for done in queue.iter_failed()}:
                 queue.remove(sorted(failed))
+            # An experiment runs in a copy, which has neither untracked files nor `.venv`.
+            if plugins := sorted(map(str, PLUGINS.rglob("*.py"))):
+                repo.scm.add(plugins)
+            os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
             for name in (name for name in wanted if name not in waiting):
                 target = "qa-track" if wanted[name].is_qa else "track"
                 # Forced, as DVC can't see a change of server. The item cache spares the work.
