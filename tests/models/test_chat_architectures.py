@@ -150,7 +150,9 @@ def as_transformers_says(model, processor, request):
         text = processor.apply_chat_template([{"role": "user", "content": content}])
     else:
         text = f"Question: {request.prompt} Answer:"
-    inputs = processor(text=[text], images=[image], return_tensors="pt")
+    is_qwen = isinstance(processor, hf.Qwen2_5_VLProcessor)
+    as_published = {"min_pixels": 256 * 28**2, "max_pixels": 1280 * 28**2} if is_qwen else {}
+    inputs = processor(text=[text], images=[image], return_tensors="pt", **as_published)
     written = model.generate(**inputs, max_new_tokens=6, do_sample=False, eos_token_id=2)
     return processor.decode(written[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
