@@ -36,8 +36,8 @@ def test_a_default_models_name_means_its_pinned_revision(monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", in_the_cache)
     params = Params()
-    describer = read_chat_name(params.describe.model).model
-    for name in (params.propose.model, params.embed.model, params.judge.entailer, describer):
+    candidate = read_chat_name(params.answer.blind_model).model
+    for name in (params.propose.model, params.embed.model, params.judge.entailer, candidate):
         assert Weights.find(name).commit == PINNED_REVISIONS[name]
         assert Weights.find(f"{name}@other").commit == "other"
 

@@ -18,16 +18,18 @@ def test_the_params_file_and_the_laptop_profile_are_the_defaults():
 def test_the_paper_profile_is_the_gpu_profile_with_openais_models():
     gpu, paper = load_params("gpu"), load_params("paper")
     assert (paper.count.counter, gpu.count.counter) == ("openai", "local")
-    asking = {"count", "ask", "describe", "curate", "judge"}
+    asking = {"count", "ask", "describe", "curate", "answer", "judge"}
     assert paper.model_dump(exclude=asking) == gpu.model_dump(exclude=asking)
     assert (paper.describe.model, paper.judge.kind) == ("openai:gpt-4.1", "llm")
+    assert (len(paper.answer.candidates), paper.answer.max_tokens) == (6, 1024)
 
 
 @pytest.mark.parametrize("profile", ["gpu", "paper"])
 def test_the_laptop_profile_takes_anothers_models_back(profile, tmp_path):
     file = tmp_path / "params.yaml"
     file.write_text(load_params(profile).model_dump_json())
-    assert load_params("laptop", file=file) == Params()
+    # The candidates are what the user wants measured, on any machine.
+    assert load_params("laptop", file=file) == Params(answer=load_params(profile).answer)
 
 
 def test_the_papers_method_overrides_the_fast_profile_and_the_default_one_keeps_it():
@@ -67,10 +69,12 @@ def test_a_setting_changes_no_other(tmp_path, given):
 
 def test_later_sources_override_earlier_ones(tmp_path):
     file = tmp_path / "params.yaml"
-    file.write_text("count: {model: mine, seed: 4}\npropose: {points_per_side: 8, max_masks: 9}")
+    file.write_text(
+        "count: {model: mine, seed: 4}\npropose: {points_per_side: 8}\nlearn: {views: 9}"
+    )
     params = load_params("paper", method="paper", file=file, overrides={"precision": "bf16"})
     assert (params.count.model, params.count.seed) == ("gpt-4o-2024-11-20", 4)
-    assert (params.propose.points_per_side, params.propose.max_masks) == (24, 9)
+    assert (params.propose.points_per_side, params.learn.views) == (24, 9)
     assert params.precision == "bf16"
 
 

@@ -48,8 +48,9 @@ READ_BUT_NOT_LISTED = {
 
 class AnyChat(ScriptedChat):
     def generate(self, request):
-        counts = dict.fromkeys((request.schema or {}).get("properties", ()), 1)
-        self.replies.append(json.dumps(counts))
+        keys = (request.schema or {}).get("properties", ())
+        sound = {"reason": "", "fault": "none"}  # screening numbers its pairs
+        self.replies.append(json.dumps({key: sound if key.isdigit() else 1 for key in keys}))
         return super().generate(request)
 
 
