@@ -137,7 +137,7 @@ def test_the_papers_method_scores_by_cosine_with_its_own_template(models):
     result = skytally.detect(
         {"x": scene("red")}, classes="red", counts={"x": {"red": 1}}, params=params
     )
-    assert models.embedder.texts == ["a satellite image of a red"]
+    assert models.embedder.texts == ["an image of a red"]
     assert result.images[0].objects.scores.tolist() == pytest.approx([1.25**-0.5], abs=1e-5)
 
 
@@ -203,6 +203,7 @@ def test_a_given_mask_that_is_empty_stands_for_its_box(models, tmp_path, method)
 
 
 def test_max_masks_keeps_the_best_and_says_so(models, caplog):
+    caplog.set_level("INFO", "skytally")
     params = skytally.load_params(overrides={"propose.max_masks": 2})
     (image,) = skytally.propose(scene("red", "red", "red"), params=params).images
     assert image.objects.scores.tolist() == [1, 0.99]

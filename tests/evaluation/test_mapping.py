@@ -75,7 +75,7 @@ def test_text_similarity_maps_the_rest_through_the_cache(score, embedder):
 @pytest.mark.parametrize(
     ("embed", "threshold"),
     [
-        ({"model": "google/siglip-base-patch16-224"}, 0.94),
+        ({"model": "google/siglip-base-patch16-224"}, 0.93),
         ({}, 0.95),
         ({"backend": "open_clip", "checkpoint": "hf://Zilun/GeoRSCLIP/a.pt"}, 0.95),
     ],

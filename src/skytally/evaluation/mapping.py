@@ -35,7 +35,7 @@ _PAPER_THRESHOLD = 0.95
 _THRESHOLDS = {
     "georsclip": _PAPER_THRESHOLD,
     "rs5m": _PAPER_THRESHOLD,
-    "siglip-base-patch16-224": 0.94,
+    "siglip-base-patch16-224": 0.93,
     "siglip2-base-patch16-224": 0.95,
 }
 

@@ -58,7 +58,8 @@ class ObjectMap {
       toolbar: make("Toolbar", { tools: [make("PanTool"), zoom], active_scroll: zoom }),
       renderers: [[this.lines, line("solid")], [this.dashes, line("dashed")], [this.dots, dot]].map(([data_source, glyph]) => make("GlyphRenderer", { data_source, glyph })),
     });
-    plot.on_event("tap", ({ x, y }) => onPick(this.objectAt(x, y)));
+    // Bokeh takes a quick second click for a double one, wherever it falls.
+    for (const event of ["tap", "doubletap"]) plot.on_event(event, ({ x, y }) => onPick(this.objectAt(x, y)));
     for (const range of [this.x, this.y]) range.change.connect(() => this.moved());
     const page = new (Bokeh.require("document").Document)();
     page.add_root(plot);

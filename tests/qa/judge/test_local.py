@@ -75,7 +75,8 @@ def test_an_answer_gains_nothing_by_going_on(tmp_path):
         ((YES, NO), "correct"),
         ((MAYBE, YES), "wrong"),
         ((YES, YES), "unscored"),
-        ((NO, NO), "unscored"),
+        ((MAYBE, MAYBE), "unscored"),
+        ((NO, NO), "wrong"),
     ],
 )
 def test_one_reading_must_lead_clearly(chances, verdict):

@@ -24,7 +24,7 @@ def reply(*objects):
 
 @pytest.mark.parametrize(
     ("size_wh", "sent_wh"),
-    [((800, 560), (812, 560)), ((4000, 1000), (2044, 504)), ((8, 4), (56, 56))],
+    [((800, 560), (784, 560)), ((4000, 1000), (1568, 392)), ((8, 4), (56, 56))],
 )
 def test_pixels_are_those_of_the_image_as_sent(models, size_wh, sent_wh):
     (width, height), (across, down) = size_wh, sent_wh

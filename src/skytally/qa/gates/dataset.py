@@ -71,7 +71,7 @@ def check_dataset(folder: QAFolder) -> None:
     evidence = Evidence(folder.root, read_counts(folder.labels), hashes)
     if folder.is_fixed:
         evidence = Evidence(folder.root, None, is_fixed=True)
-    _check(folder.curated, evidence, folder.dataset_docs)
+    _check(folder.curated, evidence, folder.dataset_docs, place=folder.home)
     with replacing(folder.dataset) as partial:
         shutil.copyfile(folder.curated, partial)
 
@@ -83,20 +83,21 @@ def check_file(path: Path, images: Path | None, docs: Path) -> DatasetTables:
     return _check(path, Evidence(images, read_counts(folder.labels) if has_labels else None), docs)
 
 
-def _check(path: Path, evidence: Evidence, docs: Path) -> DatasetTables:
-    tables = read_tables(path, evidence)
+def _check(path: Path, evidence: Evidence, docs: Path, place: Path | None = None) -> DatasetTables:
+    """Messages name the `place`, if `path` is only staged."""
+    tables, place = read_tables(path, evidence), place or path
     if tables.images.empty:
-        raise InputError(f"{path}: is empty; name a data set that has a line for each image")
+        raise InputError(f"{place}: is empty; name a data set that has a line for each image")
     is_small = tables.kinds["pairs"] < FEWEST_TO_BALANCE
     of_content = [
-        Table("pairs", path, tables.pairs, _pair_checks()),
-        Table("balance", path, tables.kinds[~is_small], [_balance_check(is_small=False)]),
-        Table("balance of few", path, tables.kinds[is_small], [_balance_check(is_small=True)]),
+        Table("pairs", place, tables.pairs, _pair_checks()),
+        Table("balance", place, tables.kinds[~is_small], [_balance_check(is_small=False)]),
+        Table("balance of few", place, tables.kinds[is_small], [_balance_check(is_small=True)]),
     ]
     if evidence.is_fixed:
         of_content = [replace(t, checks=[*map(_as_warning, t.checks)]) for t in of_content]
     every_table = [
-        Table("images", path, tables.images, _image_checks(tables.images, evidence)),
+        Table("images", place, tables.images, _image_checks(tables.images, evidence)),
         *of_content,
     ]
     run_gate([table for table in every_table if len(table.rows)], docs)
