@@ -27,7 +27,7 @@ def test_a_dodger_ranks_below_a_candidate_that_tries(kind, tmp_path, models, ser
     ]
     judge, verdicts = skytally.load_params(overrides={"judge.kind": kind}).judge, tmp_path / "v"
     judge_answers(save(tmp_path / "a", rows), verdicts, judge, models, ItemCache())
-    scored = skytally.qa_score([verdicts], out=tmp_path / "scores").models
+    scored = skytally.qa_score([verdicts], out=tmp_path / "scores", mlflow=False).models
     assert {name: model.scores["average"].value for name, model in scored.items()} == {
         "dodges": 0,
         "tries": 25,
