@@ -17,11 +17,12 @@ demo: .venv/.installed data
 ui: .venv/.installed
 	@$(BIN)/skytally ui
 
-up: .venv/.installed data
-	@$(BIN)/python -m flows.services up --prefect-port $(PREFECT_PORT) --mlflow-port $(MLFLOW_PORT)
+# With no source of your own, the flows read the demo's data.
+up: .venv/.installed $(if $(SKYTALLY_SOURCE)$(shell grep -E '^[^\#]*source"?:' prefect.yaml),,data)
+	@$(BIN)/skytally up --prefect-port $(PREFECT_PORT) --mlflow-port $(MLFLOW_PORT)
 
 down:
-	@$(BIN)/python -m flows.services down
+	@$(BIN)/skytally down
 
 test: .venv/.installed-sam2
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest

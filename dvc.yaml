@@ -1,33 +1,30 @@
-# The pipeline; see docs/pipeline.md. Each stage is a function in src/skytally/pipeline.
-# A test holds each stage's lists to the code that it runs and the settings that it reads.
+# SkyTally's pipeline. Each stage is a function in the package skytally.pipeline.
 vars:
   # So that .venv/bin/dvc works without activating the environment.
   - stage: env PATH="$PATH:.venv/bin" skytally stage
 
 stages:
+  code:
+    desc: A digest of the code of each stage, so that an upgrade reruns only those that it changes.
+    cmd: ${stage} code
+    deps:
+      - remote://skytally-code  # the installed package; `skytally init .` tells DVC where it is
+    outs:
+      - results/code
+
   check:
     desc: The Great Expectations gate, which writes the image list and the labels.
     meta: {gate: true}
     cmd: ${stage} check
     deps:
       - data
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/imagery
-      - src/skytally/integrations
-      - src/skytally/outputs
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/data_gate.py
-      - src/skytally/pipeline/data_tables.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition/examples.py
-      - src/skytally/recognition/planning.py
+      - results/code/check.sha256
     params:
+      - dataset
       - instruction.counts
       - instruction.examples
+      - instruction.finder
+      - zones
       - baseline
       - scene
     outs:
@@ -37,8 +34,7 @@ stages:
     desc: What `auto` means on this machine, for every stage that runs a model.
     cmd: ${stage} precision
     deps:
-      - src/skytally/models/backends.py
-      - src/skytally/models/hardware.py
+      - results/code/precision.sha256
     params:
       - precision
     outs:
@@ -53,25 +49,9 @@ stages:
       - results/check/given-counts.sha256
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/evaluation
-      - src/skytally/imagery
-      - src/skytally/models/backends.py
-      - src/skytally/models/chat
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition
+      - results/code/count.sha256
     params:
+      - dataset
       - scene
       - instruction
       - count
@@ -85,32 +65,13 @@ stages:
     deps:
       - results/check/images.json
       - results/check/examples.sha256
+      - results/check/finder.sha256
       - results/count/counts.json
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/imagery
-      - src/skytally/models/backends.py
-      - src/skytally/models/dinov2.py
-      - src/skytally/models/embedders.py
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/layers.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/sam2
-      - src/skytally/models/siglip
-      - src/skytally/models/weights.py
-      - src/skytally/outputs
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition
+      - results/code/learn.sha256
     params:
+      - dataset
       - scene
       - count.vocabulary
       - learn
@@ -131,54 +92,9 @@ stages:
       - results/learn  # also has the settings of `learn` and `embed`, if the method reads them here
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/imagery
-      - src/skytally/models/backends.py
-      - src/skytally/models/dinov2.py
-      - src/skytally/models/embedders.py
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/layers.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/sam2
-      - src/skytally/models/siglip
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition/answers.py
-      - src/skytally/recognition/assignment.py
-      - src/skytally/recognition/candidates.py
-      - src/skytally/recognition/counting.py
-      - src/skytally/recognition/embedding.py
-      - src/skytally/recognition/engine.py
-      - src/skytally/recognition/evidence.py
-      - src/skytally/recognition/examples.py
-      - src/skytally/recognition/exemplars.py
-      - src/skytally/recognition/finder.py
-      - src/skytally/recognition/footprints.py
-      - src/skytally/recognition/heat.py
-      - src/skytally/recognition/instruction.py
-      - src/skytally/recognition/limits.py
-      - src/skytally/recognition/merging.py
-      - src/skytally/recognition/planning.py
-      - src/skytally/recognition/prompting.py
-      - src/skytally/recognition/prompts.py
-      - src/skytally/recognition/proposals.py
-      - src/skytally/recognition/replies.py
-      - src/skytally/recognition/scale.py
-      - src/skytally/recognition/sweeping.py
-      - src/skytally/recognition/taught.py
-      - src/skytally/recognition/values.py
-      - src/skytally/recognition/vocabulary.py
-      - src/skytally/recognition/vote.py
-      - src/skytally/recognition/words.py
+      - results/code/propose.sha256
     params:
+      - dataset
       - scene
       - propose
       - match.scoring
@@ -194,31 +110,9 @@ stages:
       - results/propose
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/imagery
-      - src/skytally/models/backends.py
-      - src/skytally/models/embedders.py
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/layers.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/siglip
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition/candidates.py
-      - src/skytally/recognition/embedding.py
-      - src/skytally/recognition/engine.py
-      - src/skytally/recognition/limits.py
-      - src/skytally/recognition/planning.py
-      - src/skytally/recognition/proposals.py
-      - src/skytally/recognition/values.py
+      - results/code/embed.sha256
     params:
+      - dataset
       - scene
       - embed
       - match.scoring
@@ -232,31 +126,23 @@ stages:
     deps:
       - results/check/images.json
       - results/check/baseline-files.sha256
+      - results/check/zones.sha256
       - results/count
       - results/learn
       - results/propose
       - results/embed
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/imagery
-      - src/skytally/models
-      - src/skytally/outputs
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition
+      - results/code/match.sha256
     params:
+      - dataset
       - scene
       - count
       - learn
       - propose
       - embed
       - match
+      - zones
       - baseline
     outs:
       - results/match
@@ -272,20 +158,9 @@ stages:
       - results/match/objects.json
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/evaluation
-      - src/skytally/imagery
-      - src/skytally/models
-      - src/skytally/outputs
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/evaluation_stages.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/stages.py
-      - src/skytally/recognition
+      - results/code/evaluate.sha256
     params:
+      - dataset
       - scene
       - embed
       - evaluate
@@ -302,6 +177,7 @@ stages:
       - results/evaluate
       - results/precision.txt
     params:
+      - dataset
       - scene
       - instruction
       - count
@@ -309,6 +185,7 @@ stages:
       - propose
       - embed
       - match
+      - zones
       - baseline
       - evaluate
 
@@ -318,17 +195,9 @@ stages:
     cmd: ${stage} qa-source
     deps:
       - data
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/datasets
-      - src/skytally/imagery
-      - src/skytally/integrations
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
+      - results/code/qa-source.sha256
     params:
+      - dataset
       - qa.path
       - qa.format
       - qa.max_images
@@ -346,22 +215,7 @@ stages:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
       - results/precision.txt
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/models/backends.py
-      - src/skytally/models/chat
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
-      - src/skytally/recognition/replies.py
+      - results/code/qa-ask.sha256
     params:
       - qa.path
       - qa.format
@@ -377,23 +231,7 @@ stages:
     deps:
       - results/qa/steps/images.jsonl
       - results/precision.txt
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/imagery
-      - src/skytally/models/backends.py
-      - src/skytally/models/chat
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
-      - src/skytally/recognition/replies.py
+      - results/code/qa-describe.sha256
     params:
       - qa.path
       - qa.format
@@ -414,23 +252,7 @@ stages:
       - results/qa/images
       - review
       - results/precision.txt
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/imagery
-      - src/skytally/models/backends.py
-      - src/skytally/models/chat
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
-      - src/skytally/recognition
+      - results/code/qa-curate.sha256
     params:
       - ask.uncountable
       - curate
@@ -451,15 +273,7 @@ stages:
       - results/qa/steps/fixed.jsonl
       - results/qa/steps/curated.jsonl
       - results/qa/images
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/imagery
-      - src/skytally/integrations
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
+      - results/code/qa-check.sha256
     outs:
       - results/qa/qa.jsonl
 
@@ -470,6 +284,7 @@ stages:
       - results/qa/qa.jsonl
       - results/qa/curation.json
     params:
+      - dataset
       - qa
       - source
       - ask
@@ -484,17 +299,7 @@ stages:
       - results/qa/images
       - results/precision.txt
       - plugins
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/imagery
-      - src/skytally/models
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
-      - src/skytally/recognition
+      - results/code/qa-answer.sha256
     params:
       - answer
       - scene
@@ -512,14 +317,7 @@ stages:
     cmd: ${stage} qa-check-answers
     deps:
       - results/qa-answer
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/integrations
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
+      - results/code/qa-check-answers.sha256
     outs:
       - results/qa-check-answers
 
@@ -529,23 +327,7 @@ stages:
     deps:
       - results/qa-check-answers
       - results/precision.txt
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/models/backends.py
-      - src/skytally/models/chat
-      - src/skytally/models/entailers.py
-      - src/skytally/models/fingerprints.py
-      - src/skytally/models/hardware.py
-      - src/skytally/models/plugins.py
-      - src/skytally/models/protocols.py
-      - src/skytally/models/weights.py
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/bookkeeping.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
-      - src/skytally/recognition/replies.py
+      - results/code/qa-judge.sha256
     params:
       - judge
     outs:
@@ -557,15 +339,7 @@ stages:
     deps:
       - results/qa-judge
       - results/qa/images
-      - src/skytally/cache
-      - src/skytally/core
-      - src/skytally/evaluation
-      - src/skytally/imagery
-      - src/skytally/params
-      - src/skytally/pipeline/__init__.py
-      - src/skytally/pipeline/layout.py
-      - src/skytally/pipeline/qa_stages.py
-      - src/skytally/qa
+      - results/code/qa-score.sha256
     params:
       - score
     outs:
@@ -578,6 +352,7 @@ stages:
       - results/qa-score
       - results/qa/curation.json
     params:
+      - dataset
       - qa
       - source
       - ask

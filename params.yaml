@@ -1,4 +1,5 @@
 precision: auto
+dataset:
 instruction:
   setting: open-vocabulary
   classes:
@@ -7,6 +8,7 @@ instruction:
   benchmark_rules: true
   counts:
   examples:
+  finder:
 scene:
   bands:
   stretch:
@@ -109,6 +111,12 @@ evaluate:
   resamples: 1000
   seed: 0
   gallery: 12
+zones:
+  path:
+  field:
+  layer:
+alerts:
+  rules: []
 qa:
   path:
   format:

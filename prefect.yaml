@@ -1,4 +1,4 @@
-# The deployments; see docs/flows.md. `make up`, or `prefect deploy --all`, registers them.
+# The deployments. `skytally up`, or `prefect deploy --all`, registers them.
 name: skytally
 
 pull:

@@ -1,4 +1,4 @@
-"""How well a set's answers can be guessed: the commonest for a kind and class, from half its images.
+"""How well a set can be guessed: by the commonest answer to a kind and class in half its images.
 
 python -m benchmarks.guessing SET/qa.jsonl
 """

@@ -13,19 +13,14 @@ from pathlib import Path
 
 from benchmarks.measuring import conclude, machine, run
 from skytally.params import load_params, save_params
+from skytally.pipeline.project import init
 
-ROOT = Path(__file__).parents[1]
 FLOW = (sys.executable, "-c", "from flows.pipelines import recognition; recognition()")
 
 
 def new_project(root: Path, images: Path, classes: str) -> Path:
     shutil.copytree(images, root / "data/images")
-    for name in ("flows", "plugins", "review", "src"):
-        shutil.copytree(ROOT / name, root / name)
-    for name in ("dvc.yaml", "data.dvc", ".dvcignore", "prefect.toml"):
-        shutil.copy(ROOT / name, root)
-    (root / ".dvc").mkdir()
-    (root / ".dvc/config").write_text("[core]\nno_scm = true\nanalytics = false\n")
+    init(root)
     save_params(load_params(overrides={"instruction.classes": classes}), root / "params.yaml")
     return root
 

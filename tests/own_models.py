@@ -1,6 +1,5 @@
 """What a researcher might plug in, for the world of coloured squares."""
 
-import numpy as np
 from scipy import ndimage
 
 LOOKS = {"car": (1, 0, 0), "tree": (0, 1, 0), "ship": (0, 0, 1)}

@@ -145,8 +145,9 @@ def detect(
     def search() -> Result:
         check_placing(sources, zoned)
         announce(plans := plan_scenes(sources, area))
-        if params.instruction != Params().instruction:
-            logger.warning("the `instruction` settings are for `dvc repro`; detect ignores them")
+        for name in ("instruction", "zones"):
+            if getattr(params, name) != getattr(Params(), name):
+                logger.warning("the `%s` settings are for `dvc repro`; detect ignores them", name)
         with _engine(params, progress, dask_scheduler) as engine:
             engine.finder = learned
             engine.only = views_for_a_trial(plans, params.learn.views) if trial else None

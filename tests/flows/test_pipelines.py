@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+from dvc.config import Config
 from mlflow import MlflowClient
 from PIL import Image
 from prefect import get_client
@@ -21,14 +22,14 @@ from prefect.testing.utilities import prefect_test_harness
 from rasterio.transform import from_origin
 
 import skytally
-from flows import tasks
-from flows.pipelines import qa_benchmark, qa_dataset, recognition
 from skytally.cli.main import main
+from skytally.flows import tasks
+from skytally.flows.pipelines import qa_benchmark, qa_dataset, recognition
 from skytally.integrations.tracking import server_command
 from tests.chat_server import completion
 from tests.fakes import scene
 from tests.pipeline.bucket import object_store
-from tests.pipeline.project import ROOT, load, set_params
+from tests.pipeline.project import load, set_params
 from tests.pipeline.team import dask_cluster, files_in, free_port, listening, new_team
 from tests.qa.test_describe import answering
 from tests.rasters import UTM, painted, write_scene
@@ -93,11 +94,10 @@ class Ran:
 
 def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_path, monkeypatch):
     settings = (team.project / "params.yaml").read_bytes()
-    with (team.project / ".dvc/config").open("a") as config:
-        config.write("    remote = store\n['remote \"store\"']\n    url = s3://team/dvc\n")
+    with Config(str(team.project / ".dvc")).edit() as config:
+        config["core"]["remote"], config["remote"]["store"] = "store", {"url": "s3://team/dvc"}
     team.add_images(6)
-    # All are scouted, so a new image makes a new finder, with no old view new to scouting.
-    overrides = {"match.vote_threshold": 0.4, "learn.views": 9}
+    overrides = {"match.vote_threshold": 0.4}
     skytally.detect(
         team.source / "images",
         classes="car, ship, tree",
@@ -122,8 +122,8 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
         shutil.rmtree(tmp_path / "detected/.skytally")
         assert files_in(tmp_path / "detected").items() <= results.items()
         assert list(first.tasks("mlflow")) == [
-            *("sync", "check", "precision", "count", "learn", "propose", "embed", "match"),
-            *("evaluate", "track", "keep", "mlflow"),
+            *("sync", "code", "check", "precision", "count", "learn", "propose", "embed", "match"),
+            *("evaluate", "series", "track", "keep", "alerts", "ledger", "mlflow"),
         ]
         encoded = re.findall(r"\| (?:learn|propose) \| done .* (\d+) \|", first.page)
         assert sum(map(int, encoded)) == len(team.calls("encode"))
@@ -138,7 +138,7 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
 
         team.forget_calls()
         same = Ran(recognition, baseline=baseline.info.run_id, **night).succeeded()
-        assert same.page.count("unchanged") == 8
+        assert same.page.count("unchanged") == 9
         assert "Within the margins" in same.page
         assert same.logged(team)[0].info.run_id == baseline.info.run_id
 
@@ -152,12 +152,14 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
         assert worse.state.is_failed()
         assert "box_f1 went from 100 to 83.3" in worse.state.message
         counts = Path(worse.logged(team)[0].info.artifact_uri.removeprefix("file://"), "counts.csv")
-        assert ["tuesday__late.png", "ship", "3", "ok"] in csv.reader(counts.read_text().split())
+        rows = [row[:4] for row in csv.reader(counts.read_text().splitlines())]
+        assert ["tuesday__late.png", "ship", "3", "ok"] in rows
 
         shutil.rmtree(team.project / ".dvc/cache")
         assert main(["restore", str(first.id), "--to", str(tmp_path / "restored")]) == 0
         del results[".skytally/objects.json.json"]  # DVC keeps no record of outputs
         assert files_in(tmp_path / "restored/results/match") == results
+        (tmp_path / "restored/data/dates.json").unlink()
         assert files_in(tmp_path / "restored/data") == files_in(team.source)
 
 
@@ -165,11 +167,21 @@ def test_a_failed_gate_fails_the_flow_with_its_reason_and_is_not_retried(team):
     (team.source / "images/<b>[x](y).png").write_text("no image")
     ran = Ran(recognition, source=str(team.source))
     assert ran.state.is_failed()
-    assert "<b>[x](y).png" in ran.state.message
-    assert ran.tasks("check") == {"sync": 1, "check": 1}
+    assert f"{team.source}/images/<b>[x](y).png fails to open" in ran.state.message
+    assert Path(ran.state.message.rpartition(" see ")[2]).is_file()
+    assert ran.tasks("check") == {"sync": 1, "code": 1, "check": 1}
     assert "| check | gate failed |" in ran.page
     assert r"\<b\>\[x\](y).png" in ran.page
     assert team.calls("encode") == []
+
+
+def test_a_baseline_that_lacks_the_metric_is_refused_before_any_stage(team):
+    (team.project / "runs").mkdir()
+    mlflow = MlflowClient(f"sqlite:///{team.project}/runs/mlflow.db")
+    baseline = mlflow.create_run("0").info.run_id
+    ran = Ran(recognition, source=str(team.source), baseline=baseline, profile="fast")
+    assert "the baseline has no metric 'box_f1'" in ran.state.message
+    assert not (ran.workspace / "data").exists()
 
 
 def test_a_killed_stage_is_retried_and_a_run_waits_for_mlflow(team, monkeypatch):
@@ -274,9 +286,6 @@ def test_every_way_in_finds_the_same_objects_and_dvc_holds_each_view(team, serve
 
     shutil.rmtree(team.project / ".dvc/cache")  # or DVC would restore the flow's results
     shutil.copytree(team.source, team.project / "data")
-    shutil.copytree(ROOT / "src", team.project / "src")
-    with (team.project / ".dvc/config").open("a") as config:
-        config.write("    no_scm = true\n")
     set_params(team.project, settings)
     encoded, embedded, asked = dvc("repro", "match")
     assert min(encoded, asked) > 10

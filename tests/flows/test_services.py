@@ -1,7 +1,6 @@
-"""What `make up` and `make down` run, with a real server and workers."""
+"""What `skytally up` and `down` run, with a real server and workers."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -10,40 +9,55 @@ from urllib.request import urlopen
 
 import psutil
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
 from prefect.client.schemas.schedules import RRuleSchedule
 
-from flows.processes import Processes
-from tests.pipeline.project import ROOT
+from skytally.flows.processes import Processes
+from skytally.flows.tasks import PAID_API_LIMIT
+from tests.chat_server import serving
+from tests.pipeline.project import set_params
 from tests.pipeline.team import IMPORT_PATH, free_port, new_team
+from tests.pipeline.watch.harbour import SETTINGS, fly, ground, write_basins
 
 
-def services(team, *arguments):
-    own = {"PYTHONPATH": IMPORT_PATH, "SKYTALLY_SOURCE": str(team.source)}
+def services(team, *arguments, **variables):
     quick = {
         "PREFECT_WORKER_QUERY_SECONDS": "1",
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
     }
     return subprocess.run(
-        [sys.executable, "-m", "flows.services", *map(str, arguments)],
-        env=os.environ | team.variables | own | quick,
+        [sys.executable, "-m", "skytally", *map(str, arguments)],
+        env=os.environ | team.variables | {"PYTHONPATH": IMPORT_PATH} | quick | variables,
         capture_output=True,
         text=True,
     )
 
 
-def test_a_scheduled_run_is_picked_up_and_all_is_stopped_afterwards(tmp_path):
+def eventually(get):
+    deadline = time.monotonic() + 300
+    while not (found := get()) and time.monotonic() < deadline:
+        time.sleep(1)
+    return found
+
+
+def test_a_scheduled_night_reaches_mlflow_and_the_webhook_and_a_restart_blocks_nothing(tmp_path):
     team, prefect, mlflow = new_team(tmp_path), free_port(), free_port()
-    shutil.copytree(ROOT / "flows", team.project / "flows")
-    for name in ("prefect.yaml", "prefect.toml"):
-        shutil.copy(ROOT / name, team.project)
-    try:
-        started = services(team, "up", "--prefect-port", prefect, "--mlflow-port", mlflow)
-        assert started.returncode == 0, started.stderr
-        ours = Processes(team.project / "runs/services").running().values()
-        with SyncPrefectClient(f"http://127.0.0.1:{prefect}/api") as client:
-            deployed = {
-                client.read_flow(one.flow_id).name: one for one in client.read_deployments()
-            }
+    fly((drop := tmp_path / "drop") / "2026-05-01.tif", ground(3, 2))
+    (drop / "2026-05-01-b.tif").write_bytes(b"II*\0")
+    write_basins(team.project / "data/basins.gpkg")
+    rule = {"label": "ship", "zone": "North basin", "above": 2}
+    set_params(team.project, SETTINGS | {"precision": "fp32", "alerts.rules": [rule]})
+    processes = Processes(team.project / "runs/services")
+    with serving() as hook, SyncPrefectClient(f"http://127.0.0.1:{prefect}/api") as client:
+
+        def up():
+            ports = "--prefect-port", prefect, "--mlflow-port", mlflow
+            told = {"SKYTALLY_SOURCE": str(drop), "SKYTALLY_WEBHOOK": f"{hook.url}/secret"}
+            assert (started := services(team, "up", *ports, **told)).returncode == 0, started.stderr
+
+        try:
+            up()
+            deployed = {client.read_flow(d.flow_id).name: d for d in client.read_deployments()}
             assert {name: one.work_pool_name for name, one in deployed.items()} == {
                 "recognition": "skytally-gpu",
                 "qa-benchmark": "skytally-gpu",
@@ -51,33 +65,54 @@ def test_a_scheduled_run_is_picked_up_and_all_is_stopped_afterwards(tmp_path):
             }
             assert all(one.schedules[0].schedule.cron for one in deployed.values())
 
-            soon = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() + 8))
+            limit = GlobalConcurrencyLimitCreate(name=PAID_API_LIMIT, limit=1)
+            client.create_global_concurrency_limit(limit)
+            client.increment_concurrency_slots_with_lease([PAID_API_LIMIT], 1, "concurrency", 600)
+            assert list(team.project.glob("runs/prefect/concurrency_leases/*-*.json"))
+            (server := processes.running()["prefect"]).kill()
+            server.wait(10)
+            up()
+            assert client.read_global_concurrency_limit_by_name(PAID_API_LIMIT).active_slots == 0
+
+            soon = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() + 5))
             once = RRuleSchedule(rrule=f"DTSTART:{soon}\nRRULE:FREQ=DAILY;COUNT=1")
             client.create_deployment_schedules(deployed["recognition"].id, [(once, True)])
-            deadline, ended = time.monotonic() + 300, []
-            while not ended and time.monotonic() < deadline:
-                time.sleep(1)
-                ended = [run for run in client.read_flow_runs() if run.state.is_final()]
-            assert [(run.state_name, run.auto_scheduled) for run in ended] == [("Completed", True)]
+            (run,) = eventually(lambda: [r for r in client.read_flow_runs() if r.state.is_final()])
+            assert (run.state_name, run.auto_scheduled) == ("Completed", True)
             (page,) = [one.data for one in client.read_artifacts() if one.key == "recognition"]
+            assert "| 2026-05-01 | 5 (partial) | 3 | 2 |" in page
+            assert "drop/2026-05-01-b.tif: " in page
 
-        logged = page.partition("/runs/")[2][:32]
-        with urlopen(f"http://127.0.0.1:{mlflow}/api/2.0/mlflow/runs/get?run_id={logged}") as reply:
-            assert f"127.0.0.1:{prefect}/runs/flow-run/{ended[0].id}" in reply.read().decode()
-        family = [one for top in ours for one in (top, *top.children(recursive=True))]
-        sockets = [one for process in family for one in process.net_connections()]
-        assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
-    finally:
-        stopped = services(team, "down")
-    assert stopped.stdout == "Stopped: prefect, mlflow, gpu-worker-0, cpu-worker\n"
+            (alert,) = eventually(lambda: hook.requests)
+            assert alert["text"] == "drop: ship in North basin on 2026-05-01: 3, more than 2"
+            wrong = {"overrides": {'a"\n<b>': 1}}
+            client.create_flow_run_from_deployment(deployed["qa-dataset"].id, parameters=wrong)
+            (failure,) = eventually(lambda: hook.requests[1:])
+            assert failure["text"].startswith("qa-dataset failed: ")
+            assert 'a" &lt;b>' in failure["text"]
+
+            get = f"http://127.0.0.1:{mlflow}/api/2.0/mlflow/runs/get?run_id="
+            with urlopen(get + page.partition("/runs/")[2][:32]) as reply:
+                logged = reply.read().decode()
+            assert f"127.0.0.1:{prefect}/runs/flow-run/{run.id}" in logged
+            assert "new.ship.North basin" in logged
+            assert f"drop {time.strftime('%Y-%m-%d', time.gmtime())}, imagery of 2026-05" in logged
+            ours = processes.running().values()
+            family = [one for top in ours for one in (top, *top.children(recursive=True))]
+            sockets = [one for process in family for one in process.net_connections()]
+            assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+        finally:
+            stopped = services(team, "down")
+    assert stopped.stdout == "Stopped: mlflow, gpu-worker-0, cpu-worker, prefect\n"
     assert [one for one in family if one.is_running() and one.status() != "zombie"] == []
+    assert not any("/secret" in log.read_text() for log in team.project.glob("runs/services/*.log"))
 
 
 def test_a_port_in_use_is_refused_and_its_owner_left_alone(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as theirs:
         refused = services(new_team(tmp_path), "up", "--prefect-port", theirs.getsockname()[1])
     assert refused.returncode == 2
-    assert "PREFECT_PORT" in refused.stderr
+    assert "--prefect-port" in refused.stderr
 
 
 def test_a_process_that_only_has_our_number_is_not_ours(tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from PIL import Image
 
 from skytally.params import load_params
 from skytally.pipeline.flow_run import FlowRun
+from skytally.pipeline.project import init
 from skytally.pipeline.workspace import claimed
 from tests import stand_ins
 from tests.fakes import COLOURS, scene
@@ -77,9 +77,10 @@ class Team:
                 target=target,
                 workspace=workspace,
                 params=params,
+                source=source or str(self.source),
                 token_budget=token_budget,
             )
-            run.prepare(source or str(self.source))
+            run.prepare()
             yield run
 
 
@@ -87,8 +88,7 @@ def new_team(home):
     team = Team(home)
     fill_project(team.project)
     (team.project / "data").rename(team.source)
-    (team.project / ".dvc").mkdir()
-    shutil.copy(ROOT / ".dvc/config", team.project / ".dvc")
+    init(team.project)
     command = home / "bin/skytally"
     command.parent.mkdir()
     python = f"PYTHONPATH={shlex.quote(IMPORT_PATH)} exec {shlex.quote(sys.executable)}"

@@ -2,7 +2,7 @@ import pytest
 
 from skytally.core.errors import InputError
 from skytally.integrations.tracking import LoggedRun
-from skytally.pipeline.flow_run import RegressionError, hold_to_baseline
+from skytally.pipeline.regression import RegressionError, hold_to_baseline
 
 
 def logged(model=None, **metrics):

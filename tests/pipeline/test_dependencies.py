@@ -18,15 +18,17 @@ from skytally.core.files import read_yaml
 from skytally.models.fingerprints import modules_behind
 from skytally.params import Params
 from skytally.params.recognition import CountParams, MatchParams
+from skytally.pipeline.code import PACKAGE, code_of_stages
 from skytally.pipeline.layout import FINDER, MASKS
 from tests.fakes import FakeModels, ScriptedChat
 from tests.pipeline.project import ROOT, fill_project, set_params
 from tests.recognition.test_examples import FIRST, write_examples
 
-PACKAGE = Path(skytally.__file__).parent
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 # The stages with no output only log, and `precision` reruns only when its setting changes.
-CHECKED = [name for name, stage in STAGES.items() if "outs" in stage and name != "precision"]
+CHECKED = [
+    name for name, stage in STAGES.items() if "outs" in stage and name not in ("code", "precision")
+]
 BACK_ENDS = {
     "counter": ["chat"],
     "chat": ["chat"],
@@ -37,11 +39,11 @@ BACK_ENDS = {
     "entailer": ["entailers"],
 }
 READ_BUT_NOT_LISTED = {
-    "check": {"match"},  # only to refuse examples that the method would not use
+    "check": {"match"},  # only to refuse examples or a finder that the method would not use
     "embed": {"propose"},  # `max_masks`, which the stored masks already keep to
     "qa-answer": {"baseline"},  # only to switch it off
     "count": {"evaluate", "match"},  # only to refuse a bad mapping early, and to set up the engine
-    "learn": {"instruction"},  # the examples' file, whose digest it depends on
+    "learn": {"instruction"},  # the examples' and the finder's files, whose digests it depends on
     "propose": {"learn", "embed"},  # which `learn` stores if the method reads them
 }
 
@@ -81,6 +83,8 @@ def used(tmp_path_factory):
         "instruction.examples": "data/shown.json",
         "answer.candidates": ["skytally", "x:y"],
     }
+    settings["zones.path"] = "data/wards.geojson"
+    shutil.copy(ROOT / "tests/releases/0.1/wards.geojson", root / "data")
     settings |= dict.fromkeys(("ask.model", "describe.model", "curate.model"), "x:y")
     set_params(root, settings | {"qa.tracks": ["labels"]})
     models = FakeModels(counter=AnyChat(), chats={"x:y": AnyChat()})
@@ -106,7 +110,10 @@ def used(tmp_path_factory):
 
         for stage in CHECKED:
             assert run(stage) == 0, stage
-        set_params(root, {"match.scoring": "cosine", "instruction.examples": None})
+        shutil.copy(FINDER, "data")
+        set_params(root, {"instruction.examples": None, "instruction.finder": "data/finder.npz"})
+        assert run("check") == run("learn") == 0
+        set_params(root, {"match.scoring": "cosine", "instruction.finder": None})
         for stage in ("learn", "propose", "embed", "match"):
             shutil.rmtree(root / "results" / stage)
             assert run(stage) == 0, stage
@@ -116,10 +123,10 @@ def used(tmp_path_factory):
 
 
 def unlisted(stage, files):
-    listed = [ROOT / path for path in STAGES[stage]["deps"]]
-    assert all(path.exists() for path in listed if path.is_relative_to(ROOT / "src"))
-    ours = (ROOT / "src/skytally" / file.relative_to(PACKAGE) for file in files)
-    return sorted(str(file) for file in ours if not any(map(file.is_relative_to, listed)))
+    listed = code_of_stages()[stage]
+    assert f"results/code/{stage}.sha256" in STAGES[stage]["deps"]
+    assert all(path.exists() for path in listed)
+    return sorted(str(file) for file in files if not any(map(file.is_relative_to, listed)))
 
 
 @pytest.mark.parametrize("stage", CHECKED)

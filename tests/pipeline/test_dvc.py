@@ -28,6 +28,7 @@ def space(first, tmp_path):
 
 def test_the_first_run_gives_what_detect_gives(first, models, tmp_path):
     assert first.first_trace == [
+        "code",
         "check",
         "precision",
         "count",
@@ -63,6 +64,8 @@ def test_the_run_is_in_mlflow_with_all_that_made_it(first):
     assert {
         "per_class.csv",
         "finder.npz",
+        "objects.json",
+        "report.html",
         "plots/time.png",
         "overlays/0001-a.overlay.jpg",
     } <= artifacts

@@ -34,6 +34,7 @@ def start(tmp_path_factory):
         team = new_team(home / "team").enter(monkeypatch)
         team.add_images(IMAGES - 2)
         with team.running() as run:
+            run.run(stage_of(run, "code"))
             run.run(stage_of(run, "check"))
             run.run(stage_of(run, "precision"))
             run.run(stage_of(run, "count"))

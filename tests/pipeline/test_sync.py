@@ -4,9 +4,13 @@ import pytest
 
 from skytally.core.errors import InputError, StorageError
 from skytally.params import load_params
-from skytally.pipeline.sync import source_of, sync
+from skytally.pipeline.sync import Mirror, source_of
 from tests.pipeline.bucket import object_store
 from tests.pipeline.team import files_in
+
+
+def sync(source, root, params):
+    Mirror(source, root, params, root.parent / "project").sync()
 
 
 @pytest.fixture
@@ -53,7 +57,7 @@ def test_only_what_changed_is_copied_and_what_went_goes(synced, tmp_path, caplog
     with caplog.at_level(logging.INFO, "skytally"):
         now = synced({"b.png": b"5"})
     assert now == {"images/a.png": b"1", "images/b.png": b"5", "images/d.png": b"4"}
-    assert "3 files, 2 new or changed, 1 gone" in caplog.text
+    assert "3 files, 1 new or changed, 1 gone" in caplog.text
 
 
 def test_a_link_is_followed_also_when_its_target_changes(synced, tmp_path):
@@ -88,7 +92,40 @@ def test_a_bucket_that_is_away_loses_nothing(tmp_path, monkeypatch):
 
 
 def test_the_source_is_the_parameter_then_the_variable_then_data(tmp_path, monkeypatch):
-    assert source_of(None, tmp_path) == str(tmp_path / "data")
+    params = load_params()
+    assert source_of(None, tmp_path, params) == str(tmp_path / "data")
+    chosen = load_params(overrides={"dataset": "port"})
+    assert source_of(None, tmp_path, chosen) == str(tmp_path / "data/port")
     monkeypatch.setenv("SKYTALLY_SOURCE", " s3://team/drop/ ")
-    assert source_of("", tmp_path) == "s3://team/drop"
-    assert source_of("incoming/", tmp_path) == str(tmp_path / "incoming")
+    assert source_of("", tmp_path, params) == "s3://team/drop"
+    assert source_of("incoming/", tmp_path, params) == str(tmp_path / "incoming")
+
+
+def test_a_public_bucket_needs_no_credentials(tmp_path, monkeypatch):
+    with object_store(monkeypatch) as store, monkeypatch.context() as stranger:
+        store.files.pipe("team/drop/a.png", b"1")
+        store.files.chmod("team/drop/a.png", "public-read")
+        forget_clients = store.files.clear_instance_cache
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            stranger.delenv(name)
+        stranger.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
+        forget_clients()
+        sync("s3://team/drop", tmp_path, load_params())
+        forget_clients()
+    assert files_in(tmp_path / "data") == {"images/a.png": b"1"}
+
+
+def test_what_a_setting_names_comes_from_the_project_if_the_source_lacks_it(synced, tmp_path):
+    (own := tmp_path / "project/data").mkdir(parents=True)
+    for name in ("basins.shp", "basins.dbf", "other.shp"):
+        (own / name).write_bytes(b"x")
+    got = synced({"a.png": b"x"}, **{"zones.path": "data/basins.shp"})
+    assert set(got) == {"images/a.png", "basins.shp", "basins.dbf"}
+
+
+def test_the_projects_other_data_sets_are_no_part_of_its_data(tmp_path):
+    for name in ("images/a.png", "nwpu/images/b.png", "nwpu/benchmark.yaml"):
+        (path := tmp_path / "project/data" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"x")
+    sync(str(tmp_path / "project/data"), tmp_path / "work", load_params())
+    assert set(files_in(tmp_path / "work/data")) == {"images/a.png"}

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from tests.pipeline.project import ROOT, fill_project
+from skytally.pipeline.project import init
+from tests.pipeline.project import fill_project
 from tests.pipeline.team import IMPORT_PATH
 
 
@@ -62,10 +63,6 @@ class Workspace:
 def new_workspace(home):
     space = Workspace(home)
     fill_project(space.root)
-    shutil.copytree(ROOT / "src", space.root / "src")
-    (space.root / ".dvc").mkdir()
-    for name in ("config", ".gitignore"):
-        shutil.copy(ROOT / ".dvc" / name, space.root / ".dvc")
     command = space.home / "bin/skytally"
     command.parent.mkdir()
     python = f"PYTHONPATH={shlex.quote(IMPORT_PATH)} exec {shlex.quote(sys.executable)}"
@@ -75,6 +72,7 @@ def new_workspace(home):
     space.run("git", "init")
     space.run("git", "config", "user.name", "Test")
     space.run("git", "config", "user.email", "test@example.org")
-    space.run("sh", "-c", "git add . && git commit -m Start")
+    init(space.root)
+    space.run("sh", "-c", "git add . && git commit --allow-empty -m Start")
     space.commit = space.run("git", "rev-parse", "HEAD").stdout.strip()
     return space

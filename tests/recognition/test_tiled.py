@@ -1,6 +1,6 @@
 import json
-import re
 import logging
+import re
 import threading
 from dataclasses import replace
 from functools import partial

@@ -17,6 +17,7 @@ from skytally.core.errors import RUN_STOPPED, SkyTallyError
 
 _EXTRAS = {
     **dict.fromkeys(("dvc", "great_expectations", "mlflow", "pandas"), "pipeline"),
+    **dict.fromkeys(("botocore", "prefect", "psutil"), "flows"),
     **dict.fromkeys(("nltk", "pyarrow", "rouge_score"), "qa"),
 }
 

@@ -1,22 +1,40 @@
-"""The commands `stage`, `table`, `restore`, `log` and `ui`, which run in a DVC project's root."""
+"""The commands that make a project, and those that run in its root."""
 
 import argparse
 import logging
+import shlex
 from pathlib import Path
 
 from skytally.cli.arguments import SOME_INPUTS_FAILED, Commands, add_command, add_set
 from skytally.core.errors import TRY_LATER, InputError, StorageError
 
 STAGES = (
+    "code",
     *("check", "precision", "count", "learn", "propose", "embed", "match", "evaluate", "track"),
     *("qa-source", "qa-ask", "qa-describe", "qa-curate", "qa-check", "qa-track-dataset"),
     *("qa-answer", "qa-check-answers", "qa-judge", "qa-score", "qa-track"),
 )
+_NEXT_STEPS = """\
+Made a project. Next:
+  cd {}
+  skytally data import IMAGES --classes "ship, pier"
+  dvc repro track                 # counts them; open results/match/report.html
+  skytally up                     # counts what is new in data/ each night
+Settings, zones and alerts are in params.yaml, and the source and schedule in prefect.yaml."""
 
 logger = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
+    add = add_command(commands, "init", "make a project of your own", _init).add_argument
+    add("folder", type=Path, metavar="DIR", help="a new folder, or a project after an upgrade")
+    add("--overwrite", action="store_true", help="renew dvc.yaml, flows/ and prefect.toml")
+
+    add = add_command(commands, "up", "start Prefect, its workers and MLflow", _up).add_argument
+    add("--prefect-port", type=int, default=4200, metavar="N", help="default: 4200")
+    add("--mlflow-port", type=int, default=5000, metavar="N", help="default: 5000")
+    add_command(commands, "down", "stop what `up` started, and keep all data", _down)
+
     stage = add_command(commands, "stage", "run one stage of dvc.yaml, as `dvc repro` does", _stage)
     stage.add_argument("name", choices=STAGES)
 
@@ -45,6 +63,30 @@ def register(commands: Commands) -> None:
 
     ui = add_command(commands, "ui", "serve MLflow's UI on this machine", _ui)
     ui.add_argument("--port", type=int, default=5000, help="default: 5000")
+
+
+def _init(args: argparse.Namespace) -> None:
+    from skytally.core.storage import refuse_urls
+    from skytally.pipeline.project import init
+
+    refuse_urls(args.folder)
+    if not init(args.folder, args.overwrite):
+        logger.info("%s now uses this SkyTally. Run `dvc repro` there.", args.folder)
+        return
+    for line in _NEXT_STEPS.format(shlex.quote(str(args.folder))).splitlines():
+        logger.info("%s", line)
+
+
+def _up(args: argparse.Namespace) -> None:
+    from skytally.flows.services import up
+
+    up(args.prefect_port, args.mlflow_port)
+
+
+def _down(_: argparse.Namespace) -> None:
+    from skytally.flows.services import down
+
+    down()
 
 
 def _stage(args: argparse.Namespace) -> int:

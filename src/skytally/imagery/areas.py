@@ -129,6 +129,14 @@ class Areas:
         return _mapped(pixels, back, straight_pixels)
 
     @cached_property
+    def areas(self) -> dict[str, float]:
+        """Of all the polygons that have each name, in the units of the CRS."""
+        areas = defaultdict[str, float](float)
+        for name, shape in zip(self.names, self.shapes, strict=True):
+            areas[name] += shape.area
+        return areas
+
+    @cached_property
     def _tree(self) -> shapely.STRtree:
         return shapely.STRtree(self.shapes)
 

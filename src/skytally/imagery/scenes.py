@@ -118,16 +118,20 @@ def find_scenes(sources: Sequence[Source]) -> list[Scene]:
 
     Raises `InputError` where rasters overlap and differ, unless `scene.sheets` says what to do.
     """
-    rasters = [s for s in sources if s.params.sheets != "separate" and s.is_georeferenced]
-    group_of: dict[Source, int] = {}
-    if len(rasters) > 1:
-        from skytally.imagery.sheets import group_sheets  # GDAL and PROJ are slow to import
-
-        groups = group_sheets(rasters, must_agree=rasters[0].params.sheets != "merge")
-        group_of = {sheet: number for number, group in enumerate(groups) for sheet in group}
-    members: defaultdict[int | Source, list[Source]] = defaultdict(list)
+    by_date = defaultdict(list)
     for source in sources:
-        members[group_of.get(source, source)].append(source)
+        if source.params.sheets != "separate" and source.is_georeferenced:
+            by_date[source.date].append(source)
+    first_of: dict[Source, Source] = {}
+    for rasters in by_date.values():
+        if len(rasters) > 1:
+            from skytally.imagery.sheets import group_sheets  # GDAL and PROJ are slow to import
+
+            groups = group_sheets(rasters, must_agree=rasters[0].params.sheets != "merge")
+            first_of |= {sheet: group[0] for group in groups for sheet in group}
+    members: defaultdict[Source, list[Source]] = defaultdict(list)
+    for source in sources:
+        members[first_of.get(source, source)].append(source)
     return [Scene(_joined(sheets), tuple(sheets)) for sheets in members.values()]
 
 

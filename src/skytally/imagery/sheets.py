@@ -43,6 +43,12 @@ class _Contact(NamedTuple):
     overlap: BaseGeometry
 
 
+class ConflictError(InputError):
+    """Two rasters overlap and differ there. `names` are theirs."""
+
+    names: tuple[str, str]
+
+
 def group_sheets(sources: Sequence[Source], must_agree: bool) -> list[list[Source]]:
     """Group georeferenced rasters into scenes. If they `must_agree`, two dates are an error."""
     sources = sorted(sources, key=lambda source: source.name)
@@ -58,11 +64,13 @@ def group_sheets(sources: Sequence[Source], must_agree: bool) -> list[list[Sourc
         thirds = (Placement(sources[i].raster, grid) for i in agreeing[first] & agreeing[second])
         is_known = any((contact.overlap - third.outline).area < 1 for third in thirds)
         if not is_known and _differ(Placement(sources[first].raster, grid), contact):
-            raise InputError(
+            conflict = ConflictError(
                 f"{sources[first].name} and {sources[second].name} overlap but differ there, so "
                 "they may be of two dates; add --sheets merge to count that ground once, or "
                 "--sheets separate to count each image by itself"
             )
+            conflict.names = sources[first].name, sources[second].name
+            raise conflict
         agreeing[first].add(second)
         agreeing[second].add(first)
     return [[sources[index] for index in group] for group in groups.subsets()]

@@ -1,5 +1,6 @@
 """From what the user named to a list of images, each with a name of its own."""
 
+import datetime
 import logging
 import os
 import re
@@ -46,6 +47,8 @@ class Source:
     params: SceneParams = field(default_factory=SceneParams)
     page: int | None = None
     """Which of the file's images this is, from 1. `None` if the file holds only one."""
+    date: datetime.date | None = None
+    """Set where a place is watched over time. Rasters of two dates are never one scene."""
 
     @property
     def place(self) -> str:
@@ -108,11 +111,13 @@ def find_sources(inputs: Inputs, params: SceneParams | None = None) -> list[Sour
     return list(sources.values())
 
 
-def source_in(folder: Path, name: str, params: SceneParams) -> Source:
+def source_in(
+    folder: Path, name: str, params: SceneParams, date: datetime.date | None = None
+) -> Source:
     """The image or page to which `find_sources(folder)` gives this name. Nothing is opened."""
     if (paged := _PAGE_NAME.fullmatch(name)) and not os.path.lexists(folder / name):
-        return Source(name, folder / paged[1], params, int(paged[2]))
-    return Source(name, folder / name, params)
+        return Source(name, folder / paged[1], params, int(paged[2]), date)
+    return Source(name, folder / name, params, date=date)
 
 
 def _pages(name: str, content: Content, params: SceneParams) -> list[Source]:

@@ -68,9 +68,21 @@ class Finding:
 
     place: str
     rows: Sequence[tuple[str, str]]
-    count: int
-    remedy: str
-    warn_only: bool
+    indices: Sequence[int]
+    """Of all the rows."""
+    check: Check
+
+    @property
+    def count(self) -> int:
+        return len(self.indices) or 1
+
+    @property
+    def remedy(self) -> str:
+        return self.check.remedy
+
+    @property
+    def warn_only(self) -> bool:
+        return self.check.warn_only
 
     @property
     def line(self) -> str:
@@ -105,8 +117,11 @@ def _encodable(value: object) -> object:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
-def run_gate(tables: Sequence[Table], docs: Path) -> None:
-    """Run all checks and write Data Docs. Raises for the first failure, so list causes first."""
+def run_gate(tables: Sequence[Table], docs: Path) -> list[Finding]:
+    """Run all checks, write Data Docs, and return the warnings.
+
+    Raises for the first failure, so list causes first.
+    """
     with warnings.catch_warnings(action="ignore"):
         source = _context().data_sources.add_pandas("skytally")
         results = [_validate(table, source) for table in tables]
@@ -122,6 +137,7 @@ def run_gate(tables: Sequence[Table], docs: Path) -> None:
         raise InputError(f"{failures[0].line}. {count}: see {page}")
     for finding in findings:
         logger.warning("%s", finding.line)
+    return findings
 
 
 def check_docs(docs: Path, overwrite: bool) -> None:
@@ -146,7 +162,7 @@ def _validate(table: Table, source: PandasDatasource) -> ExpectationSuiteValidat
     ]
     return whole.get_batch({"dataframe": table.rows.reset_index(drop=True)}).validate(
         gx.ExpectationSuite(table.name, expectations),
-        result_format={"result_format": "SUMMARY", "partial_unexpected_count": _ROWS_IN_THE_DOCS},
+        result_format={"result_format": "COMPLETE", "partial_unexpected_count": _ROWS_IN_THE_DOCS},
     )
 
 
@@ -165,9 +181,8 @@ def _finding(table: Table, outcome: ExpectationValidationResult) -> Finding:
     return Finding(
         place=str(table.place),
         rows=named or [(table.name, check.fault.format(observed=result.get("observed_value")))],
-        count=result.get("unexpected_count") or 1,
-        remedy=check.remedy,
-        warn_only=check.warn_only,
+        indices=result.get("unexpected_index_list", []),
+        check=check,
     )
 
 

@@ -1,5 +1,6 @@
 """`sources.json`: where a result's images are, their fingerprints, and its zones."""
 
+import datetime
 import hashlib
 import json
 import math
@@ -123,6 +124,7 @@ class SourceList(BaseModel):
     format_version: Literal[1]
     images: dict[str, str]
     pages: dict[str, int] = {}
+    dates: dict[str, datetime.date] = {}
     fingerprints: dict[str, Fingerprint] | None = None
     """`None` in a result of release 0.1."""
     zones: dict[str, Any] | None = None
@@ -156,7 +158,9 @@ class SourceList(BaseModel):
                         "that was searched with --images, or run `skytally detect` again"
                     )
                 source = replace(renamed, name=image.name)
-            sources.append(source or Source(image.name, Path(), scene))
+            source = source or Source(image.name, Path(), scene)
+            date = self.dates.get(image.name)
+            sources.append(replace(source, date=date) if date else source)
         return sources
 
 
@@ -200,11 +204,13 @@ def write_source_list(
         format_version=1,
         images=places,
         pages={source.name: source.page for source in sources if source.page},
+        dates={source.name: source.date for source in sources if source.date},
         fingerprints=fingerprints,
         zones=zones.as_record() if zones else None,
     )
     with replacing(path) as partial:
-        partial.write_text(json.dumps(listed.model_dump(exclude_defaults=True)) + "\n", "ascii")
+        record = listed.model_dump(mode="json", exclude_defaults=True)
+        partial.write_text(json.dumps(record) + "\n", "ascii")
 
 
 def _mismatch(

@@ -1,7 +1,7 @@
 """`zones.csv`: how many objects have their centre in each of the user's polygons."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,28 +21,38 @@ from skytally.imagery.silhouettes import hold_centres
 from skytally.outputs.layers import Placed
 
 _HEADER = ("zone", "label", "count", "status", "feature", "searched")
-_ALL_BUT_ROUNDING = 0.999
+ALL_BUT_ROUNDING = 0.999
 _SLIVER_PIXELS = 0.5
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Tally:
+class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     parts: list[BaseGeometry] = field(default_factory=list)
     """What each raster searched of the zone, in the zones' own CRS."""
     was_searched: bool = False
     meets_a_failure: bool = False
 
+    @property
+    def area(self) -> float:
+        return float(shapely.union_all(self.parts).area)
 
-def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Path) -> None:
-    tallies = [_Tally() for _ in zones.names]
-    unplaced = {image.name: image for image in result.images}
+
+def tally_zones(zones: Areas, placed: Sequence[Placed]) -> tuple[defaultdict[int, Tally], set[str]]:
+    """Return the tallies of the zones near these images, by index, and the images that counted."""
+    tallies, counted = defaultdict[int, Tally](Tally), set()
     for raster in placed:
         with suppress(ImageError):  # it has no CRS, or none with a link to the zones'
             _add(raster, zones, tallies)
-            del unplaced[raster.image.name]
+            counted.add(raster.image.name)
+    return tallies, counted
+
+
+def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Path) -> None:
+    tallies, counted = tally_zones(zones, placed)
+    unplaced = {image.name: image for image in result.images if image.name not in counted}
     if unplaced:
         logger.warning(
             "%s%s: no position is known, so objects there are in no zone, and counts are partial",
@@ -54,11 +64,12 @@ def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Pa
     labels = result.labels or [""]
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for index, tally in enumerate(tallies):
+        for index in range(len(zones.names)):
+            tally = tallies[index]
             share, status = 0.0, "failed" if tally.meets_a_failure or is_lost else "outside"
             if tally.was_searched:
-                share = shapely.union_all(tally.parts).area / zones.shapes[index].area
-                share = 1 if share >= _ALL_BUT_ROUNDING else share
+                share = tally.area / zones.shapes[index].area
+                share = 1 if share >= ALL_BUT_ROUNDING else share
                 status = "partial" if share < 1 or tally.meets_a_failure or unplaced else "ok"
             name, number = as_text(zones.names[index]), zones.numbers[index]
             searched = np.format_float_positional(share, 3, fractional=False, trim="-")
@@ -69,7 +80,7 @@ def write_zones(zones: Areas, result: Result, placed: Sequence[Placed], path: Pa
     write_table(_HEADER, rows(), path)
 
 
-def _add(placed: Placed, zones: Areas, tallies: Sequence[_Tally]) -> None:
+def _add(placed: Placed, zones: Areas, tallies: defaultdict[int, Tally]) -> None:
     """Add one image's objects and searched area to the tallies of the zones near it."""
     image, georeference, coverage = placed
     if not (near := zones.by_index_on(georeference)):

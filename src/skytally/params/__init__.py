@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
+from skytally.params.project import AlertParams, FolderName, ZoneParams
 from skytally.params.qa import (
     AnswerParams,
     AskParams,
@@ -41,6 +42,8 @@ logger = logging.getLogger(__name__)
 PROFILES = ("laptop", "fast", "gpu", "paper")
 METHODS = ("default", "paper")
 QA_SECTIONS = ("qa", "source", "ask", "describe", "curate", "answer", "judge", "score")
+PROJECT_SECTIONS = ("dataset", "instruction", "zones", "alerts")
+"""Only the pipeline reads these. `detect` has arguments in their place."""
 
 Precision = Literal["fp32", "bf16", "int8"]
 
@@ -56,6 +59,7 @@ class Params(Section):
     """The settings of a run. Get them from `load_params`; docs/parameters.md explains each."""
 
     precision: Literal["auto"] | Precision = "auto"
+    dataset: FolderName | None = None
     instruction: InstructionParams = InstructionParams()
     scene: SceneParams = SceneParams()
     count: CountParams = CountParams()
@@ -65,6 +69,8 @@ class Params(Section):
     match: MatchParams = MatchParams()
     baseline: BaselineParams = BaselineParams()
     evaluate: EvaluateParams = EvaluateParams()
+    zones: ZoneParams = ZoneParams()
+    alerts: AlertParams = AlertParams()
     qa: QAParams = QAParams()
     source: SourceParams = SourceParams()
     ask: AskParams = AskParams()
@@ -107,7 +113,7 @@ class Params(Section):
         """Return the settings to store with a result: after `of_record`, that record unchanged."""
         if self._record.values is not None:
             return deepcopy(self._record.values)
-        return self.model_dump(exclude={"instruction", "evaluate", *QA_SECTIONS})
+        return self.model_dump(exclude={*PROJECT_SECTIONS, "evaluate", *QA_SECTIONS})
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """An updated copy describes a new run, so it forgets the stored record."""

@@ -25,6 +25,7 @@ class InstructionParams(Section):
     benchmark_rules: bool = True
     counts: str | None = None
     examples: str | None = None
+    finder: str | None = None
 
     @model_validator(mode="after")
     def _fits_the_setting(self) -> Self:
@@ -32,6 +33,8 @@ class InstructionParams(Section):
             raise ValueError("instruction.text goes with the open-subclass and free-text settings")
         if self.classes and self.setting != "open-vocabulary":
             raise ValueError("instruction.classes is only for the open-vocabulary setting")
+        if self.finder and self.examples:
+            raise ValueError("a finder is used as it is, so it can't go with instruction.examples")
         return self
 
 

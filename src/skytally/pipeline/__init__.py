@@ -1,15 +1,19 @@
-"""The DVC stages, scheduled runs and Dask. Prefect itself is only in `flows/`."""
+"""The DVC stages, scheduled runs and Dask. Prefect itself is only in `skytally.flows`."""
 
 import os
 from importlib import import_module
 
 from skytally.models.chat.allowance import STOP_ON_OUTAGE
 from skytally.params import load_params
-from skytally.pipeline import layout
+from skytally.pipeline import code, layout
 
 
 def run_stage(name: str) -> None:
     """Run one stage of `dvc.yaml` in the current folder. Its function has the stage's name."""
+    if name == "code":
+        code.write_digests()
+        return
+    code.check_digest(name)
     params = load_params(file=layout.PARAMS)
     if params.precision == "auto" and name != "precision" and layout.PRECISION.exists():
         resolved = layout.PRECISION.read_text(encoding="ascii").strip()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from skytally.core.files import replacing
+from skytally.core.files import read_json, replacing
 from skytally.core.labels import is_label
 from skytally.core.writing import finish_cut_off_writes, sha256_of
 from skytally.datasets.benchmark import Benchmark, load_benchmark, write_benchmark
@@ -19,6 +19,7 @@ from skytally.imagery.sources import source_in
 from skytally.integrations.gates import Check, Table, all_in, all_null, gxe, run_gate
 from skytally.params.recognition import SceneParams
 from skytally.pipeline import data_tables
+from skytally.pipeline.layout import DATES
 
 FORMAT_VERSION = 1
 IMAGE_LIST = "images.json"
@@ -39,7 +40,9 @@ class CheckedData:
 def check_data(data: Path, out: Path, docs: Path, scene: SceneParams | None = None) -> None:
     """Run the gate as a stage. Writes `out` only if the checks pass, and Data Docs in any case."""
     checked = checked_data(data, docs, scene=scene)
-    listing = {"format_version": FORMAT_VERSION, "images": checked.images}
+    dates = read_json(data / DATES) if (data / DATES).exists() else {}
+    images = [i | {"date": dates[i["name"]]} if i["name"] in dates else i for i in checked.images]
+    listing = {"format_version": FORMAT_VERSION, "images": images}
     with replacing(out / IMAGE_LIST) as partial:
         partial.write_bytes(json.dumps(listing, indent=1).encode("ascii") + b"\n")
     write_coco(checked.labelled, checked.benchmark.credit, out / LABELS)
@@ -55,7 +58,7 @@ def checked_data(
     sections = data_tables.read_sections(data / LABELS)
     categories = data_tables.category_table(sections["categories"])
     names = filter(is_label, categories["name"].dropna())
-    benchmark = _read_benchmark(data / BENCHMARK).or_classes(names, place)
+    benchmark = read_benchmark(data / BENCHMARK).or_classes(names, place)
     files = data_tables.file_table(data / IMAGES, scene)
     images = data_tables.image_table(sections["images"], files)
     annotations = data_tables.annotation_table(sections, benchmark)
@@ -82,7 +85,7 @@ def checked_data(
     return CheckedData(benchmark, listing, with_classes_of(benchmark, labelled, place))
 
 
-def _read_benchmark(path: Path) -> Benchmark:
+def read_benchmark(path: Path) -> Benchmark:
     return load_benchmark(path) if os.path.lexists(path) else Benchmark(name="custom")
 
 

@@ -41,7 +41,10 @@ def read_sections(path: Path) -> dict[str, Any]:
 def file_table(folder: Path, scene: SceneParams | None) -> pd.DataFrame:
     """Build a row for each image file, decoding it in full unless it will be tiled."""
     if not os.path.isdir(folder):
-        raise InputError(f"{folder}: no such folder; fill it with `skytally data import`")
+        remedy = "fill it with `skytally data import`"
+        if others := sorted(other.parent.name for other in folder.parent.glob(f"*/{folder.name}")):
+            remedy += f", or set `dataset` to one of {', '.join(others)}"
+        raise InputError(f"{folder}: no such folder; {remedy}")
     rows = []
     for source in find_sources(folder, scene):
         row: dict[str, Any] = {ROW: source.name, "name": source.name}

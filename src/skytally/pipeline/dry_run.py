@@ -14,7 +14,7 @@ from skytally.datasets.counts import GivenCounts
 from skytally.models import backends
 from skytally.params import Params
 from skytally.pipeline.jobs import instruction_in, jobs_of
-from skytally.pipeline.layout import given_examples, planned_scenes
+from skytally.pipeline.layout import given_examples, given_finder, planned_scenes
 from skytally.pipeline.qa_stages import DECISIONS, FOLDER
 from skytally.pipeline.stages import count_in
 from skytally.qa.answer import answer_questions, chat_model_of
@@ -57,7 +57,7 @@ def _default_method(root: Path, params: Params) -> Iterator[tuple[str, Forecast]
     counting, uncounted = asked.counting, len(cache.missed)
     yield "count", Forecast(uncounted)
 
-    examples = given_examples(params, root)
+    examples, engine.finder = given_examples(params, root), given_finder(params, root)
     try:
         if not uncounted:
             engine.learn(plans, asked.instruction, counting, examples)
@@ -70,7 +70,8 @@ def _default_method(root: Path, params: Params) -> Iterator[tuple[str, Forecast]
         scouting = min(views, params.learn.views) * _calls_to_scout(params)
         words = _missing_words(counting.labels or asked.instruction.categories, params, models)
         shown = len(examples.examples) if examples else 0
-        yield "learn", Forecast(scouting + words + shown, exact=False)
+        is_given = bool(params.instruction.finder)
+        yield "learn", Forecast(0 if is_given else scouting + words + shown, exact=is_given)
         yield "propose", Forecast(views * _calls_to_sweep(params), exact=False)
         yield "embed", Forecast(0, exact=False)
     else:

@@ -2,15 +2,18 @@
 
 import json
 import logging
+import re
 import shutil
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from skytally.core.files import prepare_folder, read_json, runs_folder
 from skytally.core.rendering import drawing
+from skytally.core.results import SOURCE_LIST
 from skytally.core.rle import MAX_MASK_PIXELS
 from skytally.core.writing import STATE, sha256_of
 from skytally.datasets.benchmark import Benchmark, load_benchmark
@@ -19,7 +22,7 @@ from skytally.evaluation.comparison import RECORD_FILE
 from skytally.evaluation.mapping import UNKNOWN, given_links, link_labels
 from skytally.evaluation.metrics import METRICS
 from skytally.integrations.audits import CHECKED_TAG, OBJECTS_TAG, metric_name
-from skytally.integrations.tracking import Dataset, Outbox, Run, send_or_warn
+from skytally.integrations.tracking import Dataset, Outbox, Run, read_run, send_or_warn
 from skytally.params import QA_SECTIONS, Params
 from skytally.pipeline import layout
 from skytally.pipeline.bookkeeping import MODEL_STAGES, fingerprints_of, times_of
@@ -29,7 +32,7 @@ from skytally.recognition.instruction import Instruction
 
 logger = logging.getLogger(__name__)
 
-MAX_OVERLAYS = 100
+MAX_PICTURED = 100
 
 
 # DVC expects its metrics and plots whether or not there was anything to score.
@@ -62,7 +65,7 @@ def evaluate(params: Params) -> None:
         benchmark=layout.BENCHMARK,
         classes=classes,
         skip_unlabelled=True,
-        images=layout.DATA / "images",
+        images=layout.data_folder(params) / "images",
         params=params,
         out=out,
         overwrite=True,  # the folder is DVC's
@@ -118,6 +121,10 @@ def track(params: Params) -> None:
         metrics=metrics,
         tags=run_tags() | {OBJECTS_TAG: sha256_of(layout.OBJECTS), CHECKED_TAG: "unchecked"},
     )
+    if layout.NIGHT.exists():
+        night = read_run(layout.NIGHT)
+        record.metrics |= night.metrics
+        record.tags |= night.tags
     with Outbox(runs_folder()).adding(record) as artifacts:
         _copy_results(artifacts)
         if len(times) == len(MODEL_STAGES):
@@ -131,12 +138,14 @@ def _name(benchmark: str, params: Params) -> str:
     asked = params.instruction
     counter = "given counts" if asked.counts else params.count.counter
     what, how = (asked.text or asked.setting)[:60], params.baseline.method or counter
-    said = ("instruction.setting", "instruction.text", "instruction.counts", "count.counter")
     return run_name(
-        f"{benchmark}: {what}, {how}, {params.match.scoring}",
+        f"{params.dataset or benchmark}: {what}, {how}, {params.match.scoring}",
         params,
-        Params.model_fields.keys() - {"precision", *QA_SECTIONS},
-        (*said, "baseline.method", "match.scoring"),
+        Params.model_fields.keys() - {"precision", "dataset", "zones", "alerts", *QA_SECTIONS},
+        (
+            *(f"instruction.{key}" for key in ("setting", "text", "counts", "finder")),
+            *("count.counter", "baseline.method", "match.scoring"),
+        ),
     )
 
 
@@ -161,20 +170,22 @@ def _settings(params: Params) -> dict[str, str]:
 
 def _copy_results(artifacts: Path) -> None:
     # `copyfile` leaves out the permissions, and DVC's cache links can be read-only.
-    shutil.copytree(
-        layout.METRICS.parent,
-        artifacts,
-        ignore=shutil.ignore_patterns(STATE),
-        copy_function=shutil.copyfile,
-        dirs_exist_ok=True,
-    )
-    for file in (layout.PARAMS, Path("data.dvc"), layout.OBJECTS.with_name("counts.csv")):
-        shutil.copyfile(file, artifacts / file.name)
-    if layout.FINDER.exists():
-        shutil.copyfile(layout.FINDER, artifacts / layout.FINDER.name)
-    (artifacts / "overlays").mkdir()
-    for overlay in sorted(layout.OBJECTS.parent.glob("overlays/*"))[:MAX_OVERLAYS]:
-        shutil.copyfile(overlay, artifacts / "overlays" / overlay.name)
+    copy = partial(shutil.copytree, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    copy(layout.METRICS.parent, artifacts, ignore=shutil.ignore_patterns(STATE))
+    result = layout.OBJECTS.parent
+    for file in (layout.PARAMS, Path("data.dvc"), *filter(Path.is_file, result.iterdir())):
+        if file.name not in (SOURCE_LIST, "models.json", layout.STATISTICS.name):
+            shutil.copyfile(file, artifacts / file.name)
+    for folder in ("overlays", "report-files"):
+        copy(result / folder, artifacts / folder, ignore=_beyond_the_first_images)
+    if layout.NIGHT.exists():
+        copy(layout.NIGHT / "artifacts", artifacts)
+
+
+def _beyond_the_first_images(_: str, names: list[str]) -> list[str]:
+    """An image's pictures are named by its number in the result."""
+    numbers = {name: re.match(r"\d+(?=-)", name) for name in names}
+    return [name for name, number in numbers.items() if number and int(number[0]) > MAX_PICTURED]
 
 
 def _plot_times(objects: Mapping[str, int], seconds: Mapping[str, float], path: Path) -> None:

@@ -2,22 +2,35 @@
 
 import json
 import logging
+import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skytally.core.errors import InputError, SkyTallyError
+from filelock import FileLock
+
+from skytally.cache import digest
+from skytally.core.errors import InputError
+from skytally.core.files import prepare_folder
 from skytally.core.usage import TOKENS
-from skytally.integrations.tracking import LoggedRun, run_with_id, runs_tagged, send_all
+from skytally.datasets.data_folder import LABELS
+from skytally.integrations.tracking import LoggedRun, Outbox, read_run, runs_tagged, send_all
 from skytally.models.chat.allowance import TOKEN_BUDGET
 from skytally.params import Params
 from skytally.pipeline.kept_runs import keep
-from skytally.pipeline.provenance import FLOW_TAGS
+from skytally.pipeline.layout import NIGHT
+from skytally.pipeline.provenance import FLOW_TAGS, NAME_START
+from skytally.pipeline.regression import hold_to_baseline
 from skytally.pipeline.stage_process import Outcome, reproduce
-from skytally.pipeline.sync import sync
+from skytally.pipeline.sync import Mirror
+from skytally.pipeline.watch.inspection import today
+from skytally.pipeline.watch.intake import set_unreadable_aside
+from skytally.pipeline.watch.night import Night
+from skytally.pipeline.watch.report import dates_of, write_night
 from skytally.pipeline.workspace import Stage, Workspace
 
 if TYPE_CHECKING:
@@ -39,11 +52,21 @@ class FlowRun:
     """The stage that logs to MLflow, and needs all the others."""
     workspace: Workspace
     params: Params
+    source: str
     token_budget: int | None = None
+    watches: bool = False
+    """Whether it counts only what is new, and keeps a series."""
+    finder: Path | None = None
+    relearn: bool = False
 
+    mirror: Mirror = field(init=False)
+    night: Night | None = None
+    set_aside: list[str] = field(default_factory=list)
+    """For each image that is not counted, its place and why."""
+    locks: ExitStack = field(default_factory=ExitStack)
     outcomes: dict[Stage, Outcome] = field(default_factory=dict)
     forecasts: dict[str, "Forecast"] = field(default_factory=dict)
-    kept_at: str | None = None
+    kept_as: str | None = None
     logged: list[LoggedRun] = field(default_factory=list)
     against_baseline: str | None = None
 
@@ -51,11 +74,70 @@ class FlowRun:
     def usage(self) -> Counter[str]:
         return sum((outcome.usage for outcome in self.outcomes.values()), Counter())
 
-    def prepare(self, source: str) -> None:
-        self.workspace.set_up(self.params)
-        sync(source, self.workspace.root, self.params)
-        self.workspace.record_data()
-        self.outcomes = {stage: Outcome() for stage in self.workspace.stages_up_to(self.target)}
+    @property
+    def source_name(self) -> str:
+        return self.mirror.shown[-80:] if "://" in self.source else Path(self.source).name
+
+    def prepare(self) -> None:
+        """Fill the workspace. `outcomes` stays empty if there is nothing for the stages to do."""
+        workspace = self.workspace
+        self.mirror = Mirror(self.source, workspace.root, self.params, workspace.project)
+        shutil.rmtree(workspace.root / NIGHT, ignore_errors=True)
+        # The source is the data set.
+        params = self.params.model_copy(update={"dataset": None})
+        if self.watches:
+            self.night = self._begin_night(params)
+            params = self.night.params
+            if not self.night.batch.images:
+                return
+        elif LABELS in self.mirror.files or params.qa.path:
+            self.mirror.sync()
+        elif params.describes:
+            self.set_aside = set_unreadable_aside(self.mirror, params.scene)
+        else:
+            logger.warning("There are no labels and no describe.model, so there is nothing to ask.")
+            return
+        workspace.set_up(params)
+        workspace.record_data()
+        self.params = params
+        self.outcomes = {stage: Outcome() for stage in workspace.stages_up_to(self.target)}
+
+    def _begin_night(self, params: Params) -> Night:
+        prepare_folder(folder := self.workspace.runs / "watch" / digest(self.source)[:16])
+        self.locks.close()  # of an earlier try
+        # Two runs at once would each lose the other's night.
+        self.locks.enter_context(FileLock(folder / ".lock", thread_local=False))
+        try:
+            return Night(self.mirror, params, folder, self.finder, self.relearn)
+        except InputError as error:
+            raise type(error)(self.mirror.located(str(error))) from error
+
+    def tally(self) -> None:
+        """Add the night to its series, for the run in MLflow and the summary."""
+        night = self._night
+        night.tally()
+        failed = [image for image in night.ledger.images if image.counts is None]
+        self.set_aside = [f"{self.mirror.place_of(image.file)}: {image.error}" for image in failed]
+        write_night(night, f"{self._name}: nothing counted", self.workspace.root / NIGHT)
+
+    @property
+    def _night(self) -> Night:
+        assert self.night is not None
+        return self.night
+
+    @property
+    def _name(self) -> str:
+        dates = dates_of(self.night) if self.night else None
+        taken = f", imagery of {dates}" if dates and dates != str(today()) else ""
+        return f"{self.source_name} {today()}{taken}"
+
+    @property
+    def _tags(self) -> dict[str, str]:
+        tags = {"prefect.flow": self.flow, _RUN_TAG: self.id, "source": self.mirror.shown}
+        if self.url:
+            note = f"Made by [a run of the Prefect flow {self.flow}]({self.url})."
+            tags |= {"prefect.flow_run_url": self.url, "mlflow.note.content": note}
+        return tags
 
     def is_due(self, stage: Stage) -> bool:
         if not (due := self.workspace.is_stale(stage.name)):
@@ -72,42 +154,62 @@ class FlowRun:
             spread(client, jobs, self.params, outcome.usage)
 
     def run(self, stage: Stage, force: bool = False) -> None:
-        tags = {"prefect.flow": self.flow, _RUN_TAG: self.id}
-        if self.url:
-            note = f"Made by [a run of the Prefect flow {self.flow}]({self.url})."
-            tags |= {"prefect.flow_run_url": self.url, "mlflow.note.content": note}
-        variables = {FLOW_TAGS: json.dumps(tags)}
+        variables = {FLOW_TAGS: json.dumps(self._tags), NAME_START: self._name}
         if self.token_budget is not None:
             variables[TOKEN_BUDGET] = str(max(0, self.token_budget - self.usage[TOKENS]))
         with self._working_on(stage) as outcome:
-            reproduce(self.workspace, stage.name, variables, outcome, force)
+            reproduce(self.workspace, stage.name, variables, outcome, force, self.mirror.located)
         if stage.name == self.target:
             self.workspace.logged_by.write_text(self.id, encoding="ascii")
 
     def forecast_calls(self) -> None:
         from skytally.pipeline.dry_run import forecast
 
-        names = [stage.name for stage in self.outcomes]
+        if not (names := [stage.name for stage in self.outcomes]):
+            logger.info("Nothing is new, so no model would be called.")
+            return
         self.forecasts = forecast(names, self.workspace.root, self.params)
         for stage, (calls, exact) in self.forecasts.items():
             logger.info("%s would make %s%d model calls.", stage, "" if exact else "about ", calls)
 
     def keep(self) -> None:
-        self.kept_at = keep(self.workspace, self.flow, self.id)
-        logger.info("Kept in %s", self.kept_at)
+        """A night that counted nothing stands for the last one that did."""
+        earlier = self.night.ledger.kept_as if self.night and not self.outcomes else None
+        if self.outcomes or earlier:
+            self.kept_as = keep(self.workspace, self.flow, self.id, earlier)
+            logger.info("Kept as %s", self.kept_as)
+
+    def close_night(self) -> None:
+        night, logged_by = self._night, self.workspace.logged_by
+        if not self.outcomes:
+            if night.has_news:
+                self._queue_the_night_alone()
+            else:
+                logged_by.write_text(night.ledger.logged_by or self.id, encoding="ascii")
+        night.close(logged_by.read_text("ascii") if logged_by.exists() else None, self.kept_as)
+
+    def _queue_the_night_alone(self) -> None:
+        run = read_run(folder := self.workspace.root / NIGHT)
+        run.tags |= self._tags
+        with Outbox(self.workspace.runs).adding(run) as artifacts:
+            shutil.copytree(folder / "artifacts", artifacts, dirs_exist_ok=True)
+        self.workspace.logged_by.write_text(self.id, encoding="ascii")
 
     def find_in_mlflow(self) -> None:
         """If nothing has changed, the results are those of the run that last logged them."""
         if not self._look_up():
-            self.run(next(reversed(self.outcomes)), force=True)
+            if self.outcomes:
+                self.run(next(reversed(self.outcomes)), force=True)
+            else:
+                self._queue_the_night_alone()
+                self._night.close(self.id, self.kept_as)
             if not self._look_up():
                 raise InputError("MLflow took the run but does not show it; check its experiment")
         for run in self.logged:
             logger.info("%s: %s", run.name, run.url)
 
-    def hold_to(self, baseline: str, margins: Mapping[str, float]) -> None:
-        chosen = run_with_id(self.workspace.runs, baseline)
-        self.against_baseline = hold_to_baseline(self.logged, chosen, margins)
+    def hold_to(self, baseline: LoggedRun, margins: Mapping[str, float]) -> None:
+        self.against_baseline = hold_to_baseline(self.logged, baseline, margins)
         logger.info("%s", self.against_baseline)
 
     def _look_up(self) -> bool:
@@ -126,41 +228,3 @@ class FlowRun:
         finally:
             outcome.seconds += time.perf_counter() - start
         outcome.state = "done"
-
-
-class RegressionError(SkyTallyError):
-    """A metric fell by more than its margin."""
-
-
-def hold_to_baseline(
-    runs: Sequence[LoggedRun], baseline: LoggedRun, margins: Mapping[str, float]
-) -> str:
-    """Raise if a metric of the baseline's candidate fell past its margin. Return a summary."""
-    if (run := next((run for run in runs if run.model == baseline.model), None)) is None:
-        raise InputError(
-            f"the baseline {baseline.name!r} is of another flow or candidate; choose another"
-        )
-    if run.averaged != baseline.averaged and "accuracy_average" in margins:
-        raise InputError(
-            f"this run's average is of {run.averaged}, and the baseline's of {baseline.averaged}; "
-            "choose another baseline, or name single types in `margins`"
-        )
-    changes = {}
-    for metric in margins:
-        for which, logged in (("the baseline", baseline), ("this run", run)):
-            if metric not in logged.metrics:
-                raise InputError(
-                    f"{which} has no metric {metric!r:.60}; name in `margins` only metrics that "
-                    "both have in MLflow, and remember that scores need labels"
-                )
-        before, after = baseline.metrics[metric], run.metrics[metric]
-        changes[metric] = f"{metric} went from {before:g} to {after:g}"
-    # Rounded, since 53.6 - 52.6 is a little over 1 in binary.
-    fallen = [
-        f"{changes[metric]}, past its margin of {margin:g}"
-        for metric, margin in margins.items()
-        if round(baseline.metrics[metric] - run.metrics[metric], 9) > margin
-    ]
-    if fallen:
-        raise RegressionError(f"worse than the baseline {baseline.name!r}: {'; '.join(fallen)}")
-    return f"Within the margins of {baseline.name!r}: {'; '.join(changes.values())}"

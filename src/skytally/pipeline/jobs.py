@@ -91,6 +91,8 @@ def _default_method_jobs(stage: str, root: Path, params: Params) -> Iterator[Job
     asked = layout.read_record(root / layout.COUNTS, Asked)
     plans = layout.planned_scenes(params, root)
     if stage == "learn":
+        if params.instruction.finder:
+            return
         engine = Engine(params, backends.Backends(params), ItemCache())
         examples = layout.given_examples(params, root)
         if lesson := engine.lesson(plans, asked.instruction, asked.counting, examples):

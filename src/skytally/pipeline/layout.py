@@ -1,9 +1,10 @@
 """Where the stages' files are, from the project's root, and how their own records are stored."""
 
+import datetime
 import json
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -20,12 +21,19 @@ from skytally.recognition.finder import Finder, read_finder
 from skytally.recognition.instruction import Instruction
 from skytally.recognition.planning import Plan, plan_scenes, scene_params
 
+if TYPE_CHECKING:
+    from skytally.imagery.areas import Areas
+
 FORMAT_VERSION = 1
 
 PARAMS = Path("params.yaml")
 DATA = Path("data")
 RESULTS = Path("results")
 DATA_DOCS = RESULTS / "data-docs"
+DATES = "dates.json"
+"""In the folder of a flow's data, each image's date."""
+NIGHT = Path("night")
+"""What a flow adds to its run in MLflow."""
 
 PRECISION = RESULTS / "precision.txt"
 IMAGE_LIST = RESULTS / "check/images.json"
@@ -46,11 +54,16 @@ METRICS = RESULTS / "evaluate/metrics.json"
 T = TypeVar("T")
 
 
+def data_folder(params: Params) -> Path:
+    return DATA / (params.dataset or "")
+
+
 def checked_images(params: Params, root: Path = Path()) -> list[Source]:
     """The images that the gate let through."""
     listed = read_json(produced(root / IMAGE_LIST))["images"]
-    folder, scene = root / DATA / "images", scene_params(params)
-    return [source_in(folder, image["name"], scene) for image in listed]
+    folder, scene = root / data_folder(params) / "images", scene_params(params)
+    dates = {i["name"]: datetime.date.fromisoformat(i["date"]) for i in listed if "date" in i}
+    return [source_in(folder, image["name"], scene, dates.get(image["name"])) for image in listed]
 
 
 def planned_scenes(params: Params, root: Path = Path()) -> list[Plan]:
@@ -62,6 +75,23 @@ def learned_finder(root: Path = Path()) -> Finder | None:
     """`None` for a method that learns nothing, and if no view can have objects."""
     produced(root / FINDER.parent)
     return read_finder(root / FINDER) if (root / FINDER).exists() else None
+
+
+def given_finder(params: Params, root: Path = Path()) -> Finder | None:
+    if (path := params.instruction.finder) is None:
+        return None
+    if not params.learns:
+        raise InputError(f"{PARAMS}: only the default method uses instruction.finder; empty it")
+    return read_finder(tracked_input(path, root))
+
+
+def given_zones(params: Params, root: Path = Path()) -> "Areas | None":
+    if (zones := params.zones).path is None:
+        return None
+    from skytally.imagery.areas import read_areas  # GDAL and PROJ are slow to import
+
+    path = tracked_input(zones.path, root)
+    return read_areas(path, zones.field, zones.layer, option="zones.layer")
 
 
 def given_examples(params: Params, root: Path = Path()) -> ExampleFile | None:

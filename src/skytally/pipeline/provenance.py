@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from collections.abc import Collection, Iterator, Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from skytally.params import Params
 from skytally.qa.text import first_few
 
 FLOW_TAGS = "SKYTALLY_FLOW_TAGS"
+NAME_START = "SKYTALLY_RUN_NAME"
+"""A flow's source and date."""
 
 _EXPERIMENT = "DVC_EXP_NAME"
 _MADE_UP_BY_DVC = re.compile(r"[a-z]{5}-[a-z]{4}")
@@ -50,6 +53,7 @@ def run_name(what: str, params: Params, sections: Collection[str], said: Collect
     ours, usual = (
         as_settings(p.model_dump(mode="json", include={*sections})) for p in (params, Params())
     )
+    what = f"{start}: {what}" if (start := os.environ.get(NAME_START)) else what
     changed = [f"{k}={ours[k][:30]}" for k in ours if ours[k] != usual.get(k) and k not in said]
     return what + (f" ({first_few(changed, 2)})" if changed else "") + (f" [{given}]" * bool(given))
 
@@ -57,7 +61,8 @@ def run_name(what: str, params: Params, sections: Collection[str], said: Collect
 def run_tags() -> dict[str, str]:
     """MLflow tags for the git commit, and for the experiment or flow that runs this stage."""
     experiment = {EXPERIMENT_TAG: os.environ[_EXPERIMENT]} if _EXPERIMENT in os.environ else {}
-    return _git_tags() | experiment | dict(json.loads(os.environ.get(FLOW_TAGS, "{}")))
+    of_the_flow = dict(json.loads(os.environ.get(FLOW_TAGS, "{}")))
+    return {"skytally.version": version("skytally")} | _git_tags() | experiment | of_the_flow
 
 
 def _git_tags() -> dict[str, str]:
@@ -66,6 +71,6 @@ def _git_tags() -> dict[str, str]:
         return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
     commit = os.environ.get("DVC_EXP_BASELINE_REV") or git("rev-parse", "--verify", "-q", "HEAD")
-    changed = git("status", "--porcelain", "--", "src", "dvc.yaml")
+    changed = git("status", "--porcelain", "--", "src", "plugins", "dvc.yaml")
     tags = {"mlflow.source.git.commit": commit, "code_changed": str(bool(changed)).lower()}
     return tags if commit else {}

@@ -15,7 +15,7 @@ from skytally.models.backends import Backends
 from skytally.params import QA_SECTIONS, Params
 from skytally.params.qa import FIXED, QAParams
 from skytally.pipeline.bookkeeping import timed, times_of
-from skytally.pipeline.layout import DATA, PARAMS, RESULTS, produced, tracked_input
+from skytally.pipeline.layout import PARAMS, RESULTS, data_folder, produced, tracked_input
 from skytally.pipeline.provenance import as_settings, data_hash, run_name, run_tags
 from skytally.qa.answer import answer_questions, file_stem
 from skytally.qa.ask import ask_from_labels
@@ -51,18 +51,19 @@ def qa_source(params: Params) -> None:
     # The files are DVC's. It shares their folder among several stages, so none is the main one.
     output = Output(FOLDER.root / "qa-source", "stage qa-source", SOURCE_FILES, overwrite=True)
     with output.staged() as staging:
-        check_labels(_origin(params.qa), params.source, QAFolder(staging, FOLDER.root))
+        origin = _origin(params.qa, data_folder(params))
+        check_labels(origin, params.source, QAFolder(staging, FOLDER.root))
 
 
-def _origin(params: QAParams) -> Origin:
+def _origin(params: QAParams, data: Path) -> Origin:
     if params.path and params.is_fixed:
         return Origin(tracked_input(params.path), FIXED, max_images=params.max_images)
     if (params.path is None) != (params.format is None):
         raise InputError(f"{PARAMS}: qa.path and qa.format go together; set both, or neither")
     if params.path and params.format:
         return Origin(tracked_input(params.path), params.format, max_images=params.max_images)
-    labels: Path | None = DATA / LABELS if (DATA / LABELS).exists() else None
-    return Origin(DATA / IMAGES, "coco" if labels else "none", labels, max_images=params.max_images)
+    labels: Path | None = data / LABELS if (data / LABELS).exists() else None
+    return Origin(data / IMAGES, "coco" if labels else "none", labels, max_images=params.max_images)
 
 
 def qa_ask(params: Params) -> None:
@@ -162,7 +163,7 @@ def qa_track(params: Params) -> None:
         name = run_name(said, params, QA_SECTIONS, _OF_THE_NAME)
         return Run(
             # The candidates of a named experiment share its name.
-            name=name if name.startswith(said) else f"{name}: {model}",
+            name=name if said in name else f"{name}: {model}",
             seconds=_seconds(ANSWERS / file, VERDICTS / file),
             dataset=data,
             params=settings,
@@ -173,9 +174,10 @@ def qa_track(params: Params) -> None:
 
 
 def _dataset(params: Params) -> Dataset:
-    name = Path(params.qa.path or DATA).stem
-    if not params.qa.path and (DATA / BENCHMARK).exists():
-        name = load_benchmark(DATA / BENCHMARK).name
+    data = data_folder(params)
+    name = Path(params.qa.path or data).stem
+    if not params.qa.path and (data / BENCHMARK).exists():
+        name = load_benchmark(data / BENCHMARK).name
     return Dataset(name=name, digest=sha256_of(produced(FOLDER.dataset)))
 
 

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,9 +40,17 @@ class Outcome:
 
 
 def reproduce(
-    workspace: Workspace, stage: str, variables: Mapping[str, str], outcome: Outcome, force: bool
+    workspace: Workspace,
+    stage: str,
+    variables: Mapping[str, str],
+    outcome: Outcome,
+    force: bool,
+    located: Callable[[str], str],
 ) -> None:
-    """Run `dvc repro` on one stage. Raise `StorageError` if another try may succeed."""
+    """Run `dvc repro` on one stage. Raise `StorageError` if another try may succeed.
+
+    Its warnings and errors go through `located`, since their paths start from the workspace.
+    """
     usage = workspace.root / "usage.txt"
     environment = {
         **os.environ,
@@ -67,7 +75,7 @@ def reproduce(
     )
     with process:
         try:
-            status, cause = _follow(process.stdout or (), outcome)
+            status, cause = _follow(process.stdout or (), outcome, located)
             failed = process.wait()
         except BaseException:  # a time-out or a cancellation, which the stage must not outlive
             with suppress(ProcessLookupError):
@@ -83,17 +91,19 @@ def reproduce(
         raise StorageError(f"{stage}: {cause}")
 
 
-def _follow(lines: Iterable[str], outcome: Outcome) -> tuple[int | None, str]:
+def _follow(
+    lines: Iterable[str], outcome: Outcome, located: Callable[[str], str]
+) -> tuple[int | None, str]:
     """Log the output. Return the stage's own exit status, and its last error line."""
     status, last = None, "failed without a word"
     for line in filter(None, map(str.rstrip, lines)):
         if exited := _EXIT.match(line):
             status = int(exited[1])
         elif ours := _OURS.match(line):
-            logger.log(logging.getLevelNamesMapping()[ours[1].upper()], "%s", ours[2])
-            last = ours[2]
+            last = located(ours[2])
+            logger.log(logging.getLevelNamesMapping()[ours[1].upper()], "%s", last)
             if ours[1] == "warning" and len(outcome.warnings) < _WARNINGS_KEPT:
-                outcome.warnings.append(ours[2])
+                outcome.warnings.append(last)
         elif not line.startswith("Use `dvc push`"):
             logger.info("%s", line)
             last = line

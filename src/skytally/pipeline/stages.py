@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from skytally.cache import digest
 from skytally.core.errors import InputError
 from skytally.core.files import replacing
 from skytally.core.labels import label_key
@@ -80,13 +81,16 @@ def check(params: Params) -> None:
     """The gate. No later stage starts unless it has written the image list and the labels."""
     from skytally.pipeline.data_gate import check_data  # Great Expectations is slow to import
 
-    counts = params.instruction.counts
+    counts, finder = params.instruction.counts, params.instruction.finder
     # dvc.yaml can't depend on a file that a setting may or may not name, so it depends on these.
     digests = {
         "given-counts.sha256": _digests([counts] if counts else []),
+        "finder.sha256": _digests([finder] if finder else []),
         "baseline-files.sha256": _digests(params.baseline.files),
     }
-    check_data(layout.DATA, layout.RESULTS / "check", layout.DATA_DOCS, params.scene)
+    zones = layout.given_zones(params)
+    digests["zones.sha256"] = f"{digest(zones.as_record()) if zones else 'none'}\n"
+    check_data(layout.data_folder(params), layout.RESULTS / "check", layout.DATA_DOCS, params.scene)
     digests["examples.sha256"] = _digests(_example_files(params))
     for name, lines in digests.items():
         (layout.RESULTS / "check" / name).write_text(lines, encoding="ascii")
@@ -113,6 +117,7 @@ def learn(params: Params) -> None:
         if not params.learns:
             return
         asked, plans = layout.read_record(layout.COUNTS, Asked), layout.planned_scenes(params)
+        engine.finder = layout.given_finder(params)
         engine.learn(plans, asked.instruction, asked.counting, layout.given_examples(params))
         if engine.marks:
             layout.write_record(layout.MARKS, Shown(tuple(engine.marks)))
@@ -176,9 +181,10 @@ def match(params: Params) -> None:
         earlier = map(fingerprints_of, MODEL_STAGES[:-1])
         result = replace(result, fingerprints=_same_models(*earlier, result.fingerprints))
         # The folder is DVC's, which deletes it before the stage runs.
-        output = result_output(layout.OBJECTS.parent, STAGE, sources, overwrite=True)
+        zones = layout.given_zones(params)
+        output = result_output(layout.OBJECTS.parent, STAGE, sources, bool(zones), overwrite=True)
         with output.staged() as staging:
-            write_outputs(result, asked.instruction, sources, staging, output.folder)
+            write_outputs(result, asked.instruction, sources, staging, output.folder, zones)
         layout.write_record(layout.STATISTICS, _statistics(result))
 
 
@@ -193,7 +199,7 @@ def count_in(root: Path, engine: Engine) -> Asked:
     check_baseline(params, instruction)
     if benchmark.classes:
         given_links(params.evaluate.mapping, "evaluate.mapping", scope)
-    given = _given_counts(root, params.instruction.counts, [source.name for source in sources])
+    given = _given_counts(root, params, [source.name for source in sources])
     counting = engine.count(plan_scenes(sources), instruction, given)
     if given is not None and instruction.setting == "open-subclass":
         counting = _within_parent(counting, scope, instruction.text)
@@ -276,10 +282,11 @@ def _a_model_reads_rules(params: Params) -> bool:
     return params.baseline.follows_rules and params.count.is_language_model and not counts_are_given
 
 
-def _given_counts(root: Path, path: str | None, names: list[str]) -> GivenCounts | None:
-    if path is None:
+def _given_counts(root: Path, params: Params, names: list[str]) -> GivenCounts | None:
+    if (path := params.instruction.counts) is None:
         return None
-    are_labels = Path(os.path.abspath(path)) == (layout.DATA / "labels.json").absolute()
+    labels = layout.data_folder(params) / "labels.json"
+    are_labels = Path(os.path.abspath(path)) == labels.absolute()
     return GivenCounts(root / (layout.LABELS if are_labels else path), names)
 
 

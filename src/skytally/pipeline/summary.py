@@ -1,13 +1,20 @@
 """A run on one page, in Markdown."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
 
 from skytally.cache.upkeep import FEATURES
 from skytally.core.usage import TOKENS
 from skytally.pipeline.flow_run import FlowRun
 from skytally.pipeline.jobs import calls_paid_api
+from skytally.pipeline.layout import NIGHT
 from skytally.pipeline.stage_process import Outcome
+from skytally.pipeline.watch.night import Night
+from skytally.pipeline.watch.report import PLOT, lines_of
+from skytally.pipeline.watch.series import Point
 from skytally.recognition.finder import FINDERS
 from skytally.recognition.proposals import MASKS
 
@@ -17,6 +24,7 @@ _HEADLINES = (
     *("generated", "kept", "removed"),
     *("questions", "accuracy_average", "accuracy_average_coverage", "meteor"),
 )
+_DATES_SHOWN, _FILES_SHOWN = 31, 20
 _OF_A_GATE = {"done": "gate passed", "unchanged": "gate passed earlier", "failed": "gate failed"}
 
 
@@ -27,10 +35,15 @@ def summary(run: FlowRun, error: str | None) -> str:
 def _parts(run: FlowRun, error: str | None) -> Iterator[str]:
     if error is not None:
         yield f"**Failed.** {_text(error)}"
+    if run.night and (plot := run.workspace.root / NIGHT / PLOT).exists():
+        yield from _night(run.night, plot)
+    if run.set_aside:
+        yield f"### Set aside: {len(run.set_aside)}"
+        yield "\n".join(f"- {_text(line)}" for line in run.set_aside[-_FILES_SHOWN:])
     for logged in run.logged:
         yield f"### {_text(logged.name)}\n\n[Open this run in MLflow]({logged.url})"
-        shown = [name for name in _HEADLINES if name in logged.metrics]
-        yield _table(("Figure", "Value"), ((name, f"{logged.metrics[name]:g}") for name in shown))
+        if shown := [name for name in _HEADLINES if name in logged.metrics]:
+            yield _table(("Figure", "Value"), ((x, f"{logged.metrics[x]:g}") for x in shown))
     if run.against_baseline:
         yield _text(run.against_baseline)
     if run.forecasts:
@@ -50,9 +63,34 @@ def _parts(run: FlowRun, error: str | None) -> Iterator[str]:
         )
     for stage, outcome in run.outcomes.items():
         yield from (f"Warning of {stage.name}: {_text(line)}" for line in outcome.warnings)
-    if run.kept_at:
+    if run.kept_as:
         yield f"To fetch its data and results: `skytally restore {run.id} --to DIR`"
     yield f"Workspace: {_text(str(run.workspace.root))}"
+
+
+def _night(night: Night, plot: Path) -> Iterator[str]:
+    yield from (f"**Alert.** {_text(alert.text)}" for alert in night.alerts)
+    yield from (f"No alert: {_text(line)}" for line in night.unchecked)
+    new = night.batch.new
+    yield f"### Counts by date\n\nNew images: {len(new)}. The counts are not audited."
+    yield f"![Counts by date](data:image/png;base64,{base64.b64encode(plot.read_bytes()).decode()})"
+    lines, points = lines_of(night), {(p.date, p.label, p.zone): p for p in night.points}
+    dates = sorted({date for date, _, _ in points}, reverse=True)[:_DATES_SHOWN]
+    yield _table(
+        ("Date", *(_text(f"{label} in {zone}" if zone else label) for label, zone in lines)),
+        ((date, *(_cell(points.get((date, *line))) for line in lines)) for date in dates),
+    )
+    if unlike := [image for image in new if image.unlike]:
+        yield f"### Unlike what the finder learned from: {len(unlike)}"
+        said = (f"{night.mirror.place_of(i.file)}: {', '.join(i.unlike)}" for i in unlike)
+        yield "\n".join(f"- {_text(line)}" for line in islice(said, _FILES_SHOWN))
+
+
+def _cell(point: Point | None) -> str:
+    if point is None or point.count is None:
+        return "failed" if point else "not searched"
+    notes = ["partial"] * (point.status == "partial") + ["unlike"] * bool(point.unlike)
+    return f"{point.count} ({', '.join(notes)})" if notes else str(point.count)
 
 
 def _paid(stage: str, run: FlowRun) -> str:

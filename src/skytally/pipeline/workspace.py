@@ -14,26 +14,14 @@ import networkx
 from dvc.config import Config
 from dvc.repo import Repo
 
-import skytally
-from skytally.core.errors import InputError
 from skytally.core.files import prepare_folder
 from skytally.core.storage import storage_errors
 from skytally.params import Params, save_params
+from skytally.pipeline.code import PACKAGE, REMOTE
 from skytally.pipeline.layout import DATA, PARAMS
+from skytally.pipeline.project import find_project
 
 logger = logging.getLogger(__name__)
-
-PACKAGE = Path(skytally.__file__).parent
-
-
-def find_project() -> Path:
-    """`SKYTALLY_PROJECT`, or else the current folder or the checkout that is installed."""
-    named = os.environ.get("SKYTALLY_PROJECT")
-    places = [Path(named)] if named else [Path.cwd(), PACKAGE.parents[1]]
-    for place in places:
-        if (place / "dvc.yaml").is_file():
-            return place.resolve()
-    raise InputError(f"{places[0]}: has no dvc.yaml; set SKYTALLY_PROJECT to SkyTally's folder")
 
 
 def enter_project() -> dict[str, str]:
@@ -83,11 +71,6 @@ class Workspace:
                 (self.root / name).mkdir()
                 if (self.project / name).is_dir():
                     shutil.copytree(self.project / name, self.root / name, dirs_exist_ok=True)
-            # The stages depend on the code that runs, wherever it is installed.
-            code = self.root / "src/skytally"
-            code.parent.mkdir(exist_ok=True)
-            code.unlink(missing_ok=True)
-            code.symlink_to(PACKAGE)
         save_params(params, self.root / PARAMS)
 
     def record_data(self) -> None:
@@ -140,3 +123,4 @@ def make_dvc_project(root: Path, project: Path) -> None:
     with Config(str(root / ".dvc")).edit() as config:
         config["core"] = {"no_scm": True, "analytics": False, "check_update": False}
         config["cache"] = {"dir": str(shared)}
+        config["remote"] = {REMOTE: {"url": str(PACKAGE)}}

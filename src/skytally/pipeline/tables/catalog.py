@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from skytally.core.errors import InputError
 from skytally.core.files import read_packaged_yaml
+from skytally.datasets.data_folder import IMAGES, LABELS
 from skytally.params import Params, load_params
 from skytally.params.qa import FIXED
 from skytally.params.section import Section
@@ -95,7 +96,7 @@ class Request:
 
 
 def lines_of(table: Table, request: Request, project: Params) -> Iterator[Line]:
-    """Of the `project`'s settings, only the question-answer set and its precision are taken."""
+    """Of the `project`'s settings, only its data sets and the questions' precision are taken."""
     _check(table, request)
     wanted = {*map(slug, request.rows)}
     figures = {name: iter(row.paper or repeat(None)) for name, row in table.rows.items()}
@@ -128,9 +129,12 @@ def _settings(
             "answer": load_params("paper").answer.model_dump(),
         }
         settings["precision"] = project.precision
+    else:
+        settings["dataset"] = data if (DATA / data / IMAGES).is_dir() else project.dataset
     if row.output:
         path = OUTPUTS / (slug(name) + (".json" if row.output == "results" else ""))
         settings |= {"baseline.method": row.output, "baseline.path": path.as_posix()}
+        settings["baseline.ids"] = (DATA / str(settings["dataset"] or "") / LABELS).as_posix()
         settings["evaluate.sweep"] = row.sweeps
     parts = catalog().parts
     for part in (*row.parts, *columns.parts):

@@ -46,13 +46,13 @@ class Experiments:
 
     def __init__(self) -> None:
         if not (Path("dvc.yaml").is_file() and Path(".dvc").is_dir() and Path(".git").exists()):
-            raise InputError(f"{Path.cwd()}: is not a git and DVC project; run this in SkyTally's")
+            raise InputError(f"{Path.cwd()}: is not a git and DVC project; run `skytally init .`")
         self._digest = cache(layout.content_digest)
 
     def name_of(self, run: Run) -> str:
         """For data that is not here now, that is the latest run with these settings, if any."""
         settings = run.params.model_dump(
-            mode="json", exclude=set() if run.is_qa else {*QA_SECTIONS}
+            mode="json", exclude={"dataset"} if run.is_qa else {"dataset", *QA_SECTIONS}
         )
         start = f"{run.words}-{digest(settings)[:6]}"
         if lack_of_data(run):
@@ -61,7 +61,7 @@ class Experiments:
             inputs = [dataset_file(Path(run.params.qa.path or "")).parent]
         else:
             inputs = [
-                *(layout.DATA / part for part in PARTS),
+                *(layout.data_folder(run.params) / part for part in PARTS),
                 *map(Path, run.params.baseline.files),
             ]
         inputs += PLUGINS.rglob("*.py")

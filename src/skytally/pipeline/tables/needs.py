@@ -14,7 +14,7 @@ from skytally.params import Params
 from skytally.params.qa import FIXED
 from skytally.params.section import is_plugin
 from skytally.pipeline.jobs import calls_paid_api
-from skytally.pipeline.layout import DATA, PARAMS
+from skytally.pipeline.layout import DATA, PARAMS, data_folder
 from skytally.pipeline.stages import instruction_of
 from skytally.pipeline.tables.catalog import Run
 from skytally.qa.answer import chat_model_of
@@ -43,16 +43,17 @@ def lack_of_data(run: Run) -> str | None:
         if run.params.qa.is_fixed and os.path.exists(run.params.qa.path or ""):
             return None
         return f"the data {FIXED}: put it under {DATA}/, and name its file in qa.path of {PARAMS}"
-    if imported_benchmark() == run.data:
+    if imported_benchmark(data_folder(run.params)) == run.data:
         return None
     options = {"dior": "dior --split val", "dior-test": "dior --split test"}.get(run.data, run.data)
-    return f"the data {run.data}: run `skytally data import DIR --benchmark {options} --replace`"
+    command = f"skytally data import DIR --benchmark {options} --to {DATA / run.data}"
+    return f"the data {run.data}: run `{command}`"
 
 
-def imported_benchmark() -> str | None:
-    if not all((DATA / part).exists() for part in (BENCHMARK, IMAGES, LABELS)):
+def imported_benchmark(data: Path) -> str | None:
+    if not all((data / part).exists() for part in (BENCHMARK, IMAGES, LABELS)):
         return None
-    name, stems = load_benchmark(DATA / BENCHMARK).name, (p.stem for p in (DATA / IMAGES).iterdir())
+    name, stems = load_benchmark(data / BENCHMARK).name, (p.stem for p in (data / IMAGES).iterdir())
     numbers = (int(stem) for stem in stems if stem.isdecimal())
     is_test = name == "dior" and min(numbers, default=0) > _LAST_OF_DIORS_TRAINVAL
     return "dior-test" if is_test else name
@@ -99,7 +100,7 @@ def paid_calls(runs: Iterable[Run]) -> tuple[int, bool]:
             at_most += stages and stages * len(params.answer.candidates) * _questions(params)
         elif calls_paid_api("count", params):
             # Runs that ask alike miss the same entries, and so are counted once.
-            instruction = instruction_of(params, load_benchmark(DATA / BENCHMARK))
+            instruction = instruction_of(params, load_benchmark(data_folder(params) / BENCHMARK))
             engine = Engine(params, Backends(params), replies, quiet=True)
             engine.count(_plans(params), instruction, None)
         elif calls_paid_api("match", params):
@@ -109,7 +110,7 @@ def paid_calls(runs: Iterable[Run]) -> tuple[int, bool]:
 
 
 def _plans(params: Params) -> list[Plan]:
-    return plan_scenes(find_sources(DATA / IMAGES, scene_params(params)))
+    return plan_scenes(find_sources(data_folder(params) / IMAGES, scene_params(params)))
 
 
 def _questions(params: Params) -> int:

@@ -1,4 +1,4 @@
-"""The part of an answer that still holds at its end: what it names as its answer, or corrects to."""
+"""The part of an answer that holds at its end: what it names as its answer, or corrects to."""
 
 import re
 from collections.abc import Iterator

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from prefect import Task, get_client, get_run_logger
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
+from prefect.client.schemas.actions import (
+    GlobalConcurrencyLimitCreate,
+    GlobalConcurrencyLimitUpdate,
+)
 from prefect.client.schemas.objects import State, TaskRun
 from prefect.concurrency.sync import concurrency
 from prefect.exceptions import MissingContextError, ObjectNotFound, PrefectHTTPStatusError
@@ -22,10 +25,12 @@ if TYPE_CHECKING:
     from distributed import Client
 
 PAID_API_LIMIT = "skytally-paid-api"
+_LEASE_SECONDS = 60
+"""The shortest that Prefect allows. A holder renews it, and a killed one's runs out."""
 RETRY_DELAYS = [2.0, 20.0, 120.0]
 _SPREAD_STAGES = ("count", "learn", "propose", "embed", "qa-describe", "qa-answer")
 
-logger = logging.getLogger("skytally.flows")
+logger = logging.getLogger(__name__)
 
 
 def as_task(name: str, step: Callable[[], None], timeout_hours: float, retry: bool = True) -> None:
@@ -46,7 +51,7 @@ def as_task(name: str, step: Callable[[], None], timeout_hours: float, retry: bo
     )()
 
 
-def prepare(run: FlowRun, source: str, dask_scheduler: str | None) -> None:
+def prepare(run: FlowRun, dask_scheduler: str | None) -> None:
     """Settle the precision where the models will run, and fill the workspace."""
     if dask_scheduler and run.params.precision == "auto":
         from skytally.pipeline.cluster import with_workers_precision
@@ -54,7 +59,7 @@ def prepare(run: FlowRun, source: str, dask_scheduler: str | None) -> None:
         with _cluster(dask_scheduler) as client:
             run.params = with_workers_precision(client, run.params)
     run.params = with_local_precision(run.params)
-    run.prepare(source)
+    run.prepare()
 
 
 def run_stage(run: FlowRun, stage: Stage, dask_scheduler: str | None) -> None:
@@ -94,6 +99,13 @@ def _may_pass(task: Task[Any, Any], task_run: TaskRun, state: State[Any]) -> boo
     return isinstance(state.data, StorageError)
 
 
+def free_the_paid_slot() -> None:
+    """For a server that has just started, whose database may count a slot that nobody holds."""
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        change = GlobalConcurrencyLimitUpdate(active_slots=0)
+        client.update_global_concurrency_limit(PAID_API_LIMIT, change)
+
+
 @contextmanager
 def _turn_at_the_api() -> Iterator[None]:
     with get_client(sync_client=True) as client:
@@ -104,7 +116,7 @@ def _turn_at_the_api() -> Iterator[None]:
                 limit = GlobalConcurrencyLimitCreate(name=PAID_API_LIMIT, limit=1)
                 client.create_global_concurrency_limit(limit)
     logger.info("Waiting for a turn at the paid API.")
-    with concurrency(PAID_API_LIMIT, strict=True):
+    with concurrency(PAID_API_LIMIT, lease_duration=_LEASE_SECONDS, strict=True):
         yield
 
 

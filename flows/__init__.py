@@ -1,1 +1,0 @@
-"""SkyTally's Prefect flows, and the services that run them on one machine."""

@@ -1,0 +1,1 @@
+"""Prefect: the flows, their alerts, and the local servers and workers."""

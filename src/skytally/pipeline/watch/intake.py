@@ -1,0 +1,206 @@
+"""Choosing a night's batch: the new images, and the sheets of their date that they touch."""
+
+import datetime
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import shapely
+
+from skytally.datasets.data_folder import IMAGES
+from skytally.imagery.dates import has_unclear_date
+from skytally.imagery.locations import is_sidecar_name
+from skytally.imagery.scenes import find_scenes
+from skytally.imagery.sheets import ConflictError
+from skytally.imagery.sources import source_in
+from skytally.params.recognition import SceneParams
+from skytally.pipeline.sync import Mirror
+from skytally.pipeline.watch.inspection import by_name, inspect
+from skytally.pipeline.watch.ledger import Image, Ledger
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Batch:
+    new: list[Image] = field(default_factory=list)
+    again: list[Image] = field(default_factory=list)
+    """Counted before, and now with the new ones."""
+    aside: list[Image] = field(default_factory=list)
+
+    @property
+    def images(self) -> list[Image]:
+        return [*self.new, *self.again]
+
+
+class Intake:
+    """Brings a ledger up to date with its source, but for the counts."""
+
+    def __init__(self, mirror: Mirror, ledger: Ledger, scene: SceneParams) -> None:
+        self._mirror, self._ledger, self._scene = mirror, ledger, scene
+        self._parts = _with_sidecars(mirror.files)
+
+    def files_of(self, images: Iterable[Image]) -> set[str]:
+        """From `data/`, with their sidecars."""
+        return {part for image in images for part in self._parts[image.file]}
+
+    def take(self, first_seen: dict[str, datetime.date], is_whole: bool) -> Batch:
+        """If it `is_whole`, the batch is all of the source, and its faults are left to the gate."""
+        ledger = self._ledger
+        stamps = {
+            file: " ".join(self._mirror.files[part].stamp for part in parts)
+            for file, parts in self._parts.items()
+        }
+        changed = [file for file, stamp in stamps.items() if ledger.stamps.get(file) != stamp]
+        names = [part for file in changed for part in self._parts[file]]
+        skipped = self._mirror.fetch(names, may_skip=not is_whole)
+        ledger.stamps = {f: s for f, s in stamps.items() if not skipped.keys() & self._parts[f]}
+        arrived = self._inspect(changed, skipped, first_seen)
+
+        known = {(image.name, image.sha256) for image in ledger.images if image.error is None}
+        batch = Batch()
+        for image in arrived:
+            if (image.name, image.sha256) not in known:
+                (batch.aside if image.error and not is_whole else batch.new).append(image)
+        # A failure is history once its file has changed or gone.
+        unchanged = stamps.keys() - {*changed}
+        old = [image for image in ledger.images if not image.error or image.file in unchanged]
+        if is_whole:
+            latest = {image.name: image for image in old if image.file in stamps}
+            replaced = {image.name for image in batch.new}
+            batch.again = [image for name, image in latest.items() if name not in replaced]
+            old = []
+        else:
+            old = self._with_neighbours(batch, old, {i.name: i.sha256 for i in arrived})
+        self._mirror.fetch(self.files_of(batch.again))
+        ledger.images = [*old, *batch.images, *batch.aside]
+        for image in batch.aside:
+            place = self._mirror.place_of(image.file)
+            logger.warning("%s: %s. It is set aside until it changes", place, image.error)
+        return batch
+
+    def _inspect(
+        self, files: Sequence[str], skipped: Mapping[str, str], first_seen: dict[str, datetime.date]
+    ) -> list[Image]:
+        # An upload that was cut short is of the day that it began.
+        begun = {image.file: image.date for image in self._ledger.images if image.error}
+        images, unclear = list[Image](), []
+        for file in files:
+            path, own_name = f"{IMAGES}/{file}", self._mirror.files[f"{IMAGES}/{file}"].name
+            if cause := next((skipped[p] for p in self._parts[file] if p in skipped), None):
+                found = [by_name(file, own_name, cause)]
+            else:
+                found = list(inspect(self._mirror.data / path, own_name, self._scene))
+            for image in found:
+                if image.dated_by == "first seen":
+                    image.date = begun.get(file, image.date)
+                    if not image.error:
+                        image.date = first_seen.setdefault(image.sha256, image.date)
+                    unclear += [own_name] * has_unclear_date(own_name)
+            images += found
+        if unclear:
+            logger.warning(
+                "%s: day and month can't be told apart in %d names such as this, so those images "
+                "are dated by when they were first seen; write dates as 2026-05-31",
+                *(unclear[0], len(unclear)),
+            )
+        return images
+
+    def _with_neighbours(
+        self, batch: Batch, old: list[Image], current: Mapping[str, str]
+    ) -> list[Image]:
+        """Add to the batch the scenes that it touches. Return the old images that stand."""
+        latest = {image.name: image.sha256 for image in old} | dict(current)
+
+        def is_there(image: Image) -> bool:
+            return image.file in self._parts and latest[image.name] == image.sha256
+
+        while True:
+            new = batch.new
+            namesakes, copies = ({(i.date, getattr(i, k)) for i in new} for k in ("name", "sha256"))
+            dates = {image.date for image in new}
+            rivals = [image for image in old if image.date in dates and image.error is None]
+            touched = _touching(rivals, new)
+            scenes = {(image.date, image.scene or image.name) for image in touched}
+            batch.again = [
+                image.model_copy()
+                for image in rivals
+                if (image.date, image.scene or image.name) in scenes and is_there(image)
+            ]
+            self._mirror.fetch(self.files_of(batch.again))
+            if not self._set_a_conflict_aside(batch):
+                break
+        # A file that has gone keeps its counts, unless a new one of its date takes its place.
+        replaced = {id(image) for image in touched} | {
+            id(image)
+            for image in rivals
+            if (image.date, image.name) in namesakes
+            or ((image.date, image.sha256) in copies and not is_there(image))
+            or ((image.date, image.scene or image.name) in scenes and is_there(image))
+        }
+        return [image for image in old if id(image) not in replaced]
+
+    def _set_a_conflict_aside(self, batch: Batch) -> bool:
+        """Two passes on one day are neither one scene, nor two dates. Whether there was such."""
+        folder, placed = self._mirror.data / IMAGES, [i for i in batch.images if i.bounds]
+        try:
+            find_scenes([source_in(folder, i.name, self._scene, i.date) for i in placed])
+        except ConflictError as conflict:
+            if not (suspects := [image for image in batch.new if image.name in conflict.names]):
+                raise
+            image = max(suspects, key=lambda image: image.name)
+            (other,) = {*conflict.names} - {image.name}
+            image.error = (
+                f"overlaps {other} and differs there, though both are of {image.date}; put each "
+                "one's date in its name, or set scene.sheets to merge or separate"
+            )
+            batch.new.remove(image)
+            batch.aside.append(image)
+            return True
+        return False
+
+
+def set_unreadable_aside(mirror: Mirror, scene: SceneParams) -> list[str]:
+    """Sync all that opens of a source that is not a benchmark. Return a line for each other."""
+    record = mirror.root / "inspected.json"
+    each_alone = scene.model_copy(update={"sheets": "separate"})
+    intake = Intake(mirror, ledger := Ledger.read(record), each_alone)
+    intake.take({}, is_whole=False)
+    ledger.images = failed = [image for image in ledger.images if image.error]
+    ledger.write(record)
+    lines = [f"{mirror.place_of(image.file)}: {image.error}" for image in failed]
+    for name in intake.files_of(failed):
+        del mirror.files[name]
+    mirror.sync()
+    return lines
+
+
+def _with_sidecars(names: Collection[str]) -> dict[str, list[str]]:
+    """For each file in `images/` that is no sidecar, its own name and theirs, from `data/`."""
+    inside = [name for name in names if name.startswith(f"{IMAGES}/")]
+    by_start = defaultdict(list)
+    for name in filter(is_sidecar_name, inside):
+        parts = name.split(".")
+        for kept in range(max(1, len(parts) - 2), len(parts)):
+            by_start[".".join(parts[:kept])].append(name)
+    return {
+        name.removeprefix(f"{IMAGES}/"): [
+            name,
+            *sorted({*by_start.get(name, ()), *by_start.get(name.rpartition(".")[0], ())}),
+        ]
+        for name in inside
+        if not is_sidecar_name(name)
+    }
+
+
+def _boxes(images: Sequence[Image]) -> list[shapely.Polygon]:
+    return [shapely.box(*image.bounds) for image in images if image.bounds]
+
+
+def _touching(old: Sequence[Image], new: Sequence[Image]) -> list[Image]:
+    old, new = ([image for image in images if image.bounds] for images in (old, new))
+    if not (old and new):
+        return []
+    pairs = shapely.STRtree(_boxes(new)).query(_boxes(old)).T.tolist()
+    return [old[index] for index in sorted({o for o, n in pairs if old[o].date == new[n].date})]
