@@ -1,6 +1,7 @@
 """What `skytally up` and `down` run, with a real server and workers."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -81,7 +82,8 @@ def test_a_scheduled_night_reaches_mlflow_and_the_webhook_and_a_restart_blocks_n
             assert (run.state_name, run.auto_scheduled) == ("Completed", True)
             (page,) = [one.data for one in client.read_artifacts() if one.key == "recognition"]
             assert "| 2026-05-01 | 5 (partial) | 3 | 2 |" in page
-            assert "drop/2026-05-01-b.tif: " in page
+            (aside,) = [line for line in page.splitlines() if "drop/2026-05-01-b.tif: " in line]
+            assert "workspaces" not in aside
 
             (alert,) = eventually(lambda: hook.requests)
             assert alert["text"] == "drop: ship in North basin on 2026-05-01: 3, more than 2"
@@ -92,7 +94,7 @@ def test_a_scheduled_night_reaches_mlflow_and_the_webhook_and_a_restart_blocks_n
             assert 'a" &lt;b>' in failure["text"]
 
             get = f"http://127.0.0.1:{mlflow}/api/2.0/mlflow/runs/get?run_id="
-            with urlopen(get + page.partition("/runs/")[2][:32]) as reply:
+            with urlopen(get + re.search(r"/runs/(\w{32})", page)[1]) as reply:
                 logged = reply.read().decode()
             assert f"127.0.0.1:{prefect}/runs/flow-run/{run.id}" in logged
             assert "new.ship.North basin" in logged

@@ -41,7 +41,7 @@ def inspect(path: Path, name_in_source: str, scene: SceneParams) -> Iterator[Ima
             valid = width * height * (1 - image.look.missing)
             image.area, image.bounds = valid * (image.look.resolution or 1) ** 2, _bounds(source)
         except ImageError as error:
-            image.error = str(error)
+            image.error = str(error).replace(str(path), name_in_source)  # the copy will be gone
         yield image
 
 
