@@ -43,7 +43,7 @@ def scaling(home: Path) -> None:
 
     team, seconds = team_with(IMAGES, home), {}
     with team.running() as run:
-        for stage in ("check", "count", "learn"):
+        for stage in ("code", "check", "precision", "count", "learn"):
             run.run(stage_of(run, stage))
         for workers in (1, 4, 8):
             shutil.rmtree(team.home / "cache", ignore_errors=True)
