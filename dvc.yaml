@@ -8,7 +8,7 @@ stages:
     desc: A digest of the code of each stage, so that an upgrade reruns only those that it changes.
     cmd: ${stage} code
     deps:
-      - remote://skytally-code  # the installed package; `skytally init .` tells DVC where it is
+      - remote://skytally-code/..  # the installed package; `skytally init .` tells DVC where it is
     outs:
       - results/code
 

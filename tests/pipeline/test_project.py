@@ -74,7 +74,9 @@ def test_an_upgrade_changes_the_digests_of_the_stages_that_run_its_code(tmp_path
         return {path.stem: path.read_text() for path in (root / "results/code").iterdir()}
 
     assert run("skytally", "init", "project", cwd=tmp_path).returncode == 0
-    before = digests()
+    before, files = digests(), sorted(installed.rglob("*.py"))
+    run("dvc", "gc", "--workspace", "--cloud", "--force", "--remote", "skytally-code")
+    assert sorted(installed.rglob("*.py")) == files
     with (installed / "evaluation/metrics.py").open("a") as file:
         file.write("# upgraded\n")
     assert "is of other code than" in run("skytally", "stage", "evaluate").stderr

@@ -11,6 +11,9 @@ from skytally.pipeline.layout import RESULTS
 PACKAGE = Path(skytally.__file__).parent
 REMOTE = "skytally-code"
 """By way of a remote, `dvc.yaml` and `dvc.lock` name the package without a machine's path."""
+MARKER = "py.typed"
+"""The remote is this file, and the stage depends on its parent. Were it the package's folder,
+`dvc gc` could take `qa/` for a folder of hashes, and empty it."""
 
 
 def code_of_stages() -> dict[str, list[Path]]:

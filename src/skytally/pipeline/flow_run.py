@@ -103,7 +103,9 @@ class FlowRun:
         self.outcomes = {stage: Outcome() for stage in workspace.stages_up_to(self.target)}
 
     def _begin_night(self, params: Params) -> Night:
-        prepare_folder(folder := self.workspace.runs / "watch" / digest(self.source)[:16])
+        # The series outlives a move of the project, and a new password.
+        place = self.mirror.shown.removeprefix(f"{self.workspace.project}/")
+        prepare_folder(folder := self.workspace.runs / "watch" / digest(place)[:16])
         self.locks.close()  # of an earlier try
         # Two runs at once would each lose the other's night.
         self.locks.enter_context(FileLock(folder / ".lock", thread_local=False))

@@ -13,7 +13,7 @@ from skytally.core.errors import InputError
 from skytally.core.files import prepare_folder, replacing
 from skytally.core.storage import storage_errors
 from skytally.params import load_params, save_params
-from skytally.pipeline.code import PACKAGE, REMOTE
+from skytally.pipeline.code import MARKER, PACKAGE, REMOTE
 from skytally.pipeline.layout import PARAMS
 
 SKYTALLYS_FILES = ("dvc.yaml", "flows/pipelines.py", "prefect.toml")
@@ -83,9 +83,11 @@ def _set_up_git_and_dvc(root: Path) -> None:
         if is_new:
             shared["core"] |= {"analytics": False, "check_update": False}
         # Without any, a fresh clone could not even pull.
-        shared["remote"].setdefault(REMOTE, {"url": os.path.relpath(root / "src/skytally")})
+        shared["remote"].setdefault(
+            REMOTE, {"url": os.path.relpath(root / "src/skytally" / MARKER)}
+        )
     with config.edit("local") as local:
-        local["remote"][REMOTE] = {"url": str(PACKAGE)}
+        local["remote"][REMOTE] = {"url": str(PACKAGE / MARKER)}
     # An experiment starts from a commit.
     if not git("rev-parse", "--verify", "HEAD"):
         git("add", ".dvc", ".gitignore", "data.dvc", str(PARAMS), *SKYTALLYS_FILES, *USERS_FILES)

@@ -73,9 +73,11 @@ class Mirror:
             self._copied = read_record(root / "copied.json", _Copied)
         self._before = dict(self._copied.stamps)
 
-    def fetch(self, names: Iterable[str], may_skip: bool = False) -> dict[str, str]:
+    def fetch(
+        self, names: Iterable[str], may_skip: bool = False, known_bad: Collection[str] = ()
+    ) -> dict[str, str]:
         """Copy those that changed. If it `may_skip` single files, return why each was skipped."""
-        stamps, skipped = self._copied.stamps, {}
+        stamps, skipped, denied = self._copied.stamps, {}, []
 
         def copy(name: str) -> None:
             file = self.files[name]
@@ -89,6 +91,8 @@ class Mirror:
                 ):
                     raise
                 skipped[name] = str(error).removeprefix(f"{file.place}: ")
+                if isinstance(error.__context__, PermissionError) and name not in known_bad:
+                    denied.append(name)
 
         changed = [
             name
@@ -101,8 +105,8 @@ class Mirror:
         finally:
             pool.shutdown(cancel_futures=True)
             write_record(self.root / "copied.json", self._copied)
-        if len(skipped) == len(changed) > 1:
-            raise StorageError(f"{self.shown}: {skipped[changed[0]]}")
+        if len(skipped) == len(changed) and len(denied) > 1:  # so it is no single file's fault
+            raise StorageError(f"{self.shown}: {skipped[denied[0]]}")
         return skipped
 
     def keep_only(self, names: Collection[str]) -> int:

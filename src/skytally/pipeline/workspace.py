@@ -17,7 +17,7 @@ from dvc.repo import Repo
 from skytally.core.files import prepare_folder
 from skytally.core.storage import storage_errors
 from skytally.params import Params, save_params
-from skytally.pipeline.code import PACKAGE, REMOTE
+from skytally.pipeline.code import MARKER, PACKAGE, REMOTE
 from skytally.pipeline.layout import DATA, PARAMS
 from skytally.pipeline.project import find_project
 
@@ -123,4 +123,4 @@ def make_dvc_project(root: Path, project: Path) -> None:
     with Config(str(root / ".dvc")).edit() as config:
         config["core"] = {"no_scm": True, "analytics": False, "check_update": False}
         config["cache"] = {"dir": str(shared)}
-        config["remote"] = {REMOTE: {"url": str(PACKAGE)}}
+        config["remote"] = {REMOTE: {"url": str(PACKAGE / MARKER)}}

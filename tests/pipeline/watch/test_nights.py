@@ -2,11 +2,13 @@
 
 import datetime
 import os
+import shutil
 
 import numpy as np
 import pytest
 import rasterio
 from PIL import Image
+from rasterio.transform import from_origin
 
 import skytally
 from skytally.integrations.tracking import read_run
@@ -14,6 +16,7 @@ from skytally.pipeline import layout
 from skytally.pipeline.watch import inspection
 from tests.fakes import scene
 from tests.pipeline.watch.harbour import fly, ground, read_table
+from tests.rasters import UTM, write_scene
 
 
 def names(images):
@@ -87,17 +90,18 @@ def test_a_night_costs_only_its_own_images_even_with_no_cache(harbour, models, m
 def test_an_undated_file_keeps_the_day_on_which_it_was_first_seen(harbour, monkeypatch):
     on_day(monkeypatch, 1)
     fly(latest := harbour.source / "latest.tif", ground(3, 2))
-    (photo := harbour.source / "photo.png").write_bytes(b"\x89PNG, cut short")
+    Image.fromarray(scene("blue")).save(photo := harbour.source / "photo.png")
+    photo.write_bytes((whole := photo.read_bytes())[:60])
     harbour.night()
 
     on_day(monkeypatch, 2)
-    Image.fromarray(scene("blue")).save(photo)
+    photo.write_bytes(whole)
     os.utime(latest, (0, 0))
     assert names(harbour.night().batch.images) == ["photo.png"]
     assert harbour.series()[1, ""] == "6"
 
     on_day(monkeypatch, 3)
-    photo.rename(harbour.source / "renamed.png")
+    shutil.copy(photo.rename(harbour.source / "renamed.png"), harbour.source / "renamed (1).png")
     fly(latest, ground(1, 1))
     harbour.night()
     assert {key: count for key, count in harbour.series().items() if not key[1]} == {
@@ -115,33 +119,75 @@ def test_tags_come_before_the_name_and_two_passes_of_a_day_are_not_added_up(harb
     assert "overlaps a_2026-05-01.tif and differs there" in aside.error
     series = harbour.series()
     assert (series[1, ""], series[1, "North"], series[9, ""]) == ("3 partial", "3", "1")
+    (harbour.source / "a_2026-05-01.tif").unlink()
+    harbour.night()
+    assert harbour.series()[1, ""] == "5"
+
+
+def test_a_name_that_is_corrected_moves_its_counts(harbour, monkeypatch, caplog):
+    on_day(monkeypatch, 4)
+    unclear = fly(harbour.source / "03-05-2026.tif", ground(3, 2))
+    harbour.night()
+    assert "day and month can't be told apart" in caplog.text
+    unclear.rename(harbour.source / "2026-05-03.tif")
+    harbour.night()
+    assert harbour.series() == {(3, ""): "5", (3, "North"): "3", (3, "South"): "2"}
+
+
+def test_a_sheet_that_has_gone_keeps_its_counts_beside_a_late_one(harbour):
+    west = fly(harbour.source / "2026-05-01_w.tif", ground(6, 1), right=120)
+    harbour.night()
+    west.unlink()
+    fly(harbour.source / "2026-05-01_e.tif", ground(6, 1), left=120)
+    harbour.night()
+    assert harbour.series() == {(1, ""): "7", (1, "North"): "6", (1, "South"): "1"}
+
+
+def test_other_ground_is_no_fall_and_an_undated_file_hides_no_alert(harbour):
+    rules = [{"above": 3}, {"below": 3}, {"down_by": 0.3, "zone": "North basin"}]
+    harbour.settings["alerts.rules"] = [{"label": "ship", **rule} for rule in rules]
+    fly(harbour.source / "2026-05-01.tif", ground(4, 1), right=96)
+    Image.fromarray(scene("blue", "blue", "blue")).save(harbour.source / "logo.png")
+    assert [alert.condition for alert in harbour.night().alerts] == ["above 3"]
+    fly(harbour.source / "2026-05-02.tif", ground(4, 1), left=96)
+    night = harbour.night()
+    assert (night.alerts, len(night.unchecked)) == ([], 2)
 
 
 def test_a_night_with_nothing_but_a_corrupt_file_is_failed_and_not_zero(harbour):
     harbour.settings["alerts.rules"] = [{"label": "ship", "below": 2, "down_by": 0.3}]
     first_night(harbour)
     (broken := harbour.source / "2026-05-02.tif").write_bytes(b"")
-    (harbour.source / "2026-05-02.png").symlink_to(harbour.home / "nowhere")
+    for link in (links := [harbour.source / f"2026-05-02-{n}.png" for n in "ab"]):
+        link.symlink_to(harbour.home / "nowhere")
+    write_scene(
+        nowhere := harbour.source / "2026-05-02-c.tif",
+        ground(1, 1),
+        **UTM | {"transform": from_origin(9e9, 9e10, 0.5, 0.5)},
+    )
     (harbour.source / "README").write_text("No image.")
     night = harbour.night()
-    assert (len(night.batch.aside), night.alerts, harbour.series()[2, ""]) == (2, [], "failed")
+    assert (len(night.batch.aside), night.alerts, harbour.series()[2, ""]) == (4, [], "failed")
     assert "new.ship" not in read_run(harbour.root / layout.NIGHT).metrics
     rows = read_table(harbour.root / layout.NIGHT / "artifacts/counts.csv")
-    assert [(row["count"], row["status"]) for row in rows[2:]] == [("", "failed")] * 2
+    assert [(row["count"], row["status"]) for row in rows[2:]] == [("", "failed")] * 4
+    assert len(harbour.night().batch.aside) == 2
 
-    broken.unlink()
-    (harbour.source / "2026-05-02.png").unlink()
+    for file in (broken, nowhere, *links):
+        file.unlink()
     harbour.night()
     assert (2, "") not in harbour.series()
 
 
-def test_a_world_file_that_comes_late_places_its_image(harbour):
+def test_a_world_file_that_comes_late_places_its_image(harbour, monkeypatch):
+    on_day(monkeypatch, 1)
     harbour.settings["scene.crs"] = "EPSG:32633"
     harbour.source.mkdir()
-    Image.fromarray(ground(3, 2)).save(harbour.source / "2026.05.01.png")
+    Image.fromarray(ground(3, 2)).save(harbour.source / "port.v2.png")
     harbour.night()
     assert harbour.series() == {(1, ""): "5"}
-    (harbour.source / "2026.05.01.pgw").write_text("0.5\n0\n0\n-0.5\n600000.25\n4999999.75\n")
+    on_day(monkeypatch, 2)
+    (harbour.source / "port.v2.pgw").write_text("0.5\n0\n0\n-0.5\n600000.25\n4999999.75\n")
     harbour.night()
     assert harbour.series() == {(1, ""): "5", (1, "North"): "3", (1, "South"): "2"}
 

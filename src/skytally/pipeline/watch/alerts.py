@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+import shapely
+
 from skytally.core.errors import InputError
 from skytally.imagery.vectors import name_key
 from skytally.params.project import Rule
@@ -14,6 +16,7 @@ from skytally.recognition.vocabulary import class_named
 
 _COMPARABLE_SHARE = 0.9
 """Of the ground that was searched on the other date."""
+_DATES_THAT_ARE_USUAL = 30
 _TYPED_FRACTION = 0.004
 """A fall by exactly a third meets 0.33, and 0.334 too."""
 
@@ -82,9 +85,9 @@ def _met(rule: Rule, point: Point, earlier: Sequence[Point]) -> Iterator[tuple[A
     if rule.above is not None and count > rule.above:
         yield Alert(point, f"above {rule.above}", f"more than {rule.above}"), True
     if rule.below is not None and count < rule.below:
-        is_sound = point.status == "ok" or (
-            bool(earlier) and all(_covers(point, other) for other in earlier)
-        )
+        usual = earlier[-_DATES_THAT_ARE_USUAL:]
+        is_sound = 2 * sum(_covers(point, other) for other in usual) > len(usual)
+        is_sound |= point.status == "ok" and (point.zone is not None or not usual)
         alert = Alert(point, f"below {rule.below}", f"fewer than {rule.below}")
         yield alert, is_sound and not point.unlike
     # A cloudy or half-flown night in between must not hide a change.
@@ -102,4 +105,10 @@ def _met(rule: Rule, point: Point, earlier: Sequence[Point]) -> Iterator[tuple[A
 
 
 def _covers(point: Point, other: Point) -> bool:
-    return point.searched >= _COMPARABLE_SHARE * other.searched
+    """Whether nearly all the ground that was searched on the other date was on this one."""
+    if point.searched < _COMPARABLE_SHARE * other.searched:
+        return False
+    if (point.zone is not None and point.status == "ok") or not (point.bounds and other.bounds):
+        return True
+    own, theirs = (shapely.union_all([shapely.box(*b) for b in p.bounds]) for p in (point, other))
+    return (own & theirs).area >= _COMPARABLE_SHARE * theirs.area

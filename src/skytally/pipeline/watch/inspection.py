@@ -1,6 +1,7 @@
 """A new file's images, read from end to end: whether they are whole, their dates and looks."""
 
 import datetime
+import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,10 +28,12 @@ def inspect(path: Path, name_in_source: str, scene: SceneParams) -> Iterator[Ima
     """Yield each of the file's images, or none if it is no image. An undated one is of today."""
     if not is_image_file(path):
         return
-    sha256 = digest([sha256_of(file) for file in (path, *sidecars_of(path))])
+    sidecars = digest([*map(sha256_of, sidecars_of(path))])
+    content = {"sha256": sha256_of(path), "size": path.stat().st_size, "sidecars": sidecars}
     for source in find_sources(path, scene):
-        image = by_name(path.name, name_in_source).model_copy(update={"name": source.name})
-        image.sha256 = sha256
+        image = by_name(path.name, name_in_source).model_copy(
+            update=content | {"name": source.name}
+        )
         with suppress(ImageError), opened(str(path), path) as file:  # GDAL may not know the format
             tags = file.tags() | file.tags(ns="EXIF") | file.tags(ns="IMAGERY")
             if date := date_in_tags(tags):
@@ -51,11 +54,20 @@ def by_name(file: str, name_in_source: str, error: str | None = None) -> Image:
     return Image(
         name=file,
         file=file,
-        sha256="",
         date=date or today(),
         dated_by="name" if date else "first seen",
         error=error,
     )
+
+
+def completes(path: Path, part: Image) -> bool:
+    """Whether the file begins with all that had been uploaded of it."""
+    hashed, left = hashlib.sha256(), part.size
+    with path.open("rb") as file:
+        while left and (chunk := file.read(min(left, 1 << 24))):
+            hashed.update(chunk)
+            left -= len(chunk)
+    return not part.size or hashed.hexdigest() == part.sha256
 
 
 def today() -> datetime.date:
@@ -92,4 +104,6 @@ def _bounds(source: Source) -> tuple[float, float, float, float] | None:
     edge = shapely.box(*source.raster.extent.xyxy).buffer(_MARGIN_PIXELS, join_style="mitre")
     pixels = shapely.get_coordinates(edge.segmentize(edge.length / 16))
     points = grid.to_lonlat(pixels) if grid.is_on_earth else grid.to_crs(pixels)
-    return shapely.MultiPoint(points).bounds if np.isfinite(points).all() else None
+    if not len(points := points[np.isfinite(points).all(axis=1)]):
+        raise ImageError("lies nowhere on Earth; correct its CRS or its coordinates")
+    return shapely.MultiPoint(points).bounds

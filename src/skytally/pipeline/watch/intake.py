@@ -3,7 +3,7 @@
 import datetime
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import shapely
@@ -16,8 +16,10 @@ from skytally.imagery.sheets import ConflictError
 from skytally.imagery.sources import source_in
 from skytally.params.recognition import SceneParams
 from skytally.pipeline.sync import Mirror
-from skytally.pipeline.watch.inspection import by_name, inspect
+from skytally.pipeline.watch.inspection import by_name, completes, inspect
 from skytally.pipeline.watch.ledger import Image, Ledger
+
+_MOSTLY, _A_SLIVER = 0.5, 0.02
 
 logger = logging.getLogger(__name__)
 
@@ -52,27 +54,25 @@ class Intake:
             file: " ".join(self._mirror.files[part].stamp for part in parts)
             for file, parts in self._parts.items()
         }
-        changed = [file for file, stamp in stamps.items() if ledger.stamps.get(file) != stamp]
+        unchanged = {file for file, stamp in stamps.items() if ledger.stamps.get(file) == stamp}
+        unchanged -= {i.file for i in ledger.images if i.rival and i.rival not in unchanged}
+        changed = [file for file in stamps if file not in unchanged]
         names = [part for file in changed for part in self._parts[file]]
-        skipped = self._mirror.fetch(names, may_skip=not is_whole)
+        failed = {f"{IMAGES}/{image.file}" for image in ledger.images if image.error}
+        skipped = self._mirror.fetch(names, may_skip=not is_whole, known_bad=failed)
         ledger.stamps = {f: s for f, s in stamps.items() if not skipped.keys() & self._parts[f]}
         arrived = self._inspect(changed, skipped, first_seen)
 
-        known = {(image.name, image.sha256) for image in ledger.images if image.error is None}
-        batch = Batch()
-        for image in arrived:
-            if (image.name, image.sha256) not in known:
-                (batch.aside if image.error and not is_whole else batch.new).append(image)
         # A failure is history once its file has changed or gone.
-        unchanged = stamps.keys() - {*changed}
         old = [image for image in ledger.images if not image.error or image.file in unchanged]
+        current = {image.name: image for image in (*old, *arrived) if image.file in stamps}
         if is_whole:
-            latest = {image.name: image for image in old if image.file in stamps}
-            replaced = {image.name for image in batch.new}
-            batch.again = [image for name, image in latest.items() if name not in replaced]
-            old = []
+            batch, old = Batch(new=arrived), []
+            batch.again = [image for image in current.values() if image.file in unchanged]
         else:
-            old = self._with_neighbours(batch, old, {i.name: i.sha256 for i in arrived})
+            there = [i for i in old if i.name in current and current[i.name].sha256 == i.sha256]
+            batch = _news(arrived, there)
+            old = self._with_neighbours(batch, old, there)
         self._mirror.fetch(self.files_of(batch.again))
         ledger.images = [*old, *batch.images, *batch.aside]
         for image in batch.aside:
@@ -84,17 +84,21 @@ class Intake:
         self, files: Sequence[str], skipped: Mapping[str, str], first_seen: dict[str, datetime.date]
     ) -> list[Image]:
         # An upload that was cut short is of the day that it began.
-        begun = {image.file: image.date for image in self._ledger.images if image.error}
+        begun = {image.file: image for image in self._ledger.images if image.error}
         images, unclear = list[Image](), []
         for file in files:
-            path, own_name = f"{IMAGES}/{file}", self._mirror.files[f"{IMAGES}/{file}"].name
+            copy, own_name = (
+                self._mirror.data / IMAGES / file,
+                self._mirror.files[f"{IMAGES}/{file}"].name,
+            )
             if cause := next((skipped[p] for p in self._parts[file] if p in skipped), None):
                 found = [by_name(file, own_name, cause)]
             else:
-                found = list(inspect(self._mirror.data / path, own_name, self._scene))
+                found = list(inspect(copy, own_name, self._scene))
             for image in found:
                 if image.dated_by == "first seen":
-                    image.date = begun.get(file, image.date)
+                    if (part := begun.get(file)) and (cause or completes(copy, part)):
+                        image.date = part.date
                     if not image.error:
                         image.date = first_seen.setdefault(image.sha256, image.date)
                     unclear += [own_name] * has_unclear_date(own_name)
@@ -107,38 +111,37 @@ class Intake:
             )
         return images
 
-    def _with_neighbours(
-        self, batch: Batch, old: list[Image], current: Mapping[str, str]
-    ) -> list[Image]:
-        """Add to the batch the scenes that it touches. Return the old images that stand."""
-        latest = {image.name: image.sha256 for image in old} | dict(current)
+    def _with_neighbours(self, batch: Batch, old: list[Image], there: list[Image]) -> list[Image]:
+        """Add to the batch the scenes that it touches. Return the old images that stand.
 
-        def is_there(image: Image) -> bool:
-            return image.file in self._parts and latest[image.name] == image.sha256
-
+        Of the `old`, those are still `there` whose file is in the source as it was.
+        """
         while True:
-            new = batch.new
-            namesakes, copies = ({(i.date, getattr(i, k)) for i in new} for k in ("name", "sha256"))
-            dates = {image.date for image in new}
-            rivals = [image for image in old if image.date in dates and image.error is None]
-            touched = _touching(rivals, new)
-            scenes = {(image.date, image.scene or image.name) for image in touched}
-            batch.again = [
-                image.model_copy()
-                for image in rivals
-                if (image.date, image.scene or image.name) in scenes and is_there(image)
-            ]
+            namesakes = {(image.date, image.name) for image in batch.new}
+            others = [i for i in there if not i.error and (i.date, i.name) not in namesakes]
+            before = [image for image in old if (image.date, image.name) in namesakes]
+            touched = [image for image, _ in _touching(others, batch.new)]
+            scenes = {(image.date, image.scene or image.name) for image in (*touched, *before)}
+            batch.again = [i.model_copy() for i in others if (i.date, i.scene or i.name) in scenes]
             self._mirror.fetch(self.files_of(batch.again))
             if not self._set_a_conflict_aside(batch):
                 break
-        # A file that has gone keeps its counts, unless a new one of its date takes its place.
-        replaced = {id(image) for image in touched} | {
-            id(image)
-            for image in rivals
-            if (image.date, image.name) in namesakes
-            or ((image.date, image.sha256) in copies and not is_there(image))
-            or ((image.date, image.scene or image.name) in scenes and is_there(image))
-        }
+        counted_anew = {(image.date, image.name) for image in batch.images}
+        old = [image for image in old if (image.date, image.name) not in counted_anew]
+
+        # A file that has gone keeps its counts, unless it is back under another name or covered.
+        here, renamed = {*map(id, there)}, {image.content for image in batch.new}
+        gone = [image for image in old if id(image) not in here]
+        replaced = {id(image) for image in gone if image.content in renamed}
+        for image, share in _touching(gone, batch.new):
+            if share > _MOSTLY:
+                replaced.add(id(image))
+            elif share > _A_SLIVER and id(image) not in replaced:
+                logger.warning(
+                    "%s: has gone, so where a new sheet of %s overlaps it, objects count twice; "
+                    "put it back to have them merged",
+                    *(image.name, image.date),
+                )
         return [image for image in old if id(image) not in replaced]
 
     def _set_a_conflict_aside(self, batch: Batch) -> bool:
@@ -155,6 +158,7 @@ class Intake:
                 f"overlaps {other} and differs there, though both are of {image.date}; put each "
                 "one's date in its name, or set scene.sheets to merge or separate"
             )
+            image.rival = next(rival.file for rival in placed if rival.name == other)
             batch.new.remove(image)
             batch.aside.append(image)
             return True
@@ -176,6 +180,19 @@ def set_unreadable_aside(mirror: Mirror, scene: SceneParams) -> list[str]:
     return lines
 
 
+def _news(arrived: Iterable[Image], there: Sequence[Image]) -> Batch:
+    """Leave out what was only touched, and a second copy of an image."""
+    batch = Batch()
+    known = {(i.content, i.sidecars, i.date) for i in there if not i.error}
+    for image in arrived:
+        if image.error:
+            batch.aside.append(image)
+        elif (key := (image.content, image.sidecars, image.date)) not in known:
+            batch.new.append(image)
+            known.add(key)
+    return batch
+
+
 def _with_sidecars(names: Collection[str]) -> dict[str, list[str]]:
     """For each file in `images/` that is no sidecar, its own name and theirs, from `data/`."""
     inside = [name for name in names if name.startswith(f"{IMAGES}/")]
@@ -194,13 +211,15 @@ def _with_sidecars(names: Collection[str]) -> dict[str, list[str]]:
     }
 
 
-def _boxes(images: Sequence[Image]) -> list[shapely.Polygon]:
-    return [shapely.box(*image.bounds) for image in images if image.bounds]
-
-
-def _touching(old: Sequence[Image], new: Sequence[Image]) -> list[Image]:
-    old, new = ([image for image in images if image.bounds] for images in (old, new))
-    if not (old and new):
-        return []
-    pairs = shapely.STRtree(_boxes(new)).query(_boxes(old)).T.tolist()
-    return [old[index] for index in sorted({o for o, n in pairs if old[o].date == new[n].date})]
+def _touching(old: Sequence[Image], new: Sequence[Image]) -> Iterator[tuple[Image, float]]:
+    """Yield each old image that new ones of its date touch, and the share that they cover."""
+    boxes = defaultdict(list)
+    for image in new:
+        if image.bounds:
+            boxes[image.date].append(shapely.box(*image.bounds))
+    ground = {date: shapely.union_all(own) for date, own in boxes.items()}
+    for image in old:
+        if image.bounds and image.date in ground:
+            box = shapely.box(*image.bounds)
+            if box.intersects(ground[image.date]):
+                yield image, (box & ground[image.date]).area / box.area

@@ -25,7 +25,7 @@ class Look(BaseModel):
 class InZone(BaseModel):
     counts: Counts = {}
     searched: float = 0
-    """The share of the zone. A scene's first sheet has that of the whole scene."""
+    """The share of the zone, less what its scene's earlier sheets have."""
     meets_a_failure: bool = False
 
 
@@ -34,7 +34,10 @@ class Image(BaseModel):
 
     name: str
     file: str
-    sha256: str
+    sha256: str = ""
+    size: int = 0
+    sidecars: str = ""
+    """A digest of them."""
     date: datetime.date
     dated_by: Literal["tags", "name", "first seen"]
     bounds: tuple[float, float, float, float] | None = None
@@ -43,6 +46,8 @@ class Image(BaseModel):
     look: Look | None = None
 
     error: str | None = None
+    rival: str | None = None
+    """The file that it was set aside for."""
     counts: Counts | None = None
     is_partial: bool = False
     scene: str | None = None
@@ -50,6 +55,11 @@ class Image(BaseModel):
     """By name. `None` if it has no position."""
     unlike: list[str] = []
     """How it differs from what the finder learned from."""
+
+    @property
+    def content(self) -> tuple[str, str]:
+        """The same under any name."""
+        return self.sha256, self.name.removeprefix(self.file)
 
 
 class Stored(BaseModel):

@@ -65,6 +65,11 @@ class Night:
         self.rules = resolved(params.alerts.rules, classes, zone_names)
 
         self._question = _question(params, classes, root)
+        if asked.finder and (given or relearn):
+            raise InputError(
+                "instruction.finder already names the finder; empty that setting, or leave out "
+                "`finder` and `relearn`"
+            )
         given = given or (layout.tracked_input(asked.finder, root) if asked.finder else None)
         self._pin = self._pin_of(given, relearn, params)
         inputs = digest(
@@ -75,6 +80,8 @@ class Night:
         self._is_first = not self.ledger.images
         intake = Intake(mirror, self.ledger, scene_params(params))
         self.batch = intake.take(self._watch.first_seen, self.is_whole)
+        if not self.ledger.images:
+            raise InputError(f"{mirror.shown}: has no images; name a source that has some")
         self._watch.write(folder / "watch.json")
         logger.info(
             "%s: %d new images, %d counted again with them, %d set aside",
@@ -111,8 +118,9 @@ class Night:
             check_drift(images, usual, self.mirror.shown, self.drift_docs)
         self.points = points_of(self.ledger.images)
         dates = {image.date for image in self.batch.new}
-        # An archive that is counted for the first time is no news, but for its latest date.
-        dates = {max(dates)} if dates and self._is_first else dates
+        if dates and self._is_first:  # an archive is no news, but for its latest date
+            stated = {image.date for image in self.batch.new if image.dated_by != "first seen"}
+            dates = {max(dates), max(stated or dates)}
         alerts, self.unchecked = apply_rules(self.rules, self.points, dates)
         self.alerts = [alert for alert in alerts if alert.key not in self.ledger.alerted]
         for line in (*(f"Alert: {alert.text}" for alert in self.alerts), *self.unchecked):
@@ -235,7 +243,7 @@ def _is_kept(finder: Finder, params: Params) -> bool:
 
 
 def _content(images: Sequence[Image]) -> str:
-    return digest(sorted((image.name, image.sha256) for image in images))
+    return digest(sorted((image.name, image.sha256, image.sidecars) for image in images))
 
 
 def _looks_beside(finder: Path, params: Params) -> list[Look]:

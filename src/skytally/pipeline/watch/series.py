@@ -34,13 +34,15 @@ class Point:
     status: Literal["ok", "partial", "failed"]
     searched: float
     """The share of the zone, or else the images' area."""
-    unlike: tuple[str, ...]
+    unlike: tuple[str, ...] = ()
+    bounds: tuple[tuple[float, float, float, float], ...] = ()
+    """Of each of its images that has a place."""
 
 
 def in_zones(zones: Areas, sheets: Sequence[Placed]) -> dict[str, dict[str, InZone]]:
     """A scene's counts by sheet, and then by zone. Polygons that share a name are one zone."""
     found: dict[str, dict[str, InZone]] = {}
-    parts, first = defaultdict[int, list[BaseGeometry]](list), dict[int, InZone]()
+    searched = defaultdict[int, BaseGeometry](shapely.Polygon)
     for sheet in sheets:
         tallies, counted = tally_zones(zones, [sheet])
         found |= {name: {} for name in counted}
@@ -49,10 +51,9 @@ def in_zones(zones: Areas, sheets: Sequence[Placed]) -> dict[str, dict[str, InZo
                 own = found[sheet.image.name].setdefault(zones.names[index], InZone())
                 own.counts = dict(Counter(own.counts) + tally.counts)
                 own.meets_a_failure |= tally.meets_a_failure
-                parts[index] += tally.parts
-                first.setdefault(index, own)
-    for index, own in first.items():
-        own.searched += shapely.union_all(parts[index]).area / zones.areas[zones.names[index]]
+                before = searched[index].area
+                searched[index] = shapely.union_all([searched[index], *tally.parts])
+                own.searched += (searched[index].area - before) / zones.areas[zones.names[index]]
     return found
 
 
@@ -79,12 +80,13 @@ def _of_a_date(images: Sequence[Image], labels: Sequence[str]) -> Iterator[Point
     ) -> Iterator[Point]:
         total = sum((Counter(counts) for _, counts in parts), Counter[str]())
         unlike = tuple(sorted({how for image, _ in parts for how in image.unlike}))
+        bounds = tuple(image.bounds for image, _ in parts if image.bounds)
         status: Literal["ok", "partial"] = "ok" if is_whole else "partial"
         for label in labels:
             if searched or total:
-                yield Point(date, zone, label, total[label], status, searched, unlike)
+                yield Point(date, zone, label, total[label], status, searched, unlike, bounds)
             else:
-                yield Point(date, zone, label, None, "failed", 0, ())
+                yield Point(date, zone, label, None, "failed", 0)
 
     is_whole = len(counted) == len(images) and not any(image.is_partial for image in images)
     area = sum(image.area for image in counted)
