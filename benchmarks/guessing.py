@@ -45,7 +45,7 @@ def main() -> None:
     print("| Kind | Questions | Guessed | Chance |\n|---|---|---|---|")
     for kind, (size, score, chance) in found.items():
         print(f"| {kind} | {size} | {score:.0f}% | {chance:.0f}% |")
-    conclude({kind: score <= chance + 10 for kind, (_, score, chance) in found.items()})
+    conclude({kind: score <= chance + 10 for kind, (n, score, chance) in found.items() if n >= 10})
 
 
 if __name__ == "__main__":

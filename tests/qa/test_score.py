@@ -141,7 +141,7 @@ def test_all_averages_are_of_the_same_types(no_figure):
     rows += verdicts(1, "presence", "+-", "b") + verdicts(1, "count", "?", "b")
     rows += verdicts(1, "presence", "??", "c", model_answer=None, error="no such file")
     models = scored(rows).models.values()
-    assert [model.scores["average"].value for model in models] == [50, 50, None]
+    assert [model.scores["average"].value for model in models] == [25, None, None]
 
 
 def test_counts_have_errors_where_a_number_was_given(no_figure):

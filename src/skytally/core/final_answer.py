@@ -7,13 +7,15 @@ _THOUGHT = (
     r"(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|analysis|reflection|scratchpad|rationale)"
 )
 _REASONING_START = re.compile(
-    rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|(?:begin_of|start)_{_THOUGHT}\|>|<\|channel\|?>{_THOUGHT}",
+    rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|(?:begin_of|start)_{_THOUGHT}\|>|<\|channel\|?>{_THOUGHT}"
+    r"|<unused94>|^\s*(?:(?-i:analysis(?=[A-Z]))|here is my thought process:|thinking\.\.\.\n)",
     re.IGNORECASE,
 )
 # Many chat templates write the opening mark themselves, so a reply may have only the closing one.
 _REASONING_END = re.compile(
     rf"[<\[◁]/{_THOUGHT}[>\]▷]|<\|end(?:_of)?_{_THOUGHT}\|>|<channel\|>"
-    r"|<\|channel\|>final<\|message\|>|assistantfinal",
+    r"|<\|channel\|>final<\|message\|>|assistantfinal|<unused95>|here is my response:"
+    r"|\.\.\.done thinking\.|\n#+ final (?:response|answer):?(?=\s)",
     re.IGNORECASE,
 )
 _ANSWER = r"(?:(?:final[_ -]?)?answer|final|conclusion|solution|response|result|output)"
@@ -24,6 +26,7 @@ _MARK_START = re.compile(
 _MARK_END = re.compile(
     rf"[<\[]/{_ANSWER}[>\]]|<\|end(?:_of)?_(?:box|{_ANSWER})\|>|<\|box_end\|>", re.IGNORECASE
 )
+_CLOSING_ANSWER = re.compile(r"<answer>[^<]*+</answer>\s*+$", re.IGNORECASE)
 _BOXED = re.compile(r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
 _LATEX_TEXT = re.compile(r"\\(?:text|math)[a-z]{0,4}\{([^{}]*+)\}")
 _CONTROL_TOKEN = re.compile(r"<\|\w{1,24}\|>|</s>|<(?:end_of_\w{1,12}|eos)>")
@@ -36,7 +39,11 @@ def has_reasoning(reply: str) -> bool:
 def after_reasoning(reply: str) -> str:
     """Return what follows the reasoning: nothing, if the reply ends inside it."""
     rest = _REASONING_END.split(reply)[-1]
-    return "" if _REASONING_START.search(rest) else rest
+    if not _REASONING_START.search(rest):
+        return rest
+    # A model may give its answer without closing its reasoning.
+    answered = _CLOSING_ANSWER.search(rest)
+    return answered[0] if answered else ""
 
 
 def final_answer(reply: str) -> str:

@@ -193,7 +193,8 @@ def qa_score(
     refuse_urls(*given, out, images)
     if images is not None and not os.path.isdir(images):
         raise InputError(f"{images}: is not a folder; name the one that holds the images")
-    files, settings, start = [*map(Path, given)], (params or Params()).score, time.perf_counter()
+    files = [f for path in map(Path, given) for f in sorted(path.glob("*.jsonl")) or [path]]
+    settings, start = (params or Params()).score, time.perf_counter()
     output = Output(Path(out, RECORD), "qa score", [*FILES, *PAGE_FILES], overwrite, files)
     with output.staged() as staging:
         scores = score_verdicts(files, staging, settings, _path(images))

@@ -48,6 +48,14 @@ _ERROR = re.compile(
 )
 
 
+# Wherever they stand in a short text, these are no words about imagery.
+_OF_A_FAILURE = re.compile(
+    r"(?<!margin of )(?<!my )(?<!counting )(?<!take an )(?<![a-z])error\b|\btimed out\b|\bquota\b"
+    r"|\b(?:model|server|service) is (?:\w+ )?(?:overloaded|unavailable)|\bbad gateway\b"
+    r"|\bcontext (?:length|window)\b|\brate.?limit|\btry again later\b|\bapi.key\b",
+    re.IGNORECASE,
+)
+
 # "I can't see any ships" is an answer, and "I can't see the image" is not.
 _EVASION = re.compile(
     r"\btoo (?:many|numerous|small|dense|blurry|low|hard|difficult)\b.{0,30}\bto "
@@ -59,19 +67,35 @@ _EVASION = re.compile(
     r"|\b(?:unclear|uncertain|insufficient)\b"
     r"|^\W*(?:unknown|n/?a|pass|skip|maybe|perhaps|possibly|(?:it )?depends|no comment)\W*$"
 )
-_GOES_ON_TO_ANSWER = re.compile(r"\b(?:but|however|though|likely|probably|appears?|seems?)\b")
-_GIVES_A_VALUE = re.compile(r"\d|\byes\b|^\W*no ?[,.!]")
+_ASKS_FOR_MORE = re.compile(r"\b(?:need(?:ed)?|required?|send|provide|upload|share|would help)\b")
+_TURNS = re.compile(r"\b(?:but|however|(?:al)?though|because|likely|probably|appears?|seems?)\b")
+_CLAUSE_END = re.compile(r"[,;:.!]|\b(?:but|because)\b|$")
+_GIVES_A_VALUE = re.compile(r"\d|\byes\b|^\W*no ?[,.!]|\b(?:so|say) no\W*$")
+# Talk about the request, with nothing in it of what the image shows.
+_OF_THE_REQUEST = frozenset(
+    """a an the this that it its is are be am i m d ll s you your me my we of to for from with in if
+    and or but however though although because so can could would will may might do please feel
+    free sorry happy glad try again help helps need needed require required send provide upload
+    share ask take look image images picture photo view one version copy higher better sharper
+    clearer closer larger another different more further too very low small blurry resolution
+    quality detail detailed information context answer question tell say count know let sure
+    accurate accurately then there else anything other""".split()  # noqa: SIM905
+)
 
 
 def is_evasion(text: str) -> bool:
     """Return whether a text refuses or dodges its question, and offers nothing in its place."""
-    plain = " ".join(in_digits(text).split())
-    if (dodge := _EVASION.search(plain)) is None or _GIVES_A_VALUE.search(plain):
+    # "A sharper one" is no number.
+    plain = " ".join(in_digits(re.sub(r"(?i)(?<=er )one\b", "copy", text)).split())
+    if _GIVES_A_VALUE.search(plain):
         return False
-    is_at_the_start = not re.search(
-        r"\w{2}[.!] ", re.sub(r"^.{0,20}sorry\W+", "", plain[: dodge.start()])
-    )
-    return is_at_the_start and not _GOES_ON_TO_ANSWER.search(plain, dodge.end())
+    if (dodge := _EVASION.search(plain)) is None:
+        return bool(_ASKS_FOR_MORE.search(plain)) and {*WORD.findall(plain)} <= _OF_THE_REQUEST
+    before = re.sub(r"^.{0,20}sorry\W+", "", plain[: dodge.start()])
+    rest = plain[next(_CLAUSE_END.finditer(plain, dodge.end())).start() :]
+    turns = _TURNS.search(plain, dodge.end()) or before.startswith(("although", "while"))
+    goes_on = turns and not _OF_THE_REQUEST.issuperset(WORD.findall(rest))
+    return not goes_on and not re.search(r"\w{2}[.!] ", before)
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -92,7 +116,8 @@ def in_digits(text: str) -> str:
 def is_error_text(text: str) -> bool:
     """Return whether a text is an error message that a script saved in place of an answer."""
     opening = " ".join(text.lstrip()[:_ERROR_OPENING_LENGTH].split()).lstrip("*#`❌✗ ")
-    return _ERROR.match(opening) is not None
+    is_short = len(text) <= _ERROR_OPENING_LENGTH
+    return bool(_ERROR.match(opening) or (is_short and _OF_A_FAILURE.search(opening)))
 
 
 def is_one_relation(relation: str) -> bool:

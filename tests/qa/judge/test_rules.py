@@ -73,6 +73,12 @@ def how_many(name, count, answer):
         ("At first I counted 30 ships, but there are 32.", 32),
         ("I count 32, although my first guess was 28.", 32),
         ("There are 30 ships. Wait, there are 32.", 32),
+        ("There are 3 ships. Actually, there are 4 ships.", 4),
+        ("There are 8 ships. Sorry, 7.", 7),
+        ("7 ships. No, 5.", 5),
+        ("I see 8 ships. Upon closer inspection, there are only 7.", 7),
+        ("## Thinking\nI see 7 ships.\n\n## Final Response\n6", 6),
+        ("<think>Counting.<answer>7</answer>", 7),
         ("There are 131 objects, of which 32 are ships.", 32),
         ("32 (12 on the left, 20 on the right)", 32),
         ("I can't see any.", 0),
@@ -108,6 +114,8 @@ def test_a_count_is_correct_for_its_number_alone(answer, count):
     [
         *("There are 10-15 ships.", "between ten and fifteen", "11 or 12 ships", "12+"),
         *("More than 10 ships.", "At least 12.", "There are fewer than 20.", "up to 12 ships"),
+        *("12 ships, possibly more.", "12 at the very least", "In excess of 12", "Minimum 12"),
+        *("12 ± 2", "12~14", "\\boxed{\\geq 12}"),
         *("There are several ships.", "There are dozens of ships.", "A lot."),
         *("This is a satellite image of a farm", "There are 3 cars.", "12.5"),
     ],
@@ -122,7 +130,9 @@ def test_a_range_a_bound_a_vague_amount_or_no_number_is_wrong(answer):
         ("I counted 30 ships, but there are 32.", (30, 32, 62), 31),
         ("There are three large and one small ship.", (3, 4), 5),
         ("There are 3 ships. There are 5 ships.", (3, 5, 8), 4),
-        ("There are 3 ships. Actually, there are 4 ships.", (3, 4), 5),
+        ("There are 7 ships. On closer inspection, 2 ships have red hulls.", (2, 7), 3),
+        ("There are 7 ships in each of the two rows.", (7,), 3),
+        ("Ships: 7\nCars: 3\nTotal objects: 10", (7, 10), 5),
         ("I see 4 ships, but one is a pier.", (3, 4), 6),
         ("There are 2 ships at the pier, and another at sea.", (3,), 5),
         ("The ships:\n1. A ferry\n2. A tug\n3. A barge", (3,), 4),
@@ -144,6 +154,11 @@ def test_several_readings_are_wrong_only_if_all_are(answer, possible, ruled_out)
         "Error: CUDA out of memory on device 0",
         "Failed to obtain answer via API.",
         "<think>There are 3 ships, but let me",
+        "analysisWe need to count. I see 3 ships so far and",
+        "HTTPSConnectionPool(host='example.com', port=443): Read timed out. (read timeout=3)",
+        "429 RESOURCE_EXHAUSTED. Quota exceeded",
+        "Connection error.",
+        "The model is overloaded.",
     ],
 )
 def test_what_is_no_answer_is_unscored(answer):
@@ -159,6 +174,8 @@ def test_what_is_no_answer_is_unscored(answer):
         "The exact number of ships is not clear.",
         "Too many to count.",
         "I don't know.",
+        "I can't tell from this picture, but a sharper one would help.",
+        "A higher resolution image would be needed.",
     ],
 )
 @pytest.mark.parametrize(
@@ -257,6 +274,11 @@ def test_every_wording_of_a_true_count_is_read(truth, answer):
         ("I cannot identify any ships.", False),
         ("Are there any ships in the image", None),
         ("This is a farm.", None),
+        ("Yes. Actually no, those are piers.", None),
+        ("There is no shortage of ships here.", None),
+        ("Ships are nowhere to be seen.", None),
+        ("I fail to see any ships.", None),
+        ("Although it is hard to tell their type, ships are clearly visible.", True),
     ],
 )
 @pytest.mark.parametrize(
@@ -427,8 +449,10 @@ def test_options(question, right, other, answer, is_typed):
 
 def test_a_typed_value_outranks_the_words_and_two_options_are_not_guessed_between():
     assert decide("other", "How many?", "A handful.", "5", value=5).verdict == C
-    ruling = decide("spatial", HALF, "It is left.", "Left and right.", value="left")
-    assert (ruling.verdict, ruling.claims) == (U, ("It is left.", "It is right."))
+    assert decide("spatial", HALF, "It is left.", "Left or right.", value="left").verdict == W
+    for answer in ("The left half is dry.", "The right half has no water."):
+        ruling = decide("spatial", HALF, "It is left.", answer, value="left")
+        assert (ruling.verdict, ruling.claims) == (U, ("It is left.", "It is right."))
 
 
 WORDS = "no not one twenty hundred a dozen ships cars more than as many total in = , . - : ( 3 \n"

@@ -156,7 +156,7 @@ class OpenAnswer(NamedTuple):
             f"follows from it at {from_truth.entailment:.2f} and conflicts at {conflict:.2f}; they "
             f"share {recall:.0%} of the truth's key words, and {precision:.0%} of the answer's"
         )
-        if support >= _SUPPORTED or support < _UNSUPPORTED:
+        if support >= _SUPPORTED or support < _UNSUPPORTED or conflict >= _CLEAR_CONFLICT:
             return ruled(support >= _SUPPORTED, reason)
         return unscored(reason)
 

@@ -55,13 +55,17 @@ def score_verdicts(
 
 
 def _shared_categories(by_model: Iterable[ModelVerdicts]) -> tuple[str, ...]:
-    """Return the categories that every model with any score has, so that averages compare."""
-    each = [
-        {name for name, measure in verdicts.measures.items() if measure.values}
-        for verdicts in by_model
-    ]
-    scored = [names for names in each if not names.isdisjoint(AVERAGED)]
-    return tuple(name for name in AVERAGED if scored and all(name in names for names in scored))
+    """Return the categories that all were asked and some has a score in, so that averages compare.
+
+    A model with no score in one of them has no average, and leaves the others' as they are.
+    """
+    each = [verdicts.measures for verdicts in by_model]
+    scored = [own for own in each if any(own[name].values for name in own.keys() & AVERAGED)]
+    return tuple(
+        name
+        for name in AVERAGED
+        if all(name in own for own in scored) and any(own[name].values for own in scored)
+    )
 
 
 def _measure_captions(by_model: Collection[ModelVerdicts]) -> None:
@@ -95,7 +99,7 @@ def model_scores(
         name: measure.gaps + Counter(scored=len(measure.values) - measure.gaps["abstained"])
         for name, measure in verdicts.measures.items()
     }
-    averaged = tuple(name for name in shared if name in scored)
+    averaged = shared if scored.keys() >= {*shared} else ()
     if categories := [counts[name] for name in averaged or AVERAGED if name in counts]:
         counts["average"] = sum(categories, Counter[str]())
     means, intervals = _means(scored, averaged), _intervals(scored, averaged, params)

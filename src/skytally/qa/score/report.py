@@ -4,6 +4,7 @@ import shutil
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -170,6 +171,11 @@ def score_lines(scores: Scores) -> Iterator[str]:
         yield f"{name}: {'; '.join(_notes(model))}"
     if any(score.bounds for model in scores.models.values() for score in model.scores.values()):
         yield "The bounds take all that is left out as wrong, and as correct."
+    averages = {name: m.scores["average"] for name, m in scores.models.items() if m.averaged}
+    for (a, first), (b, second) in combinations(averages.items(), 2):
+        ends = [score.bounds or (score.value or 0,) * 2 for score in (first, second)]
+        if (first.bounds or second.bounds) and max(e[0] for e in ends) <= min(e[1] for e in ends):
+            yield f"{a} and {b} can't be ranked: what is left out could reverse their order."
     if any(1 < model.images < _FEW_IMAGES for model in scores.models.values()):
         yield f"With fewer than {_FEW_IMAGES} images, the intervals are too narrow."
 

@@ -6,7 +6,7 @@ is correct or wrong. One with several is unscored, unless all of them are wrong.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from skytally.qa.judge.rules.comparison import (
@@ -16,16 +16,16 @@ from skytally.qa.judge.rules.comparison import (
     by_counts,
     read_comparison,
 )
-from skytally.qa.judge.rules.count import Count, read_count, read_total
-from skytally.qa.judge.rules.last_word import last_words
-from skytally.qa.judge.rules.options import options_of, read_option
+from skytally.qa.judge.rules.count import Count, doubted, read_count, read_total
+from skytally.qa.judge.rules.last_word import named_answer, second_thought
+from skytally.qa.judge.rules.options import denies_afterwards, options_of, read_option
 from skytally.qa.judge.rules.presence import read_presence, yes_or_no
-from skytally.qa.judge.rules.tokens import Sentence, statements, stems
+from skytally.qa.judge.rules.tokens import Sentence, is_plain, statements, stems
 from skytally.qa.judge.rulings import Ruling, is_caption, nothing_to_judge, ruled, unscored
 from skytally.qa.nouns import counted, mass_noun
 from skytally.qa.questions import RELATIONS, plain_type, related, subjects
 from skytally.qa.records import TIE, Answer
-from skytally.qa.text import is_evasion
+from skytally.qa.text import in_digits, is_evasion
 
 Text = Sequence[Sentence]
 
@@ -44,23 +44,43 @@ def judge_by_rules(row: Answer) -> Ruling:
         return unscored("a caption gets no verdict, and a score only from the llm judge")
     if is_evasion(row.final_answer):
         return ruled(False, "the answer evades the question")
-    question = _Question(row)
-    return question.judge(question.answer)
+    question, answer = _read(row)
+    return question.judge(answer)
 
 
 def counts_in(row: Answer) -> tuple[int | None, int] | None:
     """For a question of how many: the one number that the answer gives, if any, and the truth."""
-    question = _Question(row)
+    question, answer = _read(row)
     if not question.asks_how_many or (true := question.true_count) is None:
         return None
-    given = question.count(question.answer)
+    given = question.count(answer)
     is_a_number = given.sure and given.spans[0].is_exact and not is_evasion(row.final_answer)
     return given.spans[0].low if is_a_number else None, true
+
+
+def _read(row: Answer) -> tuple["_Question", Text]:
+    """Return the statements that hold at the answer's end, or else all, as open to doubt."""
+    question, whole = _Question(row), statements(row.final_answer, row.question)
+    if question.has_a_reading(named := statements(named_answer(row.final_answer) or "")):
+        return question, named
+    if (thought := second_thought(row.final_answer)) is None:
+        return question, whole
+    if not question.has_a_reading(last := statements(thought)):
+        return replace(question, doubts=bool(re.search(r"\d", in_digits(thought)))), whole
+    if is_plain(last, question.names, row.question):
+        return question, last
+    agree = question.judge(last).verdict == question.judge(whole).verdict
+    return replace(question, doubts=not agree), whole
 
 
 @dataclass(frozen=True)
 class _Question:
     row: Answer
+    doubts: bool = False
+    """Whether the answer may take back what it says, so that no reading is sure."""
+
+    def has_a_reading(self, text: Text) -> bool:
+        return self.count(text).sure if self.asks_how_many else self.judge(text).is_final
 
     def judge(self, answer: Text) -> Ruling:
         if self.asks_how_many:
@@ -75,15 +95,6 @@ class _Question:
         if self._compares:
             return self._judge_comparison(answer)
         return self._judge_yes_or_no(answer)
-
-    @cached_property
-    def answer(self) -> Text:
-        """The statements that hold at the answer's end."""
-        whole = self.row.final_answer
-        for part in (statements(text) for text in last_words(whole)):
-            if self.count(part).sure if self.asks_how_many else self.judge(part).is_final:
-                return part
-        return statements(whole, self.row.question)
 
     @cached_property
     def asks_how_many(self) -> bool:
@@ -102,12 +113,13 @@ class _Question:
     def true_count(self) -> int | None:
         if type(self._value) is int:
             return self._value
-        true = self.count(self._truth)
+        true = _Question(self.row).count(self._truth)
         return true.spans[0].low if true.sure and true.spans[0].is_exact else None
 
     def count(self, text: Text) -> Count:
         is_a_total = plain_type(self.row.question_type) in _TOTALS or len(self.names) > 1
-        return (read_total if is_a_total else read_count)(text, self.names)
+        read = (read_total if is_a_total else read_count)(text, self.names)
+        return doubted(read, text) if self.doubts else read
 
     def _judge_count(self, answer: Text) -> Ruling:
         if (true := self.true_count) is None:
@@ -138,8 +150,14 @@ class _Question:
         (true,), given = truths, read_option(answer, options, names)
         said = " and ".join(repr(option) for option in options if option in given)
         reason = f"the answer is {said or 'none of the options'}, and the truth is {true!r}"
-        if len(given) == 1 or (given and true not in given):
-            return ruled(true in given, reason)
+        # "The left half is dry" names an option, and chooses the other.
+        choosing = [s for s in answer if read_option([s], options, names)]
+        is_sure = not self.doubts and is_plain(choosing, self.names + names, self.row.question)
+        if given and is_sure and not denies_afterwards(choosing, options):
+            if len(given) == 1 or true not in given:
+                return ruled(true in given, reason)
+            if {"and", "or"} & {*stems(answer[0].text)} and len(given) == len(options):
+                return ruled(False, "the answer chooses all of the options")
         if (before := self.row.answer.partition(true))[1]:
             rivals = (option for option in options if option != true)
             return unscored(reason, *(before[0] + one + before[2] for one in (true, *rivals)))
@@ -153,6 +171,7 @@ class _Question:
     def _judge_comparison(self, answer: Text) -> Ruling:
         names, question = self.names, self.row.question
         true, given = self._true_outcomes(), read_comparison(answer, names, question)
+        given = None if self.doubts else given
         first, second = names
         claims = [f"There are more {a} than {b}." for a, b in (names, names[::-1])]
         claims.append(f"There are as many {first} as {second}.")
@@ -189,11 +208,12 @@ class _Question:
             true = read_presence(self._truth, self.names) if typed is None else typed
             thing = " or ".join(self.names)
             claims = f"There are {thing}.", f"There are no {thing}."
-            return _agreement(true, read_presence(answer, self.names), claims)
+            given = None if self.doubts else read_presence(answer, self.names)
+            return _agreement(true, given, claims)
         if (true := yes_or_no(self._truth[:1]) if typed is None else typed) is None:
             return self._judge_by_words(answer)
         # With no class to look for, only a bare "there are none" says more than yes or no.
-        given = read_presence(answer, ("",))
+        given = None if self.doubts else read_presence(answer, ("",))
         if match := re.fullmatch(r"(is|are) there (?:any )?(.+)\?", self.row.question, re.I):
             verb, rest = match[1].lower(), match[2]
             return _agreement(true, given, (f"There {verb} {rest}.", f"There {verb} no {rest}."))

@@ -115,6 +115,8 @@ def _is_a_cue(clause: Sequence[Token], place: int) -> bool:
     token, after = clause[place], clause[place + 1 : place + 3]
     if token in _OF_SIZE_OR_PLACE:  # not "the lower left", or "smaller buildings"
         return not _OF_NUMBER.isdisjoint(after[:1]) or after[:1] == ["as"]
+    if token in ("same", "most") and after and after[0] not in _OF_NUMBER:
+        return not isinstance(after[0], ClassRef) and after[0] != "of"  # not "the same harbor"
     if token == "as":
         return after[:1] == ["much"] or any(getattr(word, "vague", False) for word in after[:1])
     return token in _MORE or token in _FEWER or token in _EQUAL

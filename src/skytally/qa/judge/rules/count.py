@@ -1,9 +1,11 @@
 """The count that a text gives, among all the numbers in it."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import add
 from typing import NamedTuple
 
@@ -40,6 +42,12 @@ _REVISING = token_set(
     """but however though although actually wait correction initially first instead rather maybe
     perhaps possibly probably likely or if except excluding minus mean"""
 )
+_OR_MORE = re.compile(
+    r"\b(?:(?:possibly|maybe|perhaps|probably|likely|if not|or) (?:even |a few )?more"
+    r"|at (?:the |a )?(?:very )?(?:least|minimum))\W*$",
+    re.IGNORECASE,
+)
+_IN_EACH = re.compile(r"\b(?:in|on|at) each\b|\bper\b", re.IGNORECASE)
 _PLACING = token_set("in on at near along by beside next around to")
 _PICTURE = token_set("image picture photo photograph scene view total all")
 _BEFORE_A_BARE_ONE = token_set("is are only just exactly see count of : ( =")
@@ -72,6 +80,14 @@ class Count(NamedTuple):
     """Counts that it may mean, where only arithmetic could tell: a sum of its numbers, say."""
 
 
+def doubted(count: Count, sentences: Sequence[Sentence]) -> Count:
+    """Return every number in the text as a possible reading."""
+    said = (token for sentence in sentences for token in tokens(sentence.text, ()))
+    stated = [*count.spans, *(token for token in said if isinstance(token, Span))]
+    implied = count.implied + tuple(abs(a.low - b.low) for a, b in pairwise(stated))
+    return Count(tuple(dict.fromkeys(stated)), implied=implied)
+
+
 def read_count(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Count:
     """Read how many objects of the class in `names` a text gives."""
     vague = list[Span]()
@@ -81,7 +97,11 @@ def read_count(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Count:
         numbers = [mention for mention in found if not mention.span.vague]
         is_named = any(isinstance(mention.about, ClassRef) for mention in numbers)
         if is_named or (numbers and loosely and not denied):
-            return _combine(numbers, sentences, names)
+            count = _combine(numbers, sentences, names)
+            first = sentences[numbers[0].sentence].text
+            if count.sure and _OR_MORE.search(first):
+                return _sure(Span(count.spans[0].low, math.inf))
+            return doubted(count, sentences) if _IN_EACH.search(first) else count
         vague += [mention.span for mention in found if mention.span.vague]
     if denied:
         return _sure(exactly(0))
@@ -97,7 +117,9 @@ def read_total(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Count:
     """Read the total that a text gives for the classes in `names`, or for all objects."""
     found = [mention for mention in mentions(sentences, names) if not mention.span.vague]
     wholes = [mention for mention in found if mention.about is True and not mention.listed]
-    if concluding := [mention for mention in found if mention.concluding]:
+    # "9 ships in total and 2 harbors" concludes only on the ships.
+    is_split = len({mention.about for mention in found if mention.about is not True}) > 1
+    if concluding := [m for m in found if m.concluding and (m.about is True or not is_split)]:
         return _sure(concluding[-1].span)
     if wholes:
         return _combine(wholes, sentences, names)
@@ -152,6 +174,8 @@ def _what_is_counted(
         return after[1]
     if len(kind) < len(phrase) and isinstance(named := phrase[len(kind)], ClassRef):
         return named
+    if "ones" in kind:
+        return True
     if nouns and _SIZES.issuperset(kind):
         # "Three large and two small ships", where size may be what tells the classes apart.
         sizes = [_SIZES.intersection(stems(name)) for name in names]
@@ -211,7 +235,12 @@ def _combine(
 ) -> Count:
     """Read numbers as a conclusion, as parts to add, or as a total and its parts; or else don't."""
     if concluding := [mention for mention in found if mention.concluding]:
-        return _sure(concluding[-1].span)
+        last = concluding[-1]
+        # "Total objects: 10" may take in the other things that it has counted.
+        has_others = any(mention.about is False for mention in mentions(sentences, names))
+        if last.about is not True or not has_others or last is found[0]:
+            return _sure(last.span)
+        return doubted(Count(), sentences)
     prose = [mention for mention in found if not mention.listed]
     named = next((mention for mention in prose if isinstance(mention.about, ClassRef)), None)
     if named and named.sentence == prose[0].sentence and not named.after_and:

@@ -1,12 +1,12 @@
 """The part of an answer that holds at its end: what it names as its answer, or corrects to."""
 
 import re
-from collections.abc import Iterator
 
 _ANSWER_IS = re.compile(r"\banswer\W{0,4}(?:is\b|would be\b|:)[\s:*]*([^\n]*)", re.IGNORECASE)
 _CORRECTION = re.compile(
-    r"\b(?:wait|correction|on second thoughts?|on (?:a )?closer (?:look|inspection)"
-    r"|looking (?:again|closer|more closely)|recounting)\b[\s,:.!-]*",
+    r"(?:\b(?:wait|correction|sorry|hmm+|oops|scratch that|on second thoughts?|recounting"
+    r"|(?:up)?on (?:a )?(?:closer|further|second) \w+|looking (?:again|closer|more closely))\b"
+    r"|(?<=[.!,;] )(?:actually|no(?=[,:]))\b)[\s,:.!-]*",
     re.IGNORECASE,
 )
 _FIRST_IMPRESSION = re.compile(
@@ -16,12 +16,13 @@ _FIRST_IMPRESSION = re.compile(
 )
 
 
-def last_words(answer: str) -> Iterator[str]:
-    """Yield the parts that would outrank the whole, the likeliest first. Any may say nothing."""
-    yield from (match[1] for match in [*_ANSWER_IS.finditer(answer)][-1:])
+def named_answer(answer: str) -> str | None:
+    """Return what follows the last "the answer is"."""
+    return next((match[1] for match in reversed([*_ANSWER_IS.finditer(answer)])), None)
+
+
+def second_thought(answer: str) -> str | None:
+    """Return what follows the last sign of a change of mind. It may be only a remark."""
     standing = _FIRST_IMPRESSION.sub("", answer)
     *earlier, last = _CORRECTION.split(standing)
-    if earlier:
-        yield last
-    elif standing != answer:
-        yield standing
+    return last if any(map(str.strip, earlier)) or standing != answer else None

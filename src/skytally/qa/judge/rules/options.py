@@ -64,6 +64,16 @@ def read_option(
     return chosen or (set(options) - denied if denied else set())
 
 
+def denies_afterwards(sentences: Sequence[Sentence], options: tuple[str, ...]) -> bool:
+    """Return whether an option's own clause goes on with a negation: "the left half has none"."""
+    return any(
+        NEGATIONS.intersection(tokens(_CLAUSE_END.split(text[match.end() :])[0], ()))
+        for text in (sentence.text.lower() for sentence in sentences)
+        for option in options
+        for match in _WORDS[option].finditer(text)
+    )
+
+
 def _subject(text: str, names: tuple[str, ...]) -> int | None:
     """Return which class was named last: "the road is below" turns a relation to the road round."""
     named = [token for token in tokens(text, names, loosely=True) if isinstance(token, ClassRef)]

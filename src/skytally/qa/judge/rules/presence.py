@@ -44,6 +44,11 @@ _NO_KIND = NEGATIONS | token_set(
     """clear obvious distinct identifiable discernible apparent noticeable recognizable significant
     actual such see show contain have include depict feature find identify detect spot"""
 )
+_TRACES = token_set(
+    "sign signs trace traces evidence indication indications presence instances free devoid"
+)
+_AS_IF = token_set("nowhere nothing absence fail fails empty hardly barely lack cannot former")
+_FOR_A_CLASS = token_set("parking hangar hangars stand stands lane lanes terminal yard")
 _BARE_NAME = 3
 """The most tokens of an answer that is only a class's name."""
 _OF_THE_WHOLE = token_set("image picture scene actually")
@@ -95,9 +100,11 @@ def says_present(clause: Sequence[Token], named: ClassRef | None = None) -> bool
     if NEGATIONS.intersection(before) or denied_after or before[-2:] == ["free", "of"]:
         # "No large ships" denies only a kind.
         is_a_kind = before and is_content(before[-1]) and before[-1] not in _NO_KIND
-        return None if is_a_kind and not denied_after else False
+        is_a_lack = before[-1:] == ["of"] and before[-2] not in _TRACES
+        return None if (is_a_kind or is_a_lack) and not denied_after else False
     # To name a class is not yet to say that it is there.
     is_shown = before[-1:] in (["a"], ["an"]) or not _SHOWING.isdisjoint(clause)
+    is_shown &= _AS_IF.isdisjoint(clause) and not (after and after[0] in _FOR_A_CLASS)
     is_bare = len(clause) <= _BARE_NAME and not any(map(is_content, clause))
     return True if is_shown or is_bare else None
 

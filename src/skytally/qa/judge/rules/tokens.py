@@ -26,16 +26,26 @@ _VAGUE = {
     **dict.fromkeys(("many", "numerous", "lots", "lot", "plenty", "countless"), 3),
     **{"dozens": 13, "hundreds": 101, "thousands": 1001},
 }
-_ABOVE = (("more", "than"), ("greater", "than"), ("over",), (">",))
+_ABOVE = (("more", "than"), ("greater", "than"), ("in", "excess", "of"), ("over",), (">",))
 _BELOW = (("fewer", "than"), ("less", "than"), ("under",), ("<",))
-_UP_TO = (("no", "more", "than"), ("at", "most"), ("up", "to"), ("a", "maximum", "of"), ("≤",))
+_UP_TO = (
+    ("no", "more", "than"),
+    ("at", "most"),
+    ("up", "to"),
+    ("a", "maximum", "of"),
+    ("≤",),
+    ("\\", "leq"),
+)
 _FROM = (
     ("no", "fewer", "than"),
     ("no", "less", "than"),
     ("at", "least"),
     ("upwards", "of"),
     ("a", "minimum", "of"),
+    ("minimum",),
     ("≥",),
+    ("\\", "geq"),
+    (">", "="),
 )
 _BOUNDS: dict[tuple[str, ...], Callable[[int], "Span"]] = {
     **dict.fromkeys(_ABOVE, lambda number: Span(number + 1, math.inf)),
@@ -146,7 +156,7 @@ def _parse_range(words: tuple[str, ...]) -> tuple[Span, int] | None:
     if not (first := _parse_number(words[between:])):
         return None
     low, end = first[0], between + first[1]
-    links = ("and", "to", "-") if between else ("to", "or", "-")
+    links = ("and", "to", "-") if between else ("to", "or", "-", "~")
     if words[end : end + 1] and words[end] in links and (second := _parse_number(words[end + 1 :])):
         return Span(min(low, second[0]), max(low, second[0])), end + 1 + second[1]
     if between:
@@ -155,6 +165,8 @@ def _parse_range(words: tuple[str, ...]) -> tuple[Span, int] | None:
         return Span(low, math.inf), end + 2
     if words[end : end + 2] in (("or", "fewer"), ("or", "less")):
         return Span(0, low), end + 2
+    if words[end : end + 1] == ("±",) and (second := _parse_number(words[end + 1 :])):
+        return Span(max(0, low - second[0]), low + second[0]), end + 1 + second[1]
     if words[end : end + 1] == ("+",) and not _parse_number(words[end + 1 :]):
         return Span(low, math.inf), end + 1
     return exactly(low), end
@@ -255,7 +267,17 @@ _FUNCTION_WORDS = token_set(
     altogether each if so based i more fewer less only these those this"""
 )
 _PLAIN_ADJECTIVES = token_set("distinct separate individual different such main clear")
-_CLAUSE_ENDS = token_set("; but however although though while whereas only just")
+_PLAIN_WORDS = frozenset(
+    stems(
+        """yes none see count make meant mean just exactly actually indeed clearly mostly mainly
+        entirely about around approximately roughly image picture lie located situated positioned
+        found sit part side half portion cover take up top upper north northern bottom lower south
+        southern left west western right east eastern above below beneath under underneath higher
+        over greater quarter fourth one percent most majority rather instead
+        although though do there's it's"""
+    )
+)
+_CLAUSE_ENDS = token_set("; but however although though while whereas only just so because")
 
 
 @lru_cache(maxsize=1024)
@@ -279,6 +301,13 @@ def is_content(token: Token) -> bool:
     return isinstance(token, str) and token[0].isalpha() and token not in _FUNCTION_WORDS
 
 
+def is_plain(sentences: Sequence[Sentence], names: tuple[str, ...], question: str) -> bool:
+    """Return whether a text has no words but the question's, numbers, and those of any answer."""
+    known = _PLAIN_WORDS.union(stems(question))
+    said = (token for sentence in sentences for token in tokens(sentence.text, names, True))
+    return all(stem(str(token)) in known for token in said if is_content(token))
+
+
 def clauses(sentence: Sequence[Token]) -> Iterator[list[Token]]:
     clause: list[Token] = []
     for index, token in enumerate(sentence):
@@ -286,7 +315,8 @@ def clauses(sentence: Sequence[Token]) -> Iterator[list[Token]]:
             token in ("there", "it", "i") and index and sentence[index - 1] in (",", "and")
         )
         ends_a_concession = token == "," and clause[:1] in (["although"], ["though"], ["while"])
-        if token in _CLAUSE_ENDS or new_subject or ends_a_concession:
+        explains = token == ":" and "not" in clause
+        if token in _CLAUSE_ENDS or explains or new_subject or ends_a_concession:
             yield clause
             clause = []
         clause.append(token)
