@@ -76,7 +76,11 @@ class FlowRun:
 
     @property
     def source_name(self) -> str:
-        return self.mirror.shown[-80:] if "://" in self.source else Path(self.source).name
+        if "://" in self.source:
+            return self.mirror.shown[-80:]
+        source, project = Path(self.source), self.workspace.project
+        is_its_own = source.is_relative_to(project)  # where `data` alone would say nothing
+        return str(source.relative_to(project.parent)) if is_its_own else source.name
 
     def prepare(self) -> None:
         """Fill the workspace. `outcomes` stays empty if there is nothing for the stages to do."""

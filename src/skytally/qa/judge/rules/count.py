@@ -101,7 +101,9 @@ def read_count(sentences: Sequence[Sentence], names: tuple[str, ...]) -> Count:
             first = sentences[numbers[0].sentence].text
             if count.sure and _OR_MORE.search(first):
                 return _sure(Span(count.spans[0].low, math.inf))
-            return doubted(count, sentences) if _IN_EACH.search(first) else count
+            if count.sure and _IN_EACH.search(first):  # of an unknown number of parts
+                return Count(implied=tuple(count.spans[0].low * parts for parts in range(1, 25)))
+            return count
         vague += [mention.span for mention in found if mention.span.vague]
     if denied:
         return _sure(exactly(0))
