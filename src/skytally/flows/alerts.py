@@ -69,15 +69,16 @@ def register_automations(url: str) -> None:
         storage_errors("Prefect", "did not take the automations", "see its log"),
         get_client(sync_client=True) as client,
     ):
-        for automation in client.read_automations():
-            if automation.name in _EVENTS:
-                client.delete_automation(automation.id)
+        known = {automation.name: automation.id for automation in client.read_automations()}
         if not url:
+            for name in _EVENTS.keys() & known:
+                client.delete_automation(known[name])
             return
         settings = {"url": url, "headers": {"Content-Type": "application/json"}}
         block = cast(UUID, Webhook.model_validate(settings).save(_BLOCK, overwrite=True))
-        for name, events in _EVENTS.items():
+        # Those that are there stay, or the failure of a run that a restart cut off could be missed.
+        for name in sorted(_EVENTS.keys() - known):
             # An event of each run or source is an alert of its own.
-            trigger = EventTrigger(expect=events, for_each={"prefect.resource.id"})
+            trigger = EventTrigger(expect=_EVENTS[name], for_each={"prefect.resource.id"})
             action = CallWebhook(block_document_id=block, payload=_PAYLOADS[name])
             client.create_automation(AutomationCore(name=name, trigger=trigger, actions=[action]))
