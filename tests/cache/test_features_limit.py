@@ -3,7 +3,7 @@
 import pytest
 
 import skytally
-from skytally.cache import ItemCache
+from skytally.cache import ItemCache, upkeep
 from skytally.cache.upkeep import FEATURES, entries
 from tests.rasters import painted
 
@@ -29,6 +29,18 @@ def test_the_limit_bounds_the_features_alone_and_changes_no_result(models, tmp_p
     models.segmenter.calls = 0
     skytally.detect(PICTURES, classes="red")
     assert not models.segmenter.calls
+
+
+def test_a_large_cache_is_listed_only_now_and_then_and_stays_within_its_limit(monkeypatch):
+    monkeypatch.setenv("SKYTALLY_FEATURES_LIMIT", "2000B")
+    cache, listings, find = ItemCache(), [], upkeep.entries
+    for number in range(260):
+        if number == 200:
+            monkeypatch.setattr(upkeep, "entries", lambda *of: listings.append(of) or find(*of))
+        upkeep.make_room_for_features(cache)
+        cache.write(f"{FEATURES}/00/{number:064x}.npz", bytes(10))
+    assert len(listings) < 20
+    assert 1900 < sum(sizes(FEATURES)) <= 2000
 
 
 @pytest.mark.parametrize("limit", ["plenty", "-1"])

@@ -67,6 +67,8 @@ class ItemCache:
     """Entries in a folder or at any fsspec URL: by default, where `SKYTALLY_CACHE` says."""
 
     computes = True
+    room_for_features = 0
+    """How many more views' features are known to fit within their limit."""
 
     def __init__(self, location: str | None = None) -> None:
         location = location or os.environ.get("SKYTALLY_CACHE")

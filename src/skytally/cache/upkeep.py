@@ -17,6 +17,7 @@ PAID = "replies"
 FEATURES = "features"
 UNFINISHED = "unfinished"
 _ENTRY = re.compile(r"/(\w+)/[0-9a-f]{2}/[0-9a-f]{64}\.\w+(\.[0-9a-f]{32}\.partial)?")
+_ENTRIES_FOR_A_SPARE = 50
 _DAY = 24 * 60 * 60
 
 
@@ -71,8 +72,13 @@ def make_room_for_features(cache: ItemCache) -> None:
         size = TypeAdapter(ByteSize).validate_python(limit)
     except ValidationError:
         raise InputError(f"SKYTALLY_FEATURES_LIMIT is {limit!r}; give a size, as in 5GB") from None
+    if cache.room_for_features:
+        cache.room_for_features -= 1
+        return
     with cache.errors(), suppress(FileNotFoundError):  # another run may be doing the same
         stored = entries(cache, FEATURES)
-        room = max((entry.size for entry in stored), default=0)
+        # Room for several, since a listing for each view would cost the square of their number.
+        cache.room_for_features = len(stored) // _ENTRIES_FOR_A_SPARE
+        room = (1 + cache.room_for_features) * max((entry.size for entry in stored), default=0)
         for entry in surplus(stored, [FEATURES], None, size - room):
             cache.files.rm_file(entry.path)
