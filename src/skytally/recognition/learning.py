@@ -80,7 +80,7 @@ def check_finder(finder: Finder, labels: Sequence[str], tools: Tools) -> None:
     if finder.models != models_of(tools):
         raise InputError(
             "the finder was learned with other models; use the settings in the objects.json "
-            "beside it, or leave --finder out"
+            "beside it, or leave --finder out (in a flow, run once with `relearn`)"
         )
 
 

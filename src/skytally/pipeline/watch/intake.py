@@ -71,7 +71,7 @@ class Intake:
             batch.again = [image for image in current.values() if image.file in unchanged]
         else:
             there = [i for i in old if i.name in current and current[i.name].sha256 == i.sha256]
-            batch = _news(arrived, there)
+            batch = _news(arrived, old, there)
             old = self._with_neighbours(batch, old, there)
         self._mirror.fetch(self.files_of(batch.again))
         ledger.images = [*old, *batch.images, *batch.aside]
@@ -87,10 +87,8 @@ class Intake:
         begun = {image.file: image for image in self._ledger.images if image.error}
         images, unclear = list[Image](), []
         for file in files:
-            copy, own_name = (
-                self._mirror.data / IMAGES / file,
-                self._mirror.files[f"{IMAGES}/{file}"].name,
-            )
+            copy = self._mirror.data / IMAGES / file
+            own_name = self._mirror.files[f"{IMAGES}/{file}"].name
             if cause := next((skipped[p] for p in self._parts[file] if p in skipped), None):
                 found = [by_name(file, own_name, cause)]
             else:
@@ -180,16 +178,20 @@ def set_unreadable_aside(mirror: Mirror, scene: SceneParams) -> list[str]:
     return lines
 
 
-def _news(arrived: Iterable[Image], there: Sequence[Image]) -> Batch:
-    """Leave out what was only touched, and a second copy of an image."""
-    batch = Batch()
-    known = {(i.content, i.sidecars, i.date) for i in there if not i.error}
+def _news(arrived: Iterable[Image], old: Sequence[Image], there: Sequence[Image]) -> Batch:
+    """Leave out what was only touched, and further copies of what an earlier night counted."""
+    batch, counted = Batch(), {image.content for image in old}
+    known = {(i.content, i.sidecars, i.date): i.name for i in there if not i.error}
     for image in arrived:
+        key = image.content, image.sidecars, image.date
         if image.error:
             batch.aside.append(image)
-        elif (key := (image.content, image.sidecars, image.date)) not in known:
+        elif key not in known:
             batch.new.append(image)
-            known.add(key)
+            if image.content in counted:
+                known[key] = image.name
+        elif known[key] != image.name:
+            logger.warning("%s: is a copy of %s, and is not counted again", image.name, known[key])
     return batch
 
 
