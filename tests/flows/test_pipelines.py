@@ -138,7 +138,8 @@ def test_from_a_bucket_over_dask_to_mlflow_night_after_night(team, models, tmp_p
 
         team.forget_calls()
         same = Ran(recognition, baseline=baseline.info.run_id, **night).succeeded()
-        assert same.page.count("unchanged") == 9
+        # `code` also looks again when Python has compiled a module since.
+        assert len(re.findall(r"^\| (?!code)\w+ \| unchanged", same.page, re.MULTILINE)) == 8
         assert "Within the margins" in same.page
         assert same.logged(team)[0].info.run_id == baseline.info.run_id
 
