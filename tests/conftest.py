@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -14,6 +15,9 @@ settings.load_profile("seeded")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # tests import MLflow before SkyTally does
 os.environ["DO_NOT_TRACK"] = "1"  # and Prefect
+
+# With all the libraries loaded, each of the collector's full passes takes most of a second.
+gc.set_threshold(50_000, 20, 20)
 
 _DATA = os.environ.get("SKYTALLY_TEST_DATA")
 

@@ -8,6 +8,7 @@
 | `DIE_AT` | the process that begins this one of those, counted over all processes, is killed |
 """
 
+import gc
 import os
 import signal
 import sys
@@ -98,6 +99,7 @@ def dask_setup(worker):
 
 if __name__ == "__main__":
     backends.Backends = stand_ins
-    from skytally.cli.main import main
+    from skytally.cli.main import run
 
-    sys.exit(main(sys.argv[1:]))
+    gc.disable()  # a stage is over in seconds, most of them spent on imports
+    run()

@@ -1,5 +1,6 @@
 """`skytally` with the fake models, noting each stage and image model that runs in `$TRACE`."""
 
+import gc
 import os
 import sys
 
@@ -11,8 +12,10 @@ if __name__ == "__main__":
     models = FakeModels()
     models.chat = backends.Backends(load_params()).chat  # for the stand-in server
     backends.Backends = lambda params: models
-    from skytally.cli.main import main
+    from skytally.cli.main import main, tune_process
 
+    gc.disable()  # a stage is over in seconds, most of them spent on imports
+    tune_process()
     status = main(sys.argv[1:])
     calls = ["proposer"] * models.proposer.calls + ["segmenter"] * bool(models.segmenter.calls)
     calls += ["embedder"] * bool(models.embedder.image_calls)

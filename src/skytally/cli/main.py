@@ -1,6 +1,8 @@
 """The `skytally` command: from arguments to a command, and from its outcome to an exit status."""
 
+import atexit
 import ctypes
+import gc
 import io
 import logging
 import os
@@ -70,6 +72,8 @@ _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 def tune_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Collecting the large libraries' objects on the way out would take half a second.
+    atexit.register(gc.freeze)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():
