@@ -101,5 +101,5 @@ if __name__ == "__main__":
     backends.Backends = stand_ins
     from skytally.cli.main import run
 
-    gc.disable()  # a stage is over in seconds, most of them spent on imports
+    gc.set_threshold(100_000)  # most of a stage here is imports
     run()

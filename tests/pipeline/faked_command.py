@@ -14,7 +14,7 @@ if __name__ == "__main__":
     backends.Backends = lambda params: models
     from skytally.cli.main import main, tune_process
 
-    gc.disable()  # a stage is over in seconds, most of them spent on imports
+    gc.set_threshold(100_000)  # most of a stage here is imports
     tune_process()
     status = main(sys.argv[1:])
     calls = ["proposer"] * models.proposer.calls + ["segmenter"] * bool(models.segmenter.calls)
