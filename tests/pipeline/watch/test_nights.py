@@ -200,6 +200,8 @@ def test_other_settings_have_their_own_series_and_the_same_finder(harbour):
     assert other.params.instruction.finder
     del harbour.settings["match.vote_threshold"]
     assert not harbour.begin().has_news
+    harbour.settings["zones.path"] = None
+    assert harbour.begin().has_news
     assert not harbour.begin(relearn=True).params.instruction.finder
 
 

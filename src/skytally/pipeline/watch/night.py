@@ -72,9 +72,10 @@ class Night:
             )
         given = given or (layout.tracked_input(asked.finder, root) if asked.finder else None)
         self._pin = self._pin_of(given, relearn, params)
-        inputs = digest(
-            self._question, repr(benchmark), self._zones.as_record() if self._zones else None
-        )
+        # Not the CRS's text, which an upgrade of PROJ may word anew.
+        shapes = self._zones.as_record()["shapes"] if self._zones else None
+        definition = layout.content_digest(mirror.data / BENCHMARK)
+        inputs = digest(self._question, definition, zone_names, shapes)
         self._series = self._series_of(params, inputs, relearn)
         self.ledger = Ledger.read(self._ledger_file)
         self._is_first = not self.ledger.images
