@@ -65,6 +65,8 @@ def test_a_scheduled_night_reaches_mlflow_and_the_webhook_and_a_restart_blocks_n
                 "qa-dataset": "skytally-cpu",
             }
             assert all(one.schedules[0].schedule.cron for one in deployed.values())
+            for pool in ("skytally-gpu", "skytally-cpu"):
+                assert len(client.read_workers_for_work_pool(pool)) == 1
 
             limit = GlobalConcurrencyLimitCreate(name=PAID_API_LIMIT, limit=1)
             client.create_global_concurrency_limit(limit)

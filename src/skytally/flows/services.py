@@ -6,7 +6,10 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -77,7 +80,7 @@ def _start(project: Path, processes: Processes, prefect_port: int, mlflow_port: 
     for name, (command, variables, _, _) in due.items():
         processes.start(name, command, variables)
     for name, (_, _, port, health) in servers.items():
-        _wait_for(name, f"http://{_HOST}:{port}{health}", processes)
+        _wait_for(name, partial(_answers, f"http://{_HOST}:{port}{health}"), processes)
 
     if "prefect" in due:
         free_the_paid_slot()
@@ -85,11 +88,7 @@ def _start(project: Path, processes: Processes, prefect_port: int, mlflow_port: 
     _prefect(["deploy", "--all"], environment)
     if webhook or "prefect" in due:
         register_automations(webhook)
-    for name, (pool, gpu) in _workers().items():
-        if name not in running:
-            worker = [*_PREFECT, "worker", "start", "--pool", pool, "--name", name, "--limit", "1"]
-            own = {"MLFLOW_TRACKING_URI": mlflow, "CUDA_VISIBLE_DEVICES": gpu}
-            processes.start(name, worker, environment | own)
+    _start_workers(processes, environment | {"MLFLOW_TRACKING_URI": mlflow})
     if running:
         logger.info("Already up: %s. To start them anew, run `skytally down`.", ", ".join(running))
     logger.info("Prefect: %s", api.removesuffix("/api"))
@@ -108,6 +107,26 @@ def _create_pools() -> None:
         for name in (GPU_POOL, CPU_POOL):
             pool = WorkPoolCreate(name=name, type="process", base_job_template=template)
             client.create_work_pool(pool, overwrite=True)
+
+
+def _start_workers(processes: Processes, environment: dict[str, str]) -> None:
+    """Return once each is known to the server. One that can't reach it at its start gives up."""
+    running, now = processes.running(), datetime.now(UTC)
+    due = {name: worker for name, worker in _workers().items() if name not in running}
+    for name, (pool, gpu) in due.items():
+        worker = [*_PREFECT, "worker", "start", "--pool", pool, "--name", name, "--limit", "1"]
+        processes.start(name, worker, environment | {"CUDA_VISIBLE_DEVICES": gpu})
+    for name, (pool, _) in due.items():
+        _wait_for(name, partial(_has_reported, name, pool, now), processes)
+
+
+def _has_reported(name: str, pool: str, since: datetime) -> bool:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        workers = client.read_workers_for_work_pool(pool)
+    beats = [worker.last_heartbeat_time for worker in workers if worker.name == name]
+    return any(beat and beat >= since for beat in beats)
 
 
 def _workers() -> dict[str, tuple[str, str]]:
@@ -129,13 +148,19 @@ def _refuse_if_taken(name: str, port: int) -> None:
         raise InputError(f"port {port} can't be used ({error}); {remedy}") from None
 
 
-def _wait_for(name: str, url: str, processes: Processes) -> None:
-    deadline, direct = time.monotonic() + _SECONDS_TO_START, build_opener(ProxyHandler({}))
+def _answers(url: str) -> bool:
+    with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=5):
+        return True
+    return False
+
+
+def _wait_for(name: str, is_ready: Callable[[], bool], processes: Processes) -> None:
+    deadline = time.monotonic() + _SECONDS_TO_START
     while name in processes.running() and time.monotonic() < deadline:
-        with suppress(OSError), direct.open(url, timeout=5):
+        if is_ready():
             return
         time.sleep(0.3)
-    raise InputError(f"{name}'s server did not start; see {processes.log_of(name)}")
+    raise InputError(f"{name} did not start; see {processes.log_of(name)}")
 
 
 def _prefect(arguments: list[str], environment: dict[str, str]) -> None:
