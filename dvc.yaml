@@ -144,6 +144,7 @@ stages:
       - match
       - zones
       - baseline
+      - layers
     outs:
       - results/match
 
@@ -187,6 +188,7 @@ stages:
       - match
       - zones
       - baseline
+      - layers
       - evaluate
 
   qa-source:

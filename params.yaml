@@ -102,6 +102,8 @@ baseline:
   coordinates: pixels
   path:
   ids: data/labels.json
+layers:
+  outline: simplified
 evaluate:
   iou: 0.5
   max_detections:

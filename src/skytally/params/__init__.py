@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from skytally.core.errors import InputError
 from skytally.core.files import describe_invalid, read_packaged_yaml, read_yaml, replacing
+from skytally.params.layers import LayerParams
 from skytally.params.project import AlertParams, FolderName, ZoneParams
 from skytally.params.qa import (
     AnswerParams,
@@ -68,6 +69,7 @@ class Params(Section):
     embed: EmbedParams = EmbedParams()
     match: MatchParams = MatchParams()
     baseline: BaselineParams = BaselineParams()
+    layers: LayerParams = LayerParams()
     evaluate: EvaluateParams = EvaluateParams()
     zones: ZoneParams = ZoneParams()
     alerts: AlertParams = AlertParams()
