@@ -70,7 +70,12 @@ class Stats:
 
 
 def dataset_stats(dataset: Path) -> Stats:
-    """Compute RSVLM-QA's tables 1 to 3 in one pass over a data set."""
+    """Compute RSVLM-QA's tables 1 to 3 in one pass over a data set.
+
+    The vocabulary is the distinct runs of letters and digits in questions and answers, whatever
+    their case. A sentence ends at `.`, `!` or `?` before a space. The paper gives captions two
+    mean lengths, 124.25 and 107.82 words; here there is one.
+    """
     totals = _Totals(read_rows(dataset, ImageRecord))
     if not totals.pairs:
         raise InputError(f"{dataset}: has no vqa_pairs; give a data set, such as qa.jsonl")
