@@ -109,7 +109,8 @@ def read_predictions(
     """Read predictions. With `truth`, images come in its order and under its names.
 
     A results list needs `truth`, whose ids it uses, and covers every image, if only with no object.
-    With `first_category`, its category ids number the truth's classes from there.
+    With `first_category`, its category ids number the truth's classes from there. An entry has a
+    `bbox`, a `segmentation` or Ultralytics' oriented `poly`, and a missing `score` is 1.
     """
     content = read_json(path)
     try:
