@@ -132,7 +132,11 @@ def _labels(layer: Layer, options: LabelOptions, path: Path) -> list[str]:
 
 
 def _class_field(layer: Layer, options: LabelOptions, path: Path) -> str | None:
-    """Return the field that holds the class, or None if all are of the user's one class."""
+    """Return the field that holds the class, or None if all are of the user's one class.
+
+    The first choice is `--class-field`, then a name such as `label`, `class` or `category`, then
+    `type` or `kind`, then the text field that holds a wanted class, and last the only text field.
+    """
     listed = ", ".join(layer.fields) or "none"
     if options.class_field is not None:
         for field in layer.fields:
