@@ -237,3 +237,17 @@ def test_vote_refuses_what_it_cannot_honour_before_any_model_runs(models, images
         skytally.detect(images, **asked)
     assert "count.counter" in str(error.value)
     assert models.segmenter.calls == 0
+
+
+def test_an_outline_replaces_the_setting_and_export_keeps_it(models, images, tmp_path):
+    def stored(name):
+        return json.loads((tmp_path / name / "objects.json").read_text())["info"]["params"]
+
+    params = skytally.load_params(overrides={"layers.outline": "pixels"})
+    with pytest.raises(skytally.InputError, match="'round' is not an outline; choose from simpl"):
+        skytally.detect(images, classes="red", outline="round")
+    assert models.segmenter.calls == 0
+    skytally.detect(images, classes="red", params=params, outline="box", out=tmp_path / "first")
+    assert skytally.export(tmp_path / "first", out=tmp_path / "same").params.layers.outline == "box"
+    skytally.export(tmp_path / "first", out=tmp_path / "other", outline="point")
+    assert stored("other") == stored("first") | {"layers": {"outline": "point"}}

@@ -30,6 +30,7 @@ from skytally.outputs.journal import JOURNAL, marks_in
 from skytally.outputs.objects import read_objects
 from skytally.outputs.source_list import read_source_list
 from skytally.params import Params
+from skytally.params.layers import OUTLINES, LayerParams
 from skytally.params.recognition import LARGEST_TILE
 from skytally.recognition.engine import Engine
 from skytally.recognition.finder import read_finder
@@ -69,6 +70,7 @@ def detect(
     zone_field: str | None = None,
     zone_layer: str | None = None,
     trial: bool = False,
+    outline: str | None = None,
     formats: str | Sequence[str] = (),
     dask_scheduler: str | None = None,
     params: Params | None = None,
@@ -101,6 +103,8 @@ def detect(
         zone_field: The field that names each zone.
         zone_layer: Which layer holds the zones, if there are several.
         trial: Search only a few unlike tiles of a large scene. `review` then starts the rest.
+        outline: The layers' shapes: `simplified`, `squared`, `box`, `point` or `pixels`. It
+            replaces the setting `layers.outline`.
         formats: What else to write, as for `export`.
         dask_scheduler: The address of a Dask cluster that shares the images and tiles.
         params: From `load_params`. By default, the `laptop` profile.
@@ -121,6 +125,8 @@ def detect(
         rules=rules,
     )
     params, formats = params or Params(), checked_formats(formats)
+    if outline is not None:
+        params = params.model_copy(update={"layers": _layers(params, outline)})
     sources = find_sources(inputs, scene_params(params))
     names = [source.name for source in sources]
     area = _areas(aoi, None, aoi_layer, "--aoi-layer")
@@ -178,6 +184,7 @@ def export(
     *,
     out: StrPath,
     corrections: StrPath | None = None,
+    outline: str | None = None,
     formats: str | Sequence[str] = (),
     tile_size: int = TRAINING_TILE,
     seed: int = 0,
@@ -196,6 +203,7 @@ def export(
         out: Another folder, for all that `detect` writes and a subfolder for each format.
         corrections: A `corrections.json`. They add to the earlier rounds: those that are
             already in `out`, and `corrections.json` in `folder`.
+        outline: As for `detect`. By default, the result's own.
         formats: Any of `classes`, `coco`, `yolo`, `yolo-obb` and `yolo-seg`.
         tile_size: The side of the images of a training set.
         seed: Of a training set's split, and of its choice of empty tiles.
@@ -210,6 +218,10 @@ def export(
     if not 32 <= tile_size <= LARGEST_TILE:
         raise InputError(f"a tile size of {tile_size} can't be used; give 32 to {LARGEST_TILE}")
     original, record = read_objects(folder / OBJECTS)
+    if outline is not None:
+        # By way of the record, which keeps the settings of the release that searched.
+        layers = {"layers": _layers(original.params, outline).model_dump()}
+        original = replace(original, params=Params.of_record(original.params.as_record() | layers))
     listed = read_source_list(folder)
     sources = listed.sources_of(original, folder, images)
     zoned = _areas(zones, zone_field, zone_layer, "--zone-layer") or listed.areas(folder)
@@ -351,6 +363,12 @@ def _unless_failed(
     if len(result.failures) == len(result.images):
         output.keep_earlier(f"every image failed; {sources[0].place}: {result.images[0].error}")
     return result
+
+
+def _layers(params: Params, outline: str) -> LayerParams:
+    if outline not in OUTLINES:
+        raise InputError(f"{outline!r:.40} is not an outline; choose from {', '.join(OUTLINES)}")
+    return params.layers.model_copy(update={"outline": outline})
 
 
 def _areas(
