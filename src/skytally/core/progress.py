@@ -1,7 +1,13 @@
-"""A progress bar over images that also moves within one, since one can take a minute."""
+"""A progress bar over images that also moves within one, since one can take a minute.
 
+With `SKYTALLY_PROGRESS=lines`, another program can follow the run: stderr gets lines such as
+`skytally: progress: 42% Scouting` in place of the bar.
+"""
+
+import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from typing import Any
 
@@ -11,11 +17,37 @@ OnProgress = Callable[[float], None]
 """Hears the share of a step that is done."""
 
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
+_SHARE_OF_THE_REST = {"Counting": 0.3, "Scouting": 0.5}
+"""A guess for each step that others follow, whose length is not yet known."""
+
+
+class _Lines:
+    """The percentage of the whole run, which never falls, over its steps."""
+
+    def __init__(self) -> None:
+        self._reached = 0.0
+
+    def begin(self, title: str) -> OnProgress:
+        start, shown = self._reached % 100, -1  # after 100, another run begins
+        length = (100 - start) * _SHARE_OF_THE_REST.get(title, 1)
+
+        def report(share: float) -> None:
+            nonlocal shown
+            if (percent := int(start + share * length)) > shown:
+                self._reached = shown = percent
+                with suppress(BrokenPipeError):  # the reader has left; the files are still wanted
+                    print(f"skytally: progress: {percent}% {title}", file=sys.stderr, flush=True)
+
+        report(0)
+        return report
+
+
+_lines = _Lines()
 
 
 class Progress:
-    def __init__(self, bar: "tqdm[Any]", title: str) -> None:
-        self._bar, self._title, self._finished = bar, title, 0
+    def __init__(self, bar: "tqdm[Any]", title: str, report: OnProgress | None = None) -> None:
+        self._bar, self._title, self._report, self._finished = bar, title, report, 0
         self._start, self._length = 0.0, 1.0
         self._describe()
 
@@ -40,13 +72,16 @@ class Progress:
 
     def _move_to(self, position: float) -> None:
         self._bar.update(position - self._bar.n)
+        if self._report:
+            self._report(position / self._bar.total)
 
 
 @contextmanager
 def progress_over(images: int, title: str, show: bool) -> Iterator[Progress]:
     """The bar shows only on a terminal, so that logs stay readable."""
-    hidden = None if show else True
+    as_lines = show and os.environ.get("SKYTALLY_PROGRESS") == "lines"
+    hidden = None if show and not as_lines else True
     with tqdm(
         total=images, bar_format=_FORMAT, disable=hidden, leave=False, miniters=0, smoothing=0.05
     ) as bar:
-        yield Progress(bar, title)
+        yield Progress(bar, title, _lines.begin(title) if as_lines else None)
