@@ -338,7 +338,11 @@ def test_rasters_that_overlap_or_fail_do_not_complete_a_zone(models, tmp_path, s
         zones=write_polygons(tmp_path / "z.gpkg", shapes, UTM["crs"]),
     )
     rows = (tmp_path / "zones.csv").read_text().splitlines()
-    assert rows[1::2] == [f"1,red,{count},partial,1,0.5", "2,red,,failed,2,0"]
+    density = {2: "333.067", 4: "666.133"}[count]
+    assert rows[1::2] == [
+        f"1,red,{count},partial,1,0.5,0.0120096,{density}",
+        "2,red,,failed,2,0,0.0011259,",
+    ]
 
 
 def test_an_image_beside_the_area_or_with_no_data_is_not_paid_for(models, tmp_path):

@@ -19,6 +19,7 @@ from skytally.recognition.instruction import Instruction
 
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
+    from skytally.outputs.zones import ZoneCount
 
 OBJECTS, COUNTS, ZONES = "objects.json", "counts.csv", "zones.csv"
 STAGE = "stage match"
@@ -69,15 +70,27 @@ def write_outputs(
     if result.finder:
         (staging / FINDER_FILE).write_bytes(result.finder)
     write_source_list(result, sources, zones, staging / SOURCE_LIST, folder)
-    if any(source.is_georeferenced for source in sources):
-        # GDAL and PROJ are slow to import.
-        from skytally.outputs.layers import placed_images, write_layers
-        from skytally.outputs.zones import write_zones
+    counted = write_layers_of(result, sources, staging, zones)
+    write_report(result, asked.summary, sources, staging / "report.html", counted)
 
-        write_layers(placed := list(placed_images(result, sources)), staging)
-        if zones is not None:
-            write_zones(zones, result, placed, staging / ZONES)
-    write_report(result, asked.summary, sources, staging / "report.html")
+
+def write_layers_of(
+    result: Result, sources: Sequence[Source], folder: Path, zones: "Areas | None" = None
+) -> "list[ZoneCount]":
+    """Write the layers and `zones.csv`, if any image is georeferenced. Return the zones' counts."""
+    if not any(source.is_georeferenced for source in sources):
+        return []
+    # GDAL and PROJ are slow to import.
+    from skytally.outputs.layers import placed_images, write_layers
+    from skytally.outputs.zone_layer import zone_table
+    from skytally.outputs.zones import write_zones, zone_names
+
+    placed, counted, table = list(placed_images(result, sources)), [], None
+    if zones is not None:
+        counted = write_zones(zones, result, placed, folder / ZONES)
+        table = zone_table(zones, counted, result.labels)
+    write_layers(placed, folder, zone_names(counted), table)
+    return counted
 
 
 def run_of(folder: Path, result: Result) -> str | None:

@@ -2,49 +2,41 @@
 
 import json
 import logging
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyogrio
 import shapely
-from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.files import replacing
 from skytally.core.results import ImageResult, Result, object_id
-from skytally.core.storage import storage_errors
-from skytally.core.tables import printable
 from skytally.imagery.georeference import WGS84, Georeference, Points, measure
 from skytally.imagery.scenes import whole_shape
 from skytally.imagery.silhouettes import valid_polygons
 from skytally.imagery.sources import Source
 from skytally.outputs.coverage import Coverage
+from skytally.outputs.geopackage import Row, Table, write_layer
+from skytally.outputs.styles import add_styles
 
 logger = logging.getLogger(__name__)
 
 GEOPACKAGE, GEOJSON = "objects.gpkg", "objects.geojson"
 
 
-Row = tuple[shapely.MultiPolygon, Mapping[str, object]]
-
-_ROWS_AT_ONCE = 500
-_DTYPES = {str: object, float: np.float64, int: np.int32}
-# Older GDAL, as in a long-term QGIS, warns of later versions.
-_VERSION = {"VERSION": "1.2"}
-
-
 _MEASURES = ("area_m2", "length_m", "width_m", "heading_deg", "centroid_x", "centroid_y")
 OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(_MEASURES, float)
-OBJECT_FIELDS |= {"object": str, "marked": int}
+OBJECT_FIELDS |= {"object": str, "marked": int, "zone": str}
 TILE_FIELDS = {"status": str, "error": str, "scale": int, "image": str}
 _PIXELS_AN_EDGE = 64
 _WORLD = shapely.box(-180, -90, 180, 90)
+
+
+ObjectKey = tuple[str, int]
+"""An image's name, and an index in its objects."""
 
 
 class Placed(NamedTuple):
@@ -61,7 +53,12 @@ class Feature(NamedTuple):
     centroid: Points | None = None
 
 
-def write_layers(placed: Sequence[Placed], folder: Path) -> None:
+def write_layers(
+    placed: Sequence[Placed],
+    folder: Path,
+    zone_names: Mapping[ObjectKey, str] | None = None,
+    zones: Table | None = None,
+) -> None:
     if not (placed := with_common_crs(placed)):
         return
     crs = placed[0].georeference.crs
@@ -76,7 +73,7 @@ def write_layers(placed: Sequence[Placed], folder: Path) -> None:
 
         def objects() -> Iterator[Row]:
             for image, place, _ in placed:
-                for feature in _object_features(image, place):
+                for feature in _object_features(image, place, zone_names or {}):
                     if add:
                         add(*_row(feature, place, in_degrees=True))
                     yield _row(feature, place, mixed)
@@ -88,6 +85,10 @@ def write_layers(placed: Sequence[Placed], folder: Path) -> None:
             for tile in _tile_features(image)
         )
         write_layer(package, "coverage", crs, TILE_FIELDS, tiles)
+        if zones is not None:
+            write_layer(package, *zones)
+        labels = (label for image, _, _ in placed for label in image.counts or ())
+        add_styles(package, [*dict.fromkeys(labels)])
     if not on_earth:
         logger.warning(
             "%s: has no CRS on the earth, so there is no GeoJSON; "
@@ -125,7 +126,9 @@ def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]
                 yield Placed(image, georeference, Coverage(image, source.raster))
 
 
-def _object_features(image: ImageResult, georeference: Georeference) -> Iterator[Feature]:
+def _object_features(
+    image: ImageResult, georeference: Georeference, zone_names: Mapping[ObjectKey, str]
+) -> Iterator[Feature]:
     if (objects := image.objects) is None:
         return
     for index, label in enumerate(objects.labels):
@@ -133,6 +136,7 @@ def _object_features(image: ImageResult, georeference: Georeference) -> Iterator
         values = {"label": label, "score": float(objects.scores[index]), "image": image.name}
         values["object"] = object_id(image.name, objects.boxes_xywh[index].tolist())
         values["marked"] = int(index in image.marked)
+        values["zone"] = zone_names.get((image.name, index))
         measures = measure(shape, georeference)._asdict()
         # A straight edge bends in another CRS.
         polygon = shapely.segmentize(shape.polygon(), _PIXELS_AN_EDGE)
@@ -146,58 +150,10 @@ def _tile_features(placed: Placed) -> Iterator[Feature]:
         yield Feature(shape, values | {"image": placed.image.name})
 
 
-def write_layer(
-    path: Path, layer: str, crs: CRS | None, fields: Mapping[str, type], rows: Iterable[Row]
-) -> None:
-    """Write a GeoPackage layer in batches, with a fixed date so that its bytes repeat."""
-    remaining, is_new, count = iter(rows), True, 0
-    pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
-    try:
-        while (batch := list(islice(remaining, _ROWS_AT_ONCE))) or is_new:
-            columns = [
-                np.array([_cell(values[name]) for _, values in batch], _DTYPES[kind])
-                for name, kind in fields.items()
-            ]
-            with _writing(path):
-                pyogrio.raw.write(
-                    path.absolute(),
-                    shapely.to_wkb([shape for shape, _ in batch]),
-                    columns,
-                    list(fields),
-                    layer=layer,
-                    driver="GPKG",
-                    geometry_type="MultiPolygon",
-                    crs=crs and crs.to_wkt(),
-                    append=not is_new,
-                    dataset_options=_VERSION if is_new else None,
-                )
-            is_new, count = False, count + len(batch)
-    finally:
-        pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": None})
-    # GDAL finishes a layer as it closes the file, and pyogrio reports no failure of that.
-    with _writing(path):
-        info = pyogrio.read_info(path.absolute(), layer=layer)
-        if info["features"] != count or not info["capabilities"]["fast_spatial_filter"]:
-            raise OSError(f"its layer {layer} was cut short")
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    with (
-        storage_errors(path.parent, "can't be written", "make room or choose another place"),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        yield
-
-
-def _cell(value: object) -> object:
-    return printable(value) if isinstance(value, str) else value
-
-
 @contextmanager
 def _writing_geojson(
     path: Path,
-) -> Iterator[Callable[[shapely.MultiPolygon, Mapping[str, object]], None]]:
+) -> Iterator[Callable[[BaseGeometry, Mapping[str, object]], None]]:
     """Open an RFC 7946 file, and yield the function that adds a feature.
 
     GDAL's `RFC7946=YES` is lost when pyogrio appends, and each append rereads the file.
@@ -205,7 +161,7 @@ def _writing_geojson(
     with replacing(path) as partial, partial.open("w", encoding="ascii") as file:
         start = file.write('{"type": "FeatureCollection", "features": [')
 
-        def add(shape: shapely.MultiPolygon, values: Mapping[str, object]) -> None:
+        def add(shape: BaseGeometry, values: Mapping[str, object]) -> None:
             geometry = shapely.to_geojson(shapely.orient_polygons(shape))
             known = json.dumps(
                 {name: cell if cell == cell else None for name, cell in values.items()}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -21,11 +21,15 @@ from skytally.core.instances import Instances
 from skytally.core.picture import Picture, Pixels, Window, squares_reached
 from skytally.core.rendering import render
 from skytally.core.results import Estimate, ImageResult, NearMiss, Result, object_id
+from skytally.core.tables import NO_FIGURE
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import Silhouette
 from skytally.imagery.sources import Source
 from skytally.outputs.formats import stem_of
 from skytally.outputs.overlay import draw_overlay, label_colours
+
+if TYPE_CHECKING:
+    from skytally.outputs.zones import ZoneCount
 
 _OVERLAY_FOLDER = "overlays"
 _SUFFIX = ".overlay.jpg"
@@ -35,6 +39,7 @@ _LARGEST_OVERVIEW, _SIDE, _COARSER = 2048, 1024, 4
 _MOST_WITHOUT_OBJECTS = 64
 _NO_DATA = 40
 _MARGIN = 128
+_MOST_ZONES, _MOST_CLASSES = 200, 8
 
 _Boxes = NDArray[np.float64]
 
@@ -153,7 +158,13 @@ class _Shown(NamedTuple):
     resolution: float | None
 
 
-def write_report(result: Result, asked: str, sources: Sequence[Source], path: Path) -> None:
+def write_report(
+    result: Result,
+    asked: str,
+    sources: Sequence[Source],
+    path: Path,
+    zones: "Sequence[ZoneCount]" = (),
+) -> None:
     totals, folder = result.totals, path.parent
     colours = label_colours(sorted(totals, key=lambda label: -totals[label]))
     shown = [
@@ -169,9 +180,22 @@ def write_report(result: Result, asked: str, sources: Sequence[Source], path: Pa
         shown=shown,
         near_misses=_near_misses,
         say=say,
+        zones=zones[:_MOST_ZONES],
+        zones_left_out=len(zones[_MOST_ZONES:]),
+        zone_labels=[*colours][:_MOST_CLASSES] if len(colours) > 1 else [],
+        figure=_figure,
     )
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8")
+
+
+def _figure(value: float | None) -> str:
+    """A count as it is, and a measure to three digits or to a whole number."""
+    if value is None:
+        return NO_FIGURE
+    if isinstance(value, int) or value >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
 def _near_misses(image: ImageResult) -> list[NearMiss]:
