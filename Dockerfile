@@ -9,7 +9,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends git libexpat1 \
 
 WORKDIR /skytally
 COPY . .
-RUN pip install --no-cache-dir --constraint constraints.txt ".[flows,open-clip]"
+RUN pip install --no-cache-dir --constraint constraints.txt ".[flows,paper]"
 
 ENV SKYTALLY_PROJECT=/skytally HF_HOME=/skytally/runs/models DO_NOT_TRACK=1
 VOLUME /skytally/runs /skytally/.dvc/cache

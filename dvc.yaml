@@ -1,12 +1,8 @@
 # SkyTally's pipeline. Each stage is a function in the package skytally.pipeline.
-vars:
-  # So that .venv/bin/dvc works without activating the environment.
-  - stage: env PATH="$PATH:.venv/bin" skytally stage
-
 stages:
   code:
     desc: A digest of the code of each stage, so that an upgrade reruns only those that it changes.
-    cmd: ${stage} code
+    cmd: skytally stage code
     deps:
       - remote://skytally-code/..  # the installed package; `skytally init .` tells DVC where it is
     outs:
@@ -15,7 +11,7 @@ stages:
   check:
     desc: The Great Expectations gate, which writes the image list and the labels.
     meta: {gate: true}
-    cmd: ${stage} check
+    cmd: skytally stage check
     deps:
       - data
       - results/code/check.sha256
@@ -32,7 +28,7 @@ stages:
 
   precision:
     desc: What `auto` means on this machine, for every stage that runs a model.
-    cmd: ${stage} precision
+    cmd: skytally stage precision
     deps:
       - results/code/precision.sha256
     params:
@@ -42,7 +38,7 @@ stages:
 
   count:
     desc: Each view's counts, or the labels to vote for.
-    cmd: ${stage} count
+    cmd: skytally stage count
     deps:
       - results/check/images.json
       - results/check/benchmark.yaml
@@ -61,7 +57,7 @@ stages:
 
   learn:
     desc: The finder, from a few scouted views. For the other methods, an output that never changes.
-    cmd: ${stage} learn
+    cmd: skytally stage learn
     deps:
       - results/check/images.json
       - results/check/examples.sha256
@@ -86,7 +82,7 @@ stages:
 
   propose:
     desc: SAM2's masks, where the finder sees objects or else on a grid.
-    cmd: ${stage} propose
+    cmd: skytally stage propose
     deps:
       - results/check/images.json
       - results/learn  # also has the settings of `learn` and `embed`, if the method reads them here
@@ -104,7 +100,7 @@ stages:
 
   embed:
     desc: An embedding of each mask that the sweep asked about, or of all a grid's.
-    cmd: ${stage} embed
+    cmd: skytally stage embed
     deps:
       - results/check/images.json
       - results/propose
@@ -122,7 +118,7 @@ stages:
 
   match:
     desc: The objects, counts.csv and report.html.
-    cmd: ${stage} match
+    cmd: skytally stage match
     deps:
       - results/check/images.json
       - results/check/baseline-files.sha256
@@ -150,7 +146,7 @@ stages:
 
   evaluate:
     desc: The scores, where there are labels.
-    cmd: ${stage} evaluate
+    cmd: skytally stage evaluate
     deps:
       - results/check/labels.json
       - results/check/benchmark.yaml
@@ -171,7 +167,7 @@ stages:
 
   track:
     desc: One MLflow run. It has no output, so DVC never answers it from its run cache.
-    cmd: ${stage} track
+    cmd: skytally stage track
     deps:
       - data
       - results/match
@@ -194,7 +190,7 @@ stages:
   qa-source:
     desc: The gate on the labels, which writes the images, their list and their labels.
     meta: {gate: true}
-    cmd: ${stage} qa-source
+    cmd: skytally stage qa-source
     deps:
       - data
       - results/code/qa-source.sha256
@@ -212,7 +208,7 @@ stages:
 
   qa-ask:
     desc: The label track, and descriptions from the labels if no model is named for them.
-    cmd: ${stage} qa-ask
+    cmd: skytally stage qa-ask
     deps:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
@@ -229,7 +225,7 @@ stages:
 
   qa-describe:
     desc: A chat model's descriptions.
-    cmd: ${stage} qa-describe
+    cmd: skytally stage qa-describe
     deps:
       - results/qa/steps/images.jsonl
       - results/precision.txt
@@ -244,7 +240,7 @@ stages:
 
   qa-curate:
     desc: Rule checks, balance, screening and people's decisions.
-    cmd: ${stage} qa-curate
+    cmd: skytally stage qa-curate
     deps:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
@@ -267,7 +263,7 @@ stages:
   qa-check:
     desc: The gate on the data set, which writes it.
     meta: {gate: true}
-    cmd: ${stage} qa-check
+    cmd: skytally stage qa-check
     deps:
       - results/qa/steps/images.jsonl
       - results/qa/steps/labels.jsonl
@@ -281,7 +277,7 @@ stages:
 
   qa-track-dataset:
     desc: One MLflow run for the data set.
-    cmd: ${stage} qa-track-dataset
+    cmd: skytally stage qa-track-dataset
     deps:
       - results/qa/qa.jsonl
       - results/qa/curation.json
@@ -295,7 +291,7 @@ stages:
 
   qa-answer:
     desc: Each candidate's answers.
-    cmd: ${stage} qa-answer
+    cmd: skytally stage qa-answer
     deps:
       - results/qa/qa.jsonl
       - results/qa/images
@@ -316,7 +312,7 @@ stages:
   qa-check-answers:
     desc: The gate on the answers, which writes the copy that is judged.
     meta: {gate: true}
-    cmd: ${stage} qa-check-answers
+    cmd: skytally stage qa-check-answers
     deps:
       - results/qa-answer
       - results/code/qa-check-answers.sha256
@@ -325,7 +321,7 @@ stages:
 
   qa-judge:
     desc: A verdict on each answer.
-    cmd: ${stage} qa-judge
+    cmd: skytally stage qa-judge
     deps:
       - results/qa-check-answers
       - results/precision.txt
@@ -337,7 +333,7 @@ stages:
 
   qa-score:
     desc: Accuracy, caption metrics and comparisons.
-    cmd: ${stage} qa-score
+    cmd: skytally stage qa-score
     deps:
       - results/qa-judge
       - results/qa/images
@@ -349,7 +345,7 @@ stages:
 
   qa-track:
     desc: One MLflow run for each candidate.
-    cmd: ${stage} qa-track
+    cmd: skytally stage qa-track
     deps:
       - results/qa-score
       - results/qa/curation.json

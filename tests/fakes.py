@@ -182,6 +182,7 @@ class FakeModels:
     proposer: BlobProposer = field(default_factory=BlobProposer)
     embedder: ColourEmbedder = field(default_factory=ColourEmbedder)
     precision: str = "fp32"
+    device: str = "cpu"
     segmenter: BlobSegmenter = field(default_factory=BlobSegmenter)
     detector: SquareDetector = field(default_factory=SquareDetector)
     entailer: WordEntailer = field(default_factory=WordEntailer)

@@ -13,7 +13,7 @@ def no_embedder(monkeypatch):
 @pytest.fixture
 def no_plots(monkeypatch):
     """They take most of the time that an `out` folder costs."""
-    monkeypatch.setattr("skytally.evaluation.report.write_plots", lambda *_: None)
+    monkeypatch.setattr("skytally.evaluation.plots.write_plots", lambda *_: None)
 
 
 @pytest.fixture

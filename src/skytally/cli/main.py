@@ -12,16 +12,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from skytally.cli import cache, data, evaluation, pipeline, qa, recognition, reviewing
+from skytally.cli import cache, data, doctor, evaluation, pipeline, qa, recognition, reviewing
 from skytally.cli.arguments import INTERRUPTED, Parser
 from skytally.cli.console import logging_to_console, print_traceback
-from skytally.core.errors import RUN_STOPPED, SkyTallyError
-
-_EXTRAS = {
-    **dict.fromkeys(("dvc", "great_expectations", "mlflow", "pandas"), "pipeline"),
-    **dict.fromkeys(("botocore", "prefect", "psutil"), "flows"),
-    **dict.fromkeys(("nltk", "pyarrow", "rouge_score"), "qa"),
-}
+from skytally.core.errors import RUN_STOPPED, SkyTallyError, is_out_of_memory
+from skytally.core.extras import remedy_for
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +35,25 @@ def main(argv: Sequence[str]) -> int:
         except SkyTallyError as error:
             logger.error("%s", error)
             return RUN_STOPPED
-        except ModuleNotFoundError as error:
-            package = str(error.name).partition(".")[0]
-            if package not in _EXTRAS:
+        except Exception as error:
+            if not (explained := _explanation(error)):
                 raise
-            extra = _EXTRAS[package]
-            logger.error('this needs %s; add it with `pip install ".[%s]"`', package, extra)
+            logger.error("%s", explained)
             return RUN_STOPPED
         except KeyboardInterrupt:
             logger.error("interrupted; run the same command again to go on from here")
             return INTERRUPTED
+
+
+def _explanation(error: Exception) -> str | None:
+    """For the errors of other libraries that a user can mend."""
+    if is_out_of_memory(error):
+        return "ran out of memory; close other programs or search a smaller area, and run again"
+    if not isinstance(error, ModuleNotFoundError):
+        return None
+    if error.name == "fcntl":
+        return "flows need Linux or macOS; on Windows, use WSL"
+    return remedy_for(error.name)
 
 
 def _parser() -> Parser:
@@ -61,7 +65,7 @@ def _parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"skytally {version('skytally')}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (recognition, reviewing, evaluation, qa, data, pipeline, cache):
+    for group in (recognition, reviewing, evaluation, qa, data, pipeline, cache, doctor):
         group.register(commands)
     return parser
 

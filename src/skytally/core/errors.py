@@ -30,3 +30,10 @@ class ModelError(SkyTallyError):
 
 class ImageError(SkyTallyError):
     """One image has no result. A batch records that and goes on."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has a class for it only on NVIDIA's GPUs. Elsewhere it raises a `RuntimeError`."""
+    phrases = ("out of memory", "not enough memory", "allocate memory", "paging file")
+    is_said = isinstance(error, RuntimeError | OSError) and any(x in str(error) for x in phrases)
+    return is_said or type(error).__name__ == "OutOfMemoryError" or isinstance(error, MemoryError)

@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -18,6 +17,7 @@ from filelock import FileLock
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from skytally.core.errors import InputError, SkyTallyError, StorageError
+from skytally.core.extras import require
 from skytally.core.files import read_json
 from skytally.core.redaction import without_passwords
 from skytally.core.storage import storage_errors
@@ -131,8 +131,7 @@ def experiment_name() -> str:
 
 def prepare_mlflow() -> None:
     """Check that MLflow is installed, and set its environment before it is imported."""
-    if find_spec("mlflow") is None:
-        raise InputError('MLflow is not installed; add it with `pip install ".[pipeline]"`')
+    require("mlflow")
     for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
 

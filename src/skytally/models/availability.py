@@ -11,6 +11,7 @@ from pathlib import Path
 import huggingface_hub
 
 from skytally.core.errors import ModelError
+from skytally.core.extras import install_line
 from skytally.models.chat import LocalModel, ServedModel, read_chat_name
 from skytally.models.weights import HUB_FILE, Weights, loading
 
@@ -30,7 +31,7 @@ def why_no_weights(name: str) -> str | None:
 def why_no_checkpoint(name: str, architecture: str | None = None) -> str | None:
     """`name` is a file, here or on the Hub, or else a tag of this open_clip architecture."""
     if architecture and find_spec("open_clip") is None:
-        return 'the package open_clip: run `pip install ".[open-clip]"`'
+        return f"the package open_clip: run `{install_line('open-clip')}`"
     repository, file = _on_the_hub(name, architecture)
     if repository is None:
         return None if Path(name).expanduser().is_file() else f"the model {name}: put it there"

@@ -1,9 +1,11 @@
 """From parameters to models. Each back end is imported when it is first asked for."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from skytally.core.errors import InputError
+from skytally.core.extras import require
 from skytally.models.chat import LocalModel, OwnModel, ServedModel, read_chat_name
 from skytally.models.chat.allowance import Allowance
 from skytally.models.plugins import OwnCandidate, OwnCounter, OwnEmbedder, OwnProposer
@@ -27,6 +29,9 @@ M = TypeVar("M", Embedder, Detector, Entailer)
 
 class Models(Protocol):
     """The models of one run."""
+
+    @property
+    def device(self) -> str: ...
 
     @property
     def precision(self) -> Precision: ...
@@ -65,6 +70,10 @@ class Backends:
         self._latest_local: tuple[LocalModel, ChatModel] | None = None
 
     @property
+    def device(self) -> str:
+        return self._hardware.device
+
+    @property
     def precision(self) -> Precision:
         """The setting, with `auto` resolved for this machine."""
         asked = self._params.precision
@@ -82,12 +91,8 @@ class Backends:
                 f"the {params.counter} counter needs a model; add --set count.model={example}"
             )
         if params.counter == "openai":
-            from skytally.models.chat.served import OpenAIChat
-
-            return OpenAIChat(params.model, allowance=self._allowance)
-        from skytally.models.chat.local import LocalChat
-
-        return LocalChat(params.model, self._hardware)
+            return self._served(params.model, "OPENAI")
+        return self._local(params.model, {})
 
     @cached_property
     def proposer(self) -> MaskProposer:
@@ -119,6 +124,7 @@ class Backends:
 
     @cached_property
     def detector(self) -> Detector:
+        require("torchvision", "transformers")
         from skytally.models.detectors import find_detector
 
         name = self._params.baseline.model
@@ -126,6 +132,7 @@ class Backends:
 
     @cached_property
     def entailer(self) -> Entailer:
+        require("transformers")
         from skytally.models.entailers import TransformersEntailer
 
         name = self._params.judge.entailer
@@ -136,15 +143,23 @@ class Backends:
         if isinstance(named, OwnModel):
             return OwnCandidate(named.name)
         if isinstance(named, ServedModel):
-            from skytally.models.chat.served import OpenAIChat
-
-            return OpenAIChat(named.model, named.endpoint, self._allowance)
-        from skytally.models.chat.local import LocalChat
-
+            return self._served(named.model, named.endpoint)
         # Only the latest is kept. It loads on first use, by when the one before has been freed.
         if self._latest_local is None or self._latest_local[0] != named:
-            self._latest_local = named, LocalChat(named.model, self._hardware, named.options)
+            self._latest_local = named, self._local(named.model, named.options)
         return self._latest_local[1]
+
+    def _served(self, model: str, endpoint: str) -> ChatModel:
+        require("openai")
+        from skytally.models.chat.served import OpenAIChat
+
+        return OpenAIChat(model, endpoint, self._allowance)
+
+    def _local(self, model: str, options: Mapping[str, Any]) -> ChatModel:
+        require("transformers", "llguidance")
+        from skytally.models.chat.local import LocalChat
+
+        return LocalChat(model, self._hardware, options)
 
     def _shared(self, role: str, name: object, model: M) -> M:
         """Swap a model that has not loaded yet for an earlier run's, if they are the same."""
@@ -169,6 +184,10 @@ class UsedModels:
     def __init__(self, models: Models) -> None:
         self._models = models
         self.fingerprints: dict[str, str] = {}
+
+    @property
+    def device(self) -> str:
+        return self._models.device
 
     @property
     def precision(self) -> Precision:

@@ -1,7 +1,6 @@
 """The device and the precision that models run with, and batches that fit in its memory."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from skytally.core.errors import InputError, ModelError
+from skytally.core.errors import ModelError, is_out_of_memory
+from skytally.models import devices
 from skytally.models.protocols import Vectors
 from skytally.params import Precision
 
@@ -32,26 +32,8 @@ class Hardware:
 
     @classmethod
     def choose(cls, precision: Literal["auto"] | Precision) -> Self:
-        """Take `SKYTALLY_DEVICE`, or else a GPU if any. `auto` is that device's fastest precision.
-
-        Any precision works on any machine, since another machine of the run may have chosen it.
-        """
-        device = os.environ.get("SKYTALLY_DEVICE", "").strip().lower()
-        usable = ["cpu"]
-        if device != "cpu" and torch.cuda.is_available():  # even asking loads the driver
-            usable += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-        if device in ("", "auto"):
-            device = "cuda" if "cuda" in usable else "cpu"
-            if device == "cuda" and precision == "int8":
-                logger.warning(
-                    "int8 runs on the CPU; to use the GPU, set precision to bf16 or fp32"
-                )
-                device = "cpu"
-        if device not in usable:
-            raise InputError(f"SKYTALLY_DEVICE is {device!r}; this machine has {', '.join(usable)}")
-        if precision == "auto":
-            precision = _fastest_precision(device)
-        return cls(device, precision)
+        chosen = devices.choose(precision)
+        return cls(chosen.device, chosen.precision)
 
     @property
     def float_precision(self) -> Precision:
@@ -70,11 +52,14 @@ class Hardware:
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
         """Seed this device's generator within the block. torch's defaults would start every GPU."""
-        gpus = [] if self.device == "cpu" else [self.device]
-        with torch.random.fork_rng(devices=gpus, device_type="cuda"):
+        device = torch.device(self.device)
+        gpus = [] if device.type == "cpu" else [device]
+        with torch.random.fork_rng(devices=gpus, device_type=device.type if gpus else "cuda"):
             torch.default_generator.manual_seed(seed)
-            for gpu in gpus:
-                with torch.cuda.device(gpu):
+            if device.type == "mps":
+                torch.mps.manual_seed(seed)
+            elif gpus:
+                with torch.cuda.device(device):
                     torch.cuda.manual_seed(seed)
             yield
 
@@ -82,18 +67,11 @@ class Hardware:
         """On a CPU, what stays in cache. On a GPU, what fits in half of the free memory."""
         if self.device == "cpu":
             return on_cpu
-        free, _ = torch.cuda.mem_get_info(self.device)
+        if self.device == "mps":
+            free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+        else:
+            free, _ = torch.cuda.mem_get_info(self.device)
         return max(1, min(_MAX_GPU_BATCH, free // 2 // bytes_each))
-
-
-def _fastest_precision(device: str) -> Precision:
-    if device != "cpu":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if processor_has("avx512_bf16") else "int8" if processor_has("avx2") else "fp32"
-
-
-def processor_has(instructions: str) -> bool:
-    return bool(torch.cpu.get_capabilities().get(instructions))
 
 
 def in_batches(run: Callable[[list[T]], R], items: Iterable[T], size: int) -> Iterator[R]:
@@ -103,7 +81,9 @@ def in_batches(run: Callable[[list[T]], R], items: Iterable[T], size: int) -> It
         batch = waiting[:size]
         try:
             result = run(batch)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             size = halved(len(batch))
             continue
         waiting = waiting[len(batch) :]
@@ -123,13 +103,24 @@ def embed_in_batches(
 def halved(size: int) -> int:
     """Return the batch size to try after running out of memory."""
     if size == 1:
-        raise out_of_memory()
+        raise _out_of_memory()
     logger.warning("the device ran out of memory, so its batches go from %d to %d", size, size // 2)
     return size // 2
 
 
-def out_of_memory() -> ModelError:
+@contextmanager
+def fitting_in_memory() -> Iterator[None]:
+    """For work that can't be split."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise _out_of_memory() from None
+
+
+def _out_of_memory() -> ModelError:
     return ModelError(
         "the device ran out of memory on a single item; "
-        "free some, choose a smaller model, or set SKYTALLY_DEVICE=cpu"
+        "free some, choose a smaller model, or on a GPU set SKYTALLY_DEVICE=cpu"
     )

@@ -5,7 +5,7 @@ import os
 import pickle
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +17,8 @@ from huggingface_hub.errors import EntryNotFoundError
 from safetensors import SafetensorError
 
 from skytally.cache import digest
-from skytally.core.errors import ModelError
+from skytally.core.errors import ModelError, is_out_of_memory
+from skytally.core.extras import remedy_for
 from skytally.core.writing import sha256_of
 
 PINNED_REVISIONS = {
@@ -118,11 +119,15 @@ def loading(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise ModelError(
-            f"{name}: needs a package that is not installed ({_first_line(error)}); "
-            "install the extra that docs/models.md names for this back end"
-        ) from error
-    except (OSError, ValueError, KeyError, RuntimeError, *_BAD_FILES) as error:
+        # transformers names what it lacks only in its message.
+        lacked = "torchvision" if "torchvision" in str(error).lower() else error.name
+        remedy = remedy_for(lacked) or f"a package is not installed ({_first_line(error)}); add it"
+        raise ModelError(f"{name}: {remedy}") from error
+    except (OSError, ValueError, KeyError, RuntimeError, MemoryError, *_BAD_FILES) as error:
+        if is_out_of_memory(error):
+            raise ModelError(
+                f"{name}: ran out of memory while it loaded; free some, or choose a smaller model"
+            ) from error
         raise ModelError(
             f"{name}: the model can't be loaded ({_first_line(error)}); "
             "check its name, its back end and the network, or give the path of a local copy"
@@ -138,6 +143,22 @@ def _hub_file(repository: str, name: str, revision: str) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
+
+
+def downloaded(name: str) -> list[Path]:
+    """Return the files of weights that this machine has of a model, without asking the Hub."""
+    if (path := Path(name).expanduser()).exists():
+        return [path] if path.is_file() else [*path.glob("*.safetensors")]
+    repository, _, revision = name.partition("@")
+    revision, file = revision or PINNED_REVISIONS.get(repository, "main"), "config.json"
+    with suppress(ValueError):  # it is no name on the Hub
+        if name.startswith(HUB_FILE):
+            owner, model, file = name.removeprefix(HUB_FILE).split("/", 2)
+            repository = f"{owner}/{model}"
+        cached = huggingface_hub.try_to_load_from_cache(repository, file, revision=revision)
+        if isinstance(cached, str):
+            return downloaded(cached if name.startswith(HUB_FILE) else str(Path(cached).parent))
+    return []
 
 
 def _file_digest(path: Path) -> str:

@@ -296,5 +296,5 @@ def say(row: Estimate) -> str:
 
 def shared_scripts() -> list[Path]:
     """Those of both pages. BokehJS is all that we use of Bokeh."""
-    bokeh = Path(str(distribution("bokeh").locate_file("bokeh/server/static/js/bokeh.min.js")))
+    bokeh = Path(str(distribution("skytally").locate_file("skytally/static/bokeh.min.js")))
     return [bokeh, *map(Path(__file__).with_name, ("page-map.js", "page-panel.js"))]

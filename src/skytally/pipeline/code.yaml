@@ -3,24 +3,26 @@
 all: [
   cache, core, params, pipeline/__init__.py, pipeline/code.py, pipeline/layout.py,
 ]
-precision: [models/backends.py, models/hardware.py]
+precision: [
+  models/backends.py, models/devices.py, models/hardware.py,
+]
 check: [
   datasets, imagery, integrations, outputs, pipeline/data_gate.py, pipeline/data_tables.py,
   pipeline/stages.py, recognition/examples.py, recognition/planning.py,
 ]
 count: [
-  datasets, evaluation, imagery, models/backends.py, models/chat, models/fingerprints.py,
-  models/hardware.py, models/plugins.py, models/protocols.py, models/weights.py,
-  pipeline/bookkeeping.py, pipeline/stages.py, recognition,
+  datasets, evaluation, imagery, models/backends.py, models/chat, models/devices.py,
+  models/fingerprints.py, models/hardware.py, models/plugins.py, models/protocols.py,
+  models/weights.py, pipeline/bookkeeping.py, pipeline/stages.py, recognition,
 ]
 learn: [
-  datasets, imagery, models/backends.py, models/dinov2.py, models/embedders.py,
+  datasets, imagery, models/backends.py, models/devices.py, models/dinov2.py, models/embedders.py,
   models/fingerprints.py, models/hardware.py, models/layers.py, models/plugins.py,
   models/protocols.py, models/sam2, models/siglip, models/weights.py, outputs,
   pipeline/bookkeeping.py, pipeline/stages.py, recognition,
 ]
 propose: [
-  datasets, imagery, models/backends.py, models/dinov2.py, models/embedders.py,
+  datasets, imagery, models/backends.py, models/devices.py, models/dinov2.py, models/embedders.py,
   models/fingerprints.py, models/hardware.py, models/layers.py, models/plugins.py,
   models/protocols.py, models/sam2, models/siglip, models/weights.py, pipeline/bookkeeping.py,
   pipeline/stages.py, recognition/answers.py, recognition/assignment.py, recognition/candidates.py,
@@ -33,11 +35,11 @@ propose: [
   recognition/words.py,
 ]
 embed: [
-  imagery, models/backends.py, models/embedders.py, models/fingerprints.py, models/hardware.py,
-  models/layers.py, models/plugins.py, models/protocols.py, models/siglip, models/weights.py,
-  pipeline/bookkeeping.py, pipeline/stages.py, recognition/candidates.py, recognition/embedding.py,
-  recognition/engine.py, recognition/limits.py, recognition/planning.py, recognition/proposals.py,
-  recognition/values.py,
+  imagery, models/backends.py, models/devices.py, models/embedders.py, models/fingerprints.py,
+  models/hardware.py, models/layers.py, models/plugins.py, models/protocols.py, models/siglip,
+  models/weights.py, pipeline/bookkeeping.py, pipeline/stages.py, recognition/candidates.py,
+  recognition/embedding.py, recognition/engine.py, recognition/limits.py, recognition/planning.py,
+  recognition/proposals.py, recognition/values.py,
 ]
 match: [
   datasets, imagery, models, outputs, pipeline/bookkeeping.py, pipeline/stages.py, recognition,
@@ -50,19 +52,19 @@ qa-source: [
   datasets, imagery, integrations, pipeline/qa_stages.py, qa,
 ]
 qa-ask: [
-  models/backends.py, models/chat, models/fingerprints.py, models/hardware.py, models/plugins.py,
-  models/protocols.py, models/weights.py, pipeline/bookkeeping.py, pipeline/qa_stages.py, qa,
-  recognition/replies.py,
-]
-qa-describe: [
-  imagery, models/backends.py, models/chat, models/fingerprints.py, models/hardware.py,
+  models/backends.py, models/chat, models/devices.py, models/fingerprints.py, models/hardware.py,
   models/plugins.py, models/protocols.py, models/weights.py, pipeline/bookkeeping.py,
   pipeline/qa_stages.py, qa, recognition/replies.py,
 ]
+qa-describe: [
+  imagery, models/backends.py, models/chat, models/devices.py, models/fingerprints.py,
+  models/hardware.py, models/plugins.py, models/protocols.py, models/weights.py,
+  pipeline/bookkeeping.py, pipeline/qa_stages.py, qa, recognition/replies.py,
+]
 qa-curate: [
-  imagery, models/backends.py, models/chat, models/fingerprints.py, models/hardware.py,
-  models/plugins.py, models/protocols.py, models/weights.py, pipeline/bookkeeping.py,
-  pipeline/qa_stages.py, qa, recognition,
+  imagery, models/backends.py, models/chat, models/devices.py, models/fingerprints.py,
+  models/hardware.py, models/plugins.py, models/protocols.py, models/weights.py,
+  pipeline/bookkeeping.py, pipeline/qa_stages.py, qa, recognition,
 ]
 qa-check: [
   imagery, integrations, pipeline/qa_stages.py, qa,
@@ -74,9 +76,9 @@ qa-check-answers: [
   integrations, pipeline/qa_stages.py, qa,
 ]
 qa-judge: [
-  models/backends.py, models/chat, models/entailers.py, models/fingerprints.py, models/hardware.py,
-  models/plugins.py, models/protocols.py, models/weights.py, pipeline/bookkeeping.py,
-  pipeline/qa_stages.py, qa, recognition/replies.py,
+  models/backends.py, models/chat, models/devices.py, models/entailers.py, models/fingerprints.py,
+  models/hardware.py, models/plugins.py, models/protocols.py, models/weights.py,
+  pipeline/bookkeeping.py, pipeline/qa_stages.py, qa, recognition/replies.py,
 ]
 qa-score: [
   evaluation, imagery, pipeline/qa_stages.py, qa,

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.core.errors import ImageError
+from skytally.core.extras import require
 
 _LARGEST_MATRIX = 20_000_000
 
@@ -67,6 +68,7 @@ def _as_linear_program(cost: NDArray[np.float64], counts: NDArray[np.intp]) -> A
 
 
 def _as_binary_program(cost: NDArray[np.float64], counts: NDArray[np.intp]) -> Assignment:
+    require("pulp", "highspy")
     import pulp
 
     masks, labels = range(len(cost)), np.flatnonzero(counts).tolist()

@@ -110,6 +110,8 @@ class Engine:
     ) -> Result:
         """Run all steps. Counting comes first, so that a wrong key or a bad file shows at once."""
         params, models, cache = self.params, self.models, self.cache
+        if not (self._quiet or self._spread):
+            logger.info("Device: %s, in %s.", models.device, models.precision)
         if self._finder:
             check_finder(self._finder, (), self._tools)  # before a counter is paid
         baseline = choose_baseline(params, instruction, [p.name for p in plans], models, cache)

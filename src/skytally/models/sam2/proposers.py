@@ -14,7 +14,7 @@ from skytally.core.instances import Instances
 from skytally.core.picture import Pixels
 from skytally.core.progress import OnProgress
 from skytally.models.fingerprints import fingerprint
-from skytally.models.hardware import Hardware, out_of_memory
+from skytally.models.hardware import Hardware, fitting_in_memory
 from skytally.models.sam2.generator import Sam2, generate
 from skytally.models.sam2.hiera import Hiera, Pyramid
 from skytally.models.weights import Checkpoint, Weights, load_once, loading
@@ -28,10 +28,8 @@ class Sam2Proposer(ABC):
         self.fingerprint = fingerprint(__name__, identity, settings, hardware.float_precision)
 
     def propose(self, pixels: Pixels, on_progress: OnProgress) -> Instances:
-        try:
+        with fitting_in_memory():
             return generate(self.model, pixels, self._params, self._hardware, on_progress)
-        except torch.OutOfMemoryError:
-            raise out_of_memory() from None
 
     @cached_property
     def model(self) -> Sam2:

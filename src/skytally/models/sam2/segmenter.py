@@ -19,7 +19,7 @@ from skytally.core.picture import Pixels
 from skytally.imagery.silhouettes import Silhouette
 from skytally.models.dinov2 import Dinov2
 from skytally.models.fingerprints import fingerprint
-from skytally.models.hardware import Hardware, in_batches, out_of_memory
+from skytally.models.hardware import Hardware, fitting_in_memory, in_batches
 from skytally.models.protocols import CELL, Encoding, Outliner, Outlines, Vectors
 from skytally.models.sam2.generator import cpu_workers, preprocess
 from skytally.models.sam2.hiera import Pyramid
@@ -49,12 +49,9 @@ class Sam2Segmenter:
         def inputs(cell: int) -> Tensor:
             return preprocess(pixels, self._hardware.device, (shape[0] * cell, shape[1] * cell))
 
-        try:
-            with self._hardware.autocast():
-                levels = self._sam2.model.encode(inputs(CELL))._asdict()
-                levels["patches"] = self._dinov2(inputs(self._dinov2.patch))
-        except torch.OutOfMemoryError:
-            raise out_of_memory() from None
+        with fitting_in_memory(), self._hardware.autocast():
+            levels = self._sam2.model.encode(inputs(CELL))._asdict()
+            levels["patches"] = self._dinov2(inputs(self._dinov2.patch))
         return {name: level.half().cpu().numpy() for name, level in levels.items()}
 
     def features(self, encoding: Encoding) -> Vectors:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from skytally.models.hardware import processor_has
+from skytally.models.devices import processor_has
 from skytally.models.layers import Layers
 from skytally.params import Precision
 
