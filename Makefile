@@ -57,7 +57,7 @@ setup: .venv/.everything
 .venv/.with-%: pyproject.toml constraints.txt | .venv/.made
 	@echo "Installing into .venv, which takes a few minutes the first time"
 	@grep -v -E '^(torch|triton|nvidia|cuda)' constraints.txt > .venv/constraints.txt
-	ls .venv/lib/*/site-packages/torch > /dev/null 2>&1 || $(INSTALL) --constraint .venv/constraints.txt "$(TORCH)"
+	@test -d .venv/lib/python3*/site-packages/torch || $(INSTALL) --constraint .venv/constraints.txt "$(TORCH)"
 	$(INSTALL) --constraint .venv/constraints.txt --editable ".[$*]"
 	@$(COMPILE) || true
 	@touch $@
@@ -75,4 +75,4 @@ setup: .venv/.everything
 # Only if there is no data/, so that the demo never replaces your own.
 data: | $(FOR_DEMO)
 	$(BIN)/python demo/fetch_images.py demo/images
-	$(BIN)/skytally data import demo/images --benchmark demo/benchmark.yaml --keep-unlabelled
+	$(BIN)/skytally data import demo/images --benchmark demo/benchmark.yaml

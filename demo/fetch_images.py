@@ -1,5 +1,6 @@
 """Put the demo's sample into a folder, from DeepForest's wheel, without installing it."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ FILES = {
 CREDIT = """\
 These files are sample data of DeepForest 2.1.0, under the licence in LICENSE.txt.
 pelicans.jpg, there "AWPE Pigeon Lake 2020 DJI_0005.JPG", is a drone photo of a pelican colony.
+Its boxes, in pelicans.xml, are model-labelled, and are SkyTally's.
 OSBS_029.tif shows a forest from the air. Its tree crowns, in OSBS_029.xml, are DeepForest's labels.
 """
 
@@ -34,7 +36,8 @@ def main(folder: Path) -> None:
         with zipfile.ZipFile(next(Path(downloads).glob("*.whl"))) as wheel:
             for member, name in FILES.items():
                 (folder / name).write_bytes(wheel.read(member))
-    (folder / "CREDIT.txt").write_text(CREDIT)
+    shutil.copy(Path(__file__).with_name("pelicans.xml"), folder)
+    (folder / "CREDIT.txt").write_text(CREDIT, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,13 @@
+import shutil
+import warnings
+
 import pytest
 import torch
 
 from skytally import InputError, ModelError
+from skytally.cli.main import main
 from skytally.models.hardware import Hardware, in_batches
+from skytally.models.weights import loading
 
 
 @pytest.mark.parametrize(
@@ -55,3 +60,77 @@ def test_a_batch_is_halved_until_it_fits_and_stays_so():
 def test_one_item_that_does_not_fit_stops_the_run():
     with pytest.raises(ModelError, match="out of memory on a single item"):
         list(in_batches(fitting(0, []), "abc", 2))
+
+
+@pytest.fixture
+def nvidia(monkeypatch):
+    """A machine with NVIDIA's driver, on which torch finds no GPU."""
+    monkeypatch.setattr(shutil, "which", lambda name: f"/bin/{name}")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return monkeypatch
+
+
+def without_cuda(patch):
+    patch.setattr(torch.version, "cuda", None)
+
+
+def hidden(patch):
+    patch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def old_driver(patch):
+    said = "CUDA initialization: The NVIDIA driver on your system is too old (found 11040). Please"
+    patch.setattr(torch.cuda, "is_available", lambda: warnings.warn(said, stacklevel=1))
+
+
+def old_card(patch):
+    def ones(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nCUDA kernel errors might")
+
+    patch.setattr(torch.cuda, "is_available", lambda: True)
+    patch.setattr(torch.cuda, "device_count", lambda: 1)
+    patch.setattr(torch, "ones", ones)
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        (without_cuda, "built without CUDA; install the build"),
+        (hidden, "CUDA_VISIBLE_DEVICES= hides it; unset that"),
+        (old_driver, "too old (found 11040); update NVIDIA's driver for CUDA 13.0"),
+        (old_card, "no kernel image is available; install the build"),
+    ],
+)
+def test_an_unusable_gpu_is_passed_over_and_doctor_has_its_remedy(nvidia, capsys, fault, remedy):
+    fault(nvidia)
+    assert Hardware.choose("auto").device == "cpu"
+    assert main(["doctor"]) == 0
+    assert remedy in capsys.readouterr().out
+    nvidia.setenv("SKYTALLY_DEVICE", "cuda")
+    assert main(["doctor"]) == 2
+    assert remedy in capsys.readouterr().err
+
+
+def test_apples_gpu_is_used_when_it_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 900)
+    monkeypatch.setattr(torch.mps, "current_allocated_memory", lambda: 100)
+    assert Hardware.choose("auto").device == "cpu"
+    monkeypatch.setenv("SKYTALLY_DEVICE", "MPS")
+    assert (hardware := Hardware.choose("auto")) == Hardware("mps", "fp32")
+    assert hardware.batch_size(on_cpu=1, bytes_each=10) == 40
+
+
+def test_a_real_failure_to_allocate_is_called_so():
+    def too_large(*_):
+        return torch.empty(1 << 60, dtype=torch.uint8)
+
+    with pytest.raises(ModelError, match="out of memory on a single item"):
+        list(in_batches(too_large, "ab", 2))
+    with pytest.raises(ModelError, match="big: ran out of memory while it loaded"), loading("big"):
+        too_large()
+    with pytest.raises(RuntimeError, match="negative"):
+        list(in_batches(lambda _: torch.empty(-1), "ab", 2))

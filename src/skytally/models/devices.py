@@ -4,7 +4,6 @@ import logging
 import os
 import shutil
 import warnings
-from functools import cache
 from typing import Literal, NamedTuple
 
 import torch
@@ -38,9 +37,11 @@ def _device(precision: str) -> tuple[str, str]:
     asked = os.environ.get("SKYTALLY_DEVICE", "").strip().lower()
     if asked == "cpu":  # even asking for a GPU loads its driver
         return asked, "SKYTALLY_DEVICE names it"
-    usable, fault = ["cpu"], gpu_fault(asked if asked.startswith("cuda") else "cuda")
+    usable, fault = ["cpu"], _driver_fault()
     if not fault and torch.cuda.is_available():
-        usable += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        fault = _kernel_fault(asked if asked in gpus else gpus[0]) if gpus else None
+        usable += [] if fault else ["cuda", *gpus]
     if torch.backends.mps.is_available():
         usable.append("mps")
     if asked in usable:
@@ -61,14 +62,11 @@ def _device(precision: str) -> tuple[str, str]:
     return "cuda", "it is a GPU that works"
 
 
-@cache
-def gpu_fault(device: str) -> str | None:
+def _driver_fault() -> str | None:
     """Why an NVIDIA GPU that is there can't be used, and the remedy."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         is_available = torch.cuda.is_available()
-    if is_available:
-        return _kernel_fault(device)
-    if shutil.which("nvidia-smi") is None:
+    if is_available or shutil.which("nvidia-smi") is None:
         return None
     if torch.version.cuda is None:
         return f"torch {torch.__version__} is built without CUDA; {_OTHER_TORCH}"
@@ -80,8 +78,6 @@ def gpu_fault(device: str) -> str | None:
 
 def _kernel_fault(device: str) -> str | None:
     """torch calls a GPU available even if it is too old or too new for this build's kernels."""
-    if device not in ("cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))):
-        return None
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(1, device=device).add(1).item()
