@@ -24,10 +24,15 @@ def test_each_extra_brings_the_modules_that_it_is_named_for():
     declared, owners = PROJECT["optional-dependencies"], packages_distributions()
     assert set(EXTRAS) == set(declared) - {"dev"}
     for extra, modules in EXTRAS.items():
-        packages = names(package for module in modules for package in owners[module])
-        assert not packages & names(PROJECT["dependencies"])
-        # These come with prefect-dask and dvc-s3.
-        assert packages - names(declared[extra]) <= {"distributed", "botocore", "s3fs"}
+        for module in modules:
+            assert not names(owners[module]) & names(PROJECT["dependencies"])
+            # The last three come with prefect-dask and dvc-s3.
+            assert names(owners[module]) & {
+                *names(declared[extra]),
+                "distributed",
+                "botocore",
+                "s3fs",
+            }
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ def test_help_imports_no_torch(arguments):
 def test_detect_prints_the_counts_and_ends_with_the_report(models, images, tmp_path, capsys):
     assert run("detect", images, "--classes", "car", "--classes", "ship", "--out", tmp_path) == 0
     out, err = capsys.readouterr()
-    scale, *lines = out.splitlines()
+    device, scale, *lines = out.splitlines()
+    assert device == "Device: cpu, in fp32."
     assert scale.startswith("Sweeping 2 tiles at a zoom of ")
     assert lines == [
         "a.png: 2 car, 1 ship",

@@ -38,7 +38,7 @@ HARMLESS = (
     "skytally.models.backends",
     *("skytally.cache", "skytally.params", "skytally.models.fingerprints"),
     *("skytally.core.errors", "skytally.core.files", "skytally.core.progress"),
-    "skytally.models.chat.allowance",
+    *("skytally.core.extras", "skytally.models.chat.allowance"),
 )
 
 

@@ -17,7 +17,6 @@ NO_EFFECT_ON_OUTPUT = (
     "skytally.core.progress",
     "skytally.models.backends",  # each model that it builds has its own fingerprint
     "skytally.models.chat.allowance",
-    "skytally.models.devices",  # a back end hashes the precision that it is given
     "skytally.models.fingerprints",
     "skytally.params",  # a back end hashes the values that it reads
 )
