@@ -3,7 +3,9 @@
 The names in `__all__` are the public API. Everything in the submodules may change.
 """
 
+from functools import cache
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING
 
 from skytally.core.errors import InputError, ModelError, SkyTallyError
@@ -71,4 +73,13 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'skytally' has no attribute {name!r}")
-        return getattr(import_module(f"skytally.{_MODULES[name]}"), name)
+        found = getattr(import_module(f"skytally.{_MODULES[name]}"), name)
+        return _with_checks(found) if isinstance(found, FunctionType) else found
+
+    @cache
+    def _with_checks(function: FunctionType) -> object:
+        from skytally.core.arguments import checked
+
+        public = checked(function)
+        public.__module__ = __name__  # where pickle must look for it
+        return public

@@ -4,12 +4,14 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+import shapely
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError, InputError
@@ -46,7 +48,16 @@ from skytally.reviewing.stored import Stored
 if TYPE_CHECKING:
     from skytally.imagery.areas import Areas
 
+
+@runtime_checkable
+class GeoFrame(Protocol):
+    """A GeoDataFrame or a GeoSeries, known by its method, since GeoPandas is slow to import."""
+
+    def to_crs(self, crs: Any) -> Any: ...
+
+
 StrPath = str | os.PathLike[str]
+Vectors = StrPath | GeoFrame | shapely.Geometry | Sequence[shapely.Geometry]
 
 logger = logging.getLogger(__name__)
 
@@ -62,11 +73,11 @@ def detect(
     rules: str | Sequence[str] = (),
     counts: StrPath | Mapping[str, Mapping[str, int]] | None = None,
     proposals: StrPath | None = None,
-    examples: StrPath | None = None,
+    examples: Vectors | None = None,
     finder: StrPath | None = None,
-    aoi: StrPath | None = None,
+    aoi: Vectors | None = None,
     aoi_layer: str | None = None,
-    zones: StrPath | None = None,
+    zones: Vectors | None = None,
     zone_field: str | None = None,
     zone_layer: str | None = None,
     trial: bool = False,
@@ -83,8 +94,8 @@ def detect(
     Give exactly one of `classes`, `subclass`, `everything`, `instruction` and `prompt_file`.
 
     Args:
-        inputs: An image file, a URL, a folder, or an RGB array; several of those; or a mapping
-            from names to files or arrays.
+        inputs: An image file, a URL, a folder, or an RGB array or an open rasterio data set;
+            several of those; or a mapping from names to single images.
         classes: The classes to find, as a list or separated by commas.
         subclass: Find every kind of this parent class.
         everything: Find all objects.
@@ -94,12 +105,13 @@ def detect(
         counts: Counts to use in place of a counter's: a folder of `<image stem>.json`, a COCO
             file, or a mapping from image names to counts.
         proposals: A proposals file to use in place of SAM2.
-        examples: A few objects of each class: a vector layer of points or polygons, a COCO file,
-            or a `corrections.json`. Those in the inputs are always in the result.
+        examples: A few objects of each class: points or polygons, given as for `aoi`, a COCO
+            file, or a `corrections.json`. Those in the inputs are always in the result.
         finder: The `finder.npz` of an earlier result, to use in place of scouting.
-        aoi: A file of polygons. Only objects whose centres are in them are kept.
+        aoi: Polygons: a file, a GeoDataFrame, a GeoSeries, or shapely geometries in the rasters'
+            CRS. Only objects whose centres are in them are kept.
         aoi_layer: Which of its layers, if it has several.
-        zones: A file of polygons, each of which gets its counts in `zones.csv`.
+        zones: Polygons, given as for `aoi`, each of which gets its own counts.
         zone_field: The field that names each zone.
         zone_layer: Which layer holds the zones, if there are several.
         trial: Search only a few unlike tiles of a large scene. `review` then starts the rest.
@@ -129,15 +141,16 @@ def detect(
         params = params.model_copy(update={"layers": _layers(params, outline)})
     sources = find_sources(inputs, scene_params(params))
     names = [source.name for source in sources]
-    area = _areas(aoi, None, aoi_layer, "--aoi-layer")
-    zoned = _areas(zones, zone_field, zone_layer, "--zone-layer")
+    area = _areas(aoi, "aoi", None, aoi_layer, sources)
+    zoned = _areas(zones, "zones", zone_field, zone_layer, sources)
     given_counts = None if counts is None else GivenCounts(counts, names)
     given_proposals = None if proposals is None else GivenProposals(Path(proposals), names)
-    shown = (
-        None
-        if examples is None
-        else read_examples(Path(examples), sources, params, asked.categories)
-    )
+    shown = None
+    if examples is not None:
+        with _as_file(examples, "examples", sources) as path:
+            shown = read_examples(path, sources, params, asked.categories)
+        if not isinstance(examples, str | os.PathLike):
+            shown = replace(shown, path=Path("examples"))
     learned = None if finder is None else read_finder(Path(finder))
     if learned and not params.learns:
         raise InputError("only the default method uses a finder; leave --finder out")
@@ -188,7 +201,7 @@ def export(
     formats: str | Sequence[str] = (),
     tile_size: int = TRAINING_TILE,
     seed: int = 0,
-    zones: StrPath | None = None,
+    zones: Vectors | None = None,
     zone_field: str | None = None,
     zone_layer: str | None = None,
     images: Inputs | None = None,
@@ -224,7 +237,7 @@ def export(
         original = replace(original, params=Params.of_record(original.params.as_record() | layers))
     listed = read_source_list(folder)
     sources = listed.sources_of(original, folder, images)
-    zoned = _areas(zones, zone_field, zone_layer, "--zone-layer") or listed.areas(folder)
+    zoned = _areas(zones, "zones", zone_field, zone_layer, sources) or listed.areas(folder)
     check_placing(sources, zoned)
     # Release 0.1 kept the zones' counts, but not their shapes.
     counts_only = not zoned and listed.fingerprints is None and (folder / ZONES).exists()
@@ -265,7 +278,7 @@ def audit(
     *,
     plots: int | None = None,
     seed: int | None = None,
-    truth: StrPath | None = None,
+    truth: Vectors | None = None,
     images: Inputs | None = None,
 ) -> dict[str, dict[str, float | None]]:
     """Estimate each class's true count from plots that are drawn at random.
@@ -289,7 +302,7 @@ def audit_estimates(
     *,
     plots: int | None = None,
     seed: int | None = None,
-    truth: StrPath | None = None,
+    truth: Vectors | None = None,
     images: Inputs | None = None,
 ) -> tuple[Estimate, ...]:
     """Return the estimates of `audit`, and those for each zone.
@@ -307,7 +320,8 @@ def audit_estimates(
     if not stored.result.is_complete:
         logger.warning("%s: some images or tiles were not searched, and are not audited", folder)
     if truth is not None:
-        return audit_against(stored, Path(truth), plots, seed)
+        with _as_file(truth, "truth", stored.sources) as path:
+            return audit_against(stored, path, plots, seed)
     opened = Review(stored, Backends(stored.result.params))
     draw = opened.draw(plots, seed)
     opened.save()
@@ -372,15 +386,33 @@ def _layers(params: Params, outline: str) -> LayerParams:
 
 
 def _areas(
-    place: StrPath | None, name_field: str | None, layer: str | None, option: str
+    given: Vectors | None,
+    name: str,
+    name_field: str | None,
+    layer: str | None,
+    sources: Sequence[Source],
 ) -> "Areas | None":
-    if place is None:
-        if layer is not None:
-            raise InputError(f"{option} names a layer of no file; give the file of polygons too")
+    option = f"--{name.removesuffix('s')}-layer"
+    if layer is not None and not isinstance(given, str | os.PathLike):
+        raise InputError(f"{option} names a layer of no file; give the file of polygons too")
+    if given is None:
         return None
-    from skytally.imagery.areas import read_areas  # GDAL and PROJ are slow to import
+    # GDAL, PROJ and pandas are slow to import.
+    from skytally.imagery.areas import MAX_POLYGONS, areas_of, read_areas
 
-    return read_areas(os.fspath(place), name_field, layer, option=option)
+    if isinstance(given, str | os.PathLike):
+        return read_areas(os.fspath(given), name_field, layer, option=option)
+    from skytally.imagery.geometries import layer_of
+
+    return areas_of(layer_of(given, name, sources, MAX_POLYGONS), name_field, name)
+
+
+def _as_file(given: Vectors, name: str, sources: Sequence[Source]) -> AbstractContextManager[Path]:
+    if isinstance(given, str | os.PathLike):
+        return nullcontext(Path(given))
+    from skytally.imagery.geometries import as_file  # pandas is slow to import
+
+    return as_file(given, name, sources)
 
 
 @contextmanager

@@ -43,8 +43,8 @@ logger = logging.getLogger(__name__)
 class Areas:
     """The named polygons of an area of interest, or of zones."""
 
-    path: Path
-    """Their file, for messages."""
+    path: Path | str
+    """Their file, or the argument that held them, for messages."""
     crs: CRS
     names: list[str]
     shapes: list[shapely.MultiPolygon]
@@ -165,8 +165,12 @@ def read_areas(
     *,
     option: str = "--zone-layer",
 ) -> Areas:
-    """Read a layer's polygons. Its pins and lines are left out, with a warning."""
-    found, path = read_layer(place, layer, option=option, limit=MAX_POLYGONS), Path(place)
+    found = read_layer(place, layer, option=option, limit=MAX_POLYGONS)
+    return areas_of(found, name_field, Path(place))
+
+
+def areas_of(found: Layer, name_field: str | None, path: Path | str) -> Areas:
+    """Take a layer's polygons. Its pins and lines are left out, with a warning."""
     polygons = [valid_polygons(shape) for shape in found.shapes]
     kept = [index for index, shape in enumerate(polygons) if shape.area]
     if not found.shapes:
@@ -183,7 +187,7 @@ def read_areas(
     return Areas(path, found.crs, [names[i] for i in kept], [polygons[i] for i in kept], numbers)
 
 
-def _names(layer: Layer, asked: str | None, path: Path) -> list[str]:
+def _names(layer: Layer, asked: str | None, path: Path | str) -> list[str]:
     """Name each polygon by the field that was asked for, a usual field, or its number."""
     fields = {name_key(name): values for name, values in layer.fields.items()}
     if asked is not None and name_key(asked) not in fields:

@@ -1,7 +1,7 @@
 """The reader for whatever rasterio opens, from a disk, over https or from S3."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from pathlib import Path
@@ -15,10 +15,11 @@ from rasterio.errors import RasterioError
 
 from skytally.core.errors import ImageError
 from skytally.core.picture import Window
-from skytally.imagery.gdal_files import TiledCopy, is_sequential, opened, page_name
+from skytally.imagery.gdal_files import TiledCopy, is_sequential, local_env, opened, page_name
 from skytally.imagery.georeference import Georeference, find_georeference
 from skytally.imagery.locations import public_url, sidecars_of
-from skytally.imagery.raster import Raster, Samples
+from skytally.imagery.open_datasets import Dataset, why_unreadable
+from skytally.imagery.raster import Raster, Samples, reading
 from skytally.imagery.views import tile_size
 from skytally.params.recognition import SceneParams
 
@@ -38,11 +39,17 @@ class GdalRaster(Raster):
     def __init__(self, place: Path | str, params: SceneParams, page: int | None = None) -> None:
         super().__init__(params)
         self._place, self._name = place, page_name(place, page)
-        with opened(self._name, place) as file:
+        self._read_header()
+
+    def _opened(self) -> AbstractContextManager[Any]:
+        return opened(self._name, self._place)
+
+    def _read_header(self) -> None:
+        with self._opened() as file:
             if not file.count:
                 raise ImageError("has no bands of its own; export one subdataset as a GeoTIFF")
             roles = [role.name for role in file.colorinterp]
-            self.size_wh, self.bands = (file.width, file.height), params.bands or _shown(roles)
+            self.size_wh, self.bands = (file.width, file.height), self.params.bands or _shown(roles)
             kinds = [file.dtypes[band - 1] for band in self.bands if band <= file.count]
             self._check(min(kinds, default="uint8"), file.count)
             self._palette = _palette(file, self.bands, roles)
@@ -70,18 +77,22 @@ class GdalRaster(Raster):
 
     @cached_property
     def georeference(self) -> Georeference | None:
-        local = sidecars_of(self._place) if isinstance(self._place, Path) else []
-        projection = next((path for path in local if path.suffix.lower() == ".prj"), None)
+        projection = next(
+            (path for path in self._sidecars() if path.suffix.lower() == ".prj"), None
+        )
         place = public_url(self._place) if isinstance(self._place, str) else str(self._place)
-        with opened(self._name, self._place) as file:
+        with self._opened() as file:
             return find_georeference(file, place, projection, self.params.crs)
+
+    def _sidecars(self) -> list[Path]:
+        return sidecars_of(self._place) if isinstance(self._place, Path) else []
 
     def _sample(self) -> NDArray[Any]:
         is_remote = isinstance(self._place, str)
         is_large = self.size_wh[0] * self.size_wh[1] > _MOST_PIXELS_SCANNED
         if self._is_sequential or not (tile_size(self) if is_remote else is_large):
             return super()._sample()
-        with opened(self._name, self._place) as file:
+        with self._opened() as file:
             if file.overviews(self.bands[0]):
                 return super()._sample()
             return self._scattered_sample(file, is_remote)
@@ -109,11 +120,9 @@ class GdalRaster(Raster):
         smooth = averaged and self._palette is None
         resampling = Resampling.average if smooth else Resampling.nearest
         values, valid = np.empty((*shape, len(self.bands)), self._kind), np.ones(shape, bool)
-        name, place = self._name, self._place
         needs_copy = self._is_sequential and (window != self.extent or scale > 1)
-        if needs_copy and max(self.size_wh) > _PART_SIDE and (copy := _tiled_copy(self).path):
-            name, place = str(copy), copy
-        with opened(name, place) as file:
+        copy = _tiled_copy(self).path if needs_copy and max(self.size_wh) > _PART_SIDE else None
+        with opened(str(copy), copy) if copy else self._opened() as file:
             for part in _parts(file, window, scale):
                 top, left = (part.top - window.top) // scale, (part.left - window.left) // scale
                 slices = Window(left, top, *part.shape_at(scale)[::-1]).slices
@@ -137,10 +146,35 @@ class GdalRaster(Raster):
         return valid
 
 
+class DatasetRaster(GdalRaster):
+    """The caller's open data set. It is read itself, as its file may show other pixels."""
+
+    def __init__(
+        self, dataset: Dataset, name: str, file: Path | str | None, params: SceneParams
+    ) -> None:
+        Raster.__init__(self, params)
+        self._dataset, self._place, self._has_file = dataset, file or Path(name), bool(file)
+        self._read_header()
+
+    def _sidecars(self) -> list[Path]:
+        return super()._sidecars() if self._has_file else []
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        # `reading` holds a lock, which matters: a data set can't be read by two threads at once.
+        with reading(), local_env():
+            if cause := why_unreadable(self._dataset):
+                raise ImageError(cause)
+            try:
+                yield self._dataset
+            except (RasterioError, rasterio._err.CPLE_BaseError) as error:
+                raise OSError(str(error.__cause__ or error)) from None
+
+
 # The cache bounds the room on disk in a long batch.
 @lru_cache(maxsize=2)
 def _tiled_copy(raster: GdalRaster) -> TiledCopy:
-    with opened(raster._name, raster._place) as file:
+    with raster._opened() as file:
         return TiledCopy(file)
 
 

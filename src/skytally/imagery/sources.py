@@ -22,13 +22,14 @@ from skytally.core.redaction import URL_START
 from skytally.imagery.files import count_pages, is_image_file, is_left_out, open_raster
 from skytally.imagery.files import is_image_name as is_image_name
 from skytally.imagery.locations import checked_url, public_url, url_path, url_tags
+from skytally.imagery.open_datasets import Dataset, file_of, why_unreadable
 from skytally.imagery.raster import Raster
 from skytally.imagery.views import tile_size
 from skytally.params.recognition import SceneParams
 
-Input = str | os.PathLike[str] | NDArray[Any]
+Input = str | os.PathLike[str] | NDArray[Any] | Dataset
 Inputs = Input | Iterable[Input] | Mapping[str, Input]
-Content = Path | str | NDArray[Any]
+Content = Path | str | NDArray[Any] | Dataset
 """A string is a URL."""
 
 _PAGE_NAME = re.compile(r"(.+)#([1-9]\d*)", re.DOTALL)
@@ -49,6 +50,8 @@ class Source:
     """Which of the file's images this is, from 1. `None` if the file holds only one."""
     date: datetime.date | None = None
     """Set where a place is watched over time. Rasters of two dates are never one scene."""
+    dataset: Dataset | None = None
+    """The file that is `content`, as the caller holds it open. It is what is read."""
 
     @property
     def place(self) -> str:
@@ -64,7 +67,16 @@ class Source:
 
             return Mosaic({sheet.name: sheet.raster for sheet in self.content}, self.params)
         content = self.content.pixels if isinstance(self.content, Picture) else self.content
+        if isinstance(content, Dataset):
+            return self._open_dataset(content, None)
+        if self.dataset is not None and isinstance(content, Path | str):
+            return self._open_dataset(self.dataset, content)
         return open_raster(content, self.params, self.page)
+
+    def _open_dataset(self, dataset: Dataset, file: Path | str | None) -> Raster:
+        from skytally.imagery.gdal import DatasetRaster
+
+        return DatasetRaster(dataset, self.name, file, self.params)
 
     @property
     def is_tiled(self) -> bool:
@@ -95,7 +107,9 @@ def find_sources(inputs: Inputs, params: SceneParams | None = None) -> list[Sour
     if isinstance(inputs, Mapping):
         named = {name: _content(given) for name, given in inputs.items()}
     else:
-        several = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray) else inputs
+        several = (
+            [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Dataset) else inputs
+        )
         named = _named(_images_in([_content(given) for given in several]))
     if not named:
         raise InputError("no images were given; name at least one image or folder")
@@ -121,6 +135,13 @@ def source_in(
 
 
 def _pages(name: str, content: Content, params: SceneParams) -> list[Source]:
+    if isinstance(content, Dataset):
+        if cause := why_unreadable(content):
+            raise InputError(f"{name}: {cause}")
+        file = file_of(content)
+        return [
+            Source(name, file, params, dataset=content) if file else Source(name, content, params)
+        ]
     if isinstance(content, np.ndarray) or (count := count_pages(content)) == 1:
         return [Source(name, content, params)]
     is_own_name = isinstance(content, Path) and os.path.basename(name) == content.name
@@ -133,7 +154,7 @@ def _pages(name: str, content: Content, params: SceneParams) -> list[Source]:
 
 
 def _content(given: Input) -> Content:
-    if isinstance(given, np.ndarray):
+    if isinstance(given, np.ndarray | Dataset):
         return given
     if os.path.lexists(text := os.fspath(given)):
         return Path(text)
@@ -196,18 +217,27 @@ def _named(contents: list[Content]) -> dict[str, Content]:
 def _by_full_name(contents: list[Content]) -> dict[str, Content]:
     """Drop repeats. URLs that share a host and a path get a tag before their suffix."""
     by_path: defaultdict[str, dict[str, Content]] = defaultdict(dict)
-    for index, content in enumerate(contents):
-        if isinstance(content, str):
-            by_path[url_path(content)][f"{public_url(content)}?{urlsplit(content).query}"] = content
-        else:
-            path = os.path.abspath(content) if isinstance(content, Path) else f"array-{index}"
-            by_path[path][path] = content
+    places = [file_of(c) if isinstance(c, Dataset) else c for c in contents]
+    keys = [_path_and_key(place) if isinstance(place, Path | str) else None for place in places]
+    times = Counter(keys)
+    for index, (content, key) in enumerate(zip(contents, keys, strict=True)):
+        # An open data set is no repeat of its file, from which it can differ.
+        if isinstance(content, Dataset) and (key is None or times[key] > 1):
+            key = (f"dataset-{index}",) * 2
+        path, full = key or (f"array-{index}",) * 2
+        by_path[path][full] = content
     unique: dict[str, Content] = {}
     for path, sharing in by_path.items():
         stem, suffix = os.path.splitext(path)
         tags = [f"-{tag}" for tag in url_tags([*sharing])] if len(sharing) > 1 else [""]
         unique |= zip((stem + tag + suffix for tag in tags), sharing.values(), strict=True)
     return unique
+
+
+def _path_and_key(place: Path | str) -> tuple[str, str]:
+    if isinstance(place, str):
+        return url_path(place), f"{public_url(place)}?{urlsplit(place).query}"
+    return (os.path.abspath(place),) * 2
 
 
 def _printable(name: str) -> str:

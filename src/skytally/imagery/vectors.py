@@ -81,6 +81,11 @@ def read_layer(
             f"{path}: can't be read as a vector layer ({cause:.200}); "
             "save it as GeoPackage, GeoJSON or Shapefile"
         ) from error
+    return checked_layer(crs, shapes, fields, path)
+
+
+def checked_layer(crs: CRS, shapes: Any, fields: dict[str, list[Any]], path: Path | str) -> Layer:
+    """Check an array of shapes, and leave out the missing ones. `path` is for messages."""
     present = shapely.is_geometry(shapes) & ~shapely.is_empty(shapes)
     _check_coordinates(shapes, crs, path)
     if missing := (np.flatnonzero(~present) + 1).tolist():
@@ -255,7 +260,7 @@ def _recoded(fields: dict[str, list[Any]], encoding: str, path: Path) -> dict[st
     }
 
 
-def _check_coordinates(shapes: Any, crs: CRS, path: Path) -> None:
+def _check_coordinates(shapes: Any, crs: CRS, path: Path | str) -> None:
     points, owners = shapely.get_coordinates(shapes, return_index=True)
     if len(broken := owners[~np.isfinite(points).all(axis=1)]):
         raise InputError(

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from skytally.cache import ItemCache, digest
+from skytally.core.arguments import checked
 from skytally.core.errors import ImageError, InputError
 from skytally.core.files import stamp_of
 from skytally.core.labels import by_key, is_label, label_key
@@ -96,6 +97,7 @@ class Review:
         images = (image for image in self.result.images if image.objects)
         return [as_mark(image, n) for image in images for n in range(len(image.objects or ()))]
 
+    @checked
     def doubtful(self, count: int) -> list[Mark]:
         """The undecided masks that are nearest to the threshold, whether counted or not."""
         if self.can_learn:
@@ -135,6 +137,7 @@ class Review:
                     self._near_misses[view] = found
                     self.version += 1
 
+    @checked
     def accept(self, one: Mark, label: str | None = None, *, action: str | None = None) -> None:
         """Say that a mask is an object: of its label, or of this one.
 
@@ -146,14 +149,17 @@ class Review:
     def relabel(self, one: Mark, label: str) -> None:
         self.accept(one, label)
 
+    @checked
     def reject(self, one: Mark, *, action: str | None = None) -> None:
         self._record(action, marks=(replace(one, label=None, was=one.label or one.was),))
 
     def add(self, image: str, where: Sequence[float], label: str) -> Mark:
         """Outline and add the object at (x, y), or in (x, y, width, height), in pixels."""
         images = {x.name: x for x in self.result.images if x.objects is not None}
-        if image not in images:
-            raise InputError(f"{image}: has no result here; name one of {', '.join(images):.200}")
+        if not isinstance(image, str) or image not in images:
+            raise InputError(
+                f"{image!s:.200}: has no result here; name one of {', '.join(images):.200}"
+            )
         corners = corners_of(where, image, images[image].size_wh or (0, 0))
         plan = self.plans[self.locator.number_of[image]]
         return self.add_in_scene(plan, plan.scene.points_to_grid(image, corners), label)
@@ -187,6 +193,7 @@ class Review:
         with self._state:
             return next((a for a in reversed(self._journal.standing) if a.marks or a.checks), None)
 
+    @checked
     def undo(self, action: str | None = None) -> None:
         """Take back the last action, or the one with this id."""
         if undone := action or (self.last_action and self.last_action.id):
@@ -343,6 +350,7 @@ class Review:
     def is_saved(self) -> bool:
         return self._saved is self.result
 
+    @checked
     def save(self, formats: str | Sequence[str] = ()) -> Result:
         """Write the counts, the layers and the report again, and any of `export`'s formats."""
         with self._files:
