@@ -7,7 +7,7 @@ import shapely
 from pyproj import CRS
 
 from skytally.imagery.vectors import read_layer
-from skytally.outputs.layers import write_layer
+from skytally.outputs.geopackage import write_layer
 from skytally.outputs.styles import add_styles
 from tests.outputs.test_layers import opens_without_a_warning
 

@@ -29,11 +29,7 @@ _GAPS = {
     "outside": ("outside the area of interest", _GREY),
     "empty": ("no imagery", "#808080"),
 }
-_ZONE_LABEL = """concat("zone", '\\n', CASE "status"
-    WHEN 'ok' THEN to_string("count")
-    WHEN 'partial' THEN concat("count", ' (partial)')
-    WHEN 'outside' THEN 'not searched'
-    ELSE "status" END)"""
+_MOST_CLASSES_IN_A_LABEL = 4
 
 
 def add_styles(package: Path, labels: Sequence[str]) -> None:
@@ -57,7 +53,7 @@ def add_styles(package: Path, labels: Sequence[str]) -> None:
             if layer == "objects":
                 style = _objects_style(_colours(database, labels), "POINT" in geometry_type)
             elif layer == "zones":
-                style = _zones_style()
+                style = _zones_style(_zone_label(database))
             elif layer == "coverage":
                 style = _coverage_style()
             else:
@@ -83,7 +79,24 @@ def _objects_style(colours: Mapping[str, str], are_points: bool) -> Element:
     return _style(_categorised("label", categories))
 
 
-def _zones_style() -> Element:
+def _zone_label(database: sqlite3.Connection) -> str:
+    """An expression for a zone's name over its counts, by class if there are few."""
+    fields = [name for (name,) in database.execute("SELECT name FROM pragma_table_info('zones')")]
+    # These fields' names have only letters, digits and underscores.
+    lines = [
+        f"\"{field}\", ' {field.removeprefix('count_').replace('_', ' ')}'"
+        for field in fields
+        if field.startswith("count_")
+    ]
+    counts = r", '\n', ".join(lines) if 0 < len(lines) <= _MOST_CLASSES_IN_A_LABEL else '"count"'
+    return rf"""concat("zone", '\n', CASE
+        WHEN "status" = 'ok' THEN concat({counts})
+        WHEN "status" = 'partial' THEN concat({counts}, '\n(partial)')
+        WHEN "status" = 'outside' THEN 'not searched'
+        ELSE "status" END)"""
+
+
+def _zones_style(label: str) -> Element:
     renderer = Element("renderer-v2", type="singleSymbol")
     border = _symbol(
         "fill",
@@ -97,8 +110,8 @@ def _zones_style() -> Element:
     labeling = Element("labeling", type="simple")
     settings = SubElement(labeling, "settings")
     font = {"fontSize": "11", "fontWeight": "75", "textColor": _rgba(_WHITE)}
-    text = SubElement(settings, "text-style", font, fieldName=_ZONE_LABEL, isExpression="1")
-    SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor=_rgba(_BLACK))
+    text = SubElement(settings, "text-style", font, fieldName=label, isExpression="1")
+    SubElement(text, "text-buffer", bufferDraw="1", bufferSize="1", bufferColor=_rgba(_BLACK))
     SubElement(settings, "text-format", multilineAlign="1")
     SubElement(settings, "placement", placement="1", centroidInside="1")
     SubElement(settings, "rendering", drawLabels="1")
