@@ -72,7 +72,7 @@ class Progress:
 
     def _move_to(self, position: float) -> None:
         self._bar.update(position - self._bar.n)
-        if self._report:
+        if self._report and self._bar.total:
             self._report(position / self._bar.total)
 
 
