@@ -30,9 +30,9 @@ from skytally.outputs.folder import OBJECTS, ZONES, result_output, run_of, write
 from skytally.outputs.formats import TRAINING_TILE, checked_formats, write_exports
 from skytally.outputs.journal import JOURNAL, marks_in
 from skytally.outputs.objects import read_objects
+from skytally.outputs.presenters import Detached, with_outline
 from skytally.outputs.source_list import read_source_list
 from skytally.params import Params
-from skytally.params.layers import OUTLINES, LayerParams
 from skytally.params.recognition import LARGEST_TILE
 from skytally.recognition.engine import Engine
 from skytally.recognition.finder import read_finder
@@ -136,9 +136,7 @@ def detect(
         prompt_file=None if prompt_file is None else Path(prompt_file),
         rules=rules,
     )
-    params, formats = params or Params(), checked_formats(formats)
-    if outline is not None:
-        params = params.model_copy(update={"layers": _layers(params, outline)})
+    params, formats = with_outline(params or Params(), outline), checked_formats(formats)
     sources = find_sources(inputs, scene_params(params))
     names = [source.name for source in sources]
     area = _areas(aoi, "aoi", None, aoi_layer, sources)
@@ -175,9 +173,10 @@ def detect(
             return engine.detect(plans, asked, given_counts, shown)
 
     if out is None:
-        if formats or zoned:
-            raise InputError("zones and formats are written to files; give `out` too")
-        return search()
+        if formats:
+            raise InputError("formats are written to files; give `out` too")
+        result = search()
+        return replace(result, presenter=Detached.of(result, sources, zoned))
     given = (prompt_file, counts, proposals, examples, aoi, zones)
     output = result_output(Path(out), "detect", sources, bool(zoned), formats, overwrite, given)
     with output.staged() as staging:
@@ -185,6 +184,7 @@ def detect(
         result = _unless_failed(search, sources, output)
         write_outputs(result, asked, sources, staging, output.folder, zoned)
         write_exports(result, sources, formats, staging)
+        result = replace(result, presenter=Detached.of(result, sources, zoned, staging))
     if (output.folder / JOURNAL).exists():
         logger.warning(
             "%s: is not applied yet; `review` and `export` do that", output.folder / JOURNAL
@@ -233,7 +233,7 @@ def export(
     original, record = read_objects(folder / OBJECTS)
     if outline is not None:
         # By way of the record, which keeps the settings of the release that searched.
-        layers = {"layers": _layers(original.params, outline).model_dump()}
+        layers = {"layers": with_outline(original.params, outline).layers.model_dump()}
         original = replace(original, params=Params.of_record(original.params.as_record() | layers))
     listed = read_source_list(folder)
     sources = listed.sources_of(original, folder, images)
@@ -258,7 +258,7 @@ def export(
             shutil.copyfile(folder / ZONES, staging / ZONES)
         write_outputs(result, Instruction.of_record(record), sources, staging, out, zoned)
         write_exports(result, sources, formats, staging, tile_size, seed)
-    return result
+        return replace(result, presenter=Detached.of(result, sources, zoned, staging))
 
 
 def review(folder: StrPath, *, images: Inputs | None = None) -> Review:
@@ -349,7 +349,8 @@ def propose(
 
     def search() -> Result:
         with _engine(params, progress) as engine:
-            return engine.propose(plan_scenes(sources))
+            result = engine.propose(plan_scenes(sources))
+        return replace(result, presenter=Detached.of(result, sources))
 
     if out is None:
         return search()
@@ -377,12 +378,6 @@ def _unless_failed(
     if len(result.failures) == len(result.images):
         output.keep_earlier(f"every image failed; {sources[0].place}: {result.images[0].error}")
     return result
-
-
-def _layers(params: Params, outline: str) -> LayerParams:
-    if outline not in OUTLINES:
-        raise InputError(f"{outline!r:.40} is not an outline; choose from {', '.join(OUTLINES)}")
-    return params.layers.model_copy(update={"outline": outline})
 
 
 def _areas(

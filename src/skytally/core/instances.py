@@ -1,6 +1,7 @@
 """Aligned boxes, masks, labels and scores: one type for proposals, predictions and truth."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 from typing_extensions import TypedDict  # pydantic refuses the one in Python 3.11
+
+_MOST_NAMED = 5
 
 
 class Rle(TypedDict):
@@ -20,6 +23,15 @@ class Rle(TypedDict):
 def encode_mask(mask: NDArray[np.bool_]) -> Rle:
     encoded = coco_mask.encode(np.asfortranarray(mask).view(np.uint8))
     return Rle(size=list(mask.shape), counts=encoded["counts"].decode("ascii"))
+
+
+def in_brief(counts: Mapping[str, int]) -> str:
+    """The commonest labels with their counts, for a `repr`."""
+    commonest = Counter(counts).most_common(_MOST_NAMED)
+    named = [f"{count:,} {repr(label) if label else 'unlabelled'}" for label, count in commonest]
+    if (rest := len(counts) - len(named)) > 0:
+        named.append(f"and {rest:,} more {'class' if rest == 1 else 'classes'}")
+    return ", ".join(named) or "no objects"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +74,9 @@ class Instances:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"<Instances: {in_brief(Counter(self.labels))}>"
 
     def select(self, indices: Sequence[int] | NDArray[np.intp]) -> Self:
         """The objects at these positions, in that order."""

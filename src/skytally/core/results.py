@@ -5,13 +5,18 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from skytally.core.instances import Instances, Rle
+from skytally.core.arguments import checked
+from skytally.core.errors import InputError
+from skytally.core.instances import Instances, Rle, in_brief
 from skytally.core.labels import Counts
 from skytally.core.picture import Window
 
 if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
     from skytally.params import Params
 
 SOURCE_LIST = "sources.json"
@@ -142,12 +147,47 @@ class ImageResult:
         return any(tile.status in ("failed", "waiting") for tile in self.tiles)
 
     @property
+    def status(self) -> Literal["ok", "partial", "outside", "failed"]:
+        """As in `counts.csv`."""
+        if self.is_outside:
+            return "outside"
+        return "failed" if self.objects is None else "partial" if self.is_partial else "ok"
+
+    @property
     def counts(self) -> Counts | None:
         """How many of each label are in `objects`. `None`, and not zero, if the image failed."""
         if self.objects is None:
             return None
         zeros = dict.fromkeys([*self.classes, *sorted(self.expected or ())], 0)
         return zeros | Counter(sorted(self.objects.labels))
+
+    def __repr__(self) -> str:
+        found = in_brief(self.counts or {})
+        outcome = {
+            "ok": found,
+            "partial": f"{found}; partial",
+            "outside": "outside the area of interest",
+            "failed": f"failed: {self.error!s:.120}",
+        }[self.status]
+        return f"<ImageResult {self.name!r:.80}: {outcome}>"
+
+
+class Presenter(Protocol):
+    """Makes a result's frames and its picture, for which it knows the images and the zones.
+
+    The code is in `outputs`. If this module imported it, it would be in the models' cache keys.
+    """
+
+    def objects(self, result: "Result", outline: str | None, pixels: bool) -> "GeoDataFrame": ...
+
+    def counts(self, result: "Result") -> "DataFrame": ...
+
+    def zones(self, result: "Result") -> "GeoDataFrame": ...
+
+    def html(self, result: "Result") -> str: ...
+
+    def detached(self, result: "Result") -> "Presenter":
+        """Return one that no longer needs the images, and can be pickled."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +211,8 @@ class Result:
     """The SHA-256 of the `objects.json` that this came from, by which MLflow knows its run."""
     finder: bytes | None = field(default=None, repr=False)
     """What the default method learned, as the content of `finder.npz`."""
+    presenter: Presenter | None = field(default=None, compare=False)
+    """Set by the public functions."""
 
     @property
     def failures(self) -> tuple[ImageResult, ...]:
@@ -180,6 +222,19 @@ class Result:
     def is_complete(self) -> bool:
         """Whether no image failed, and each tile was searched."""
         return not any(image.error is not None or image.is_partial for image in self.images)
+
+    @property
+    def was_searched(self) -> bool:
+        """Whether any image was. If not, there are no counts, which is not zero."""
+        return any(image.status in ("ok", "partial") for image in self.images)
+
+    @property
+    def shortfall(self) -> str | None:
+        """In words, why the result is incomplete."""
+        statuses = Counter(image.status for image in self.images)
+        faults = {"failed": "failed", "partial": "searched only in part"}
+        said = [f"{statuses[key]:,} {fault}" for key, fault in faults.items() if statuses[key]]
+        return f"of {_images(len(self.images))}, {' and '.join(said)}" if said else None
 
     @property
     def labels(self) -> list[str]:
@@ -194,3 +249,45 @@ class Result:
             for label, count in (image.counts or {}).items():
                 totals[label] = totals.get(label, 0) + count
         return totals
+
+    @checked
+    def to_geopandas(self, *, outline: str | None = None, pixels: bool = False) -> "GeoDataFrame":
+        """Return the objects, as the layer `objects` of `objects.gpkg` has them.
+
+        Args:
+            outline: As for `detect`. By default, the result's own.
+            pixels: Give each object in its image's pixels, with no CRS, as happens anyway if no
+                image has a position. If only some have, the others' objects have no geometry.
+
+        An incomplete result warns, and says why in the frame's `attrs["shortfall"]`.
+        """
+        return self._presenter.objects(self, outline, pixels)
+
+    def counts_frame(self) -> "DataFrame":
+        """Return the rows of `counts.csv`. An image that was not searched has missing counts."""
+        return self._presenter.counts(self)
+
+    def zones_frame(self) -> "GeoDataFrame":
+        """Return the rows of `zones.csv`, each with its zone's polygons."""
+        return self._presenter.zones(self)
+
+    def __repr__(self) -> str:
+        found = in_brief(self.totals) if self.was_searched else "no counts"
+        extent = f"; {self.shortfall}" if self.shortfall else f" in {_images(len(self.images))}"
+        return f"<Result: {found}{extent}>"
+
+    def _repr_html_(self) -> str | None:
+        return self.presenter.html(self) if self.presenter else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"presenter": self.presenter and self.presenter.detached(self)}
+
+    @property
+    def _presenter(self) -> Presenter:
+        if self.presenter is None:
+            raise InputError("this result knows nothing of its images; use one from `export`")
+        return self.presenter
+
+
+def _images(count: int) -> str:
+    return f"{count:,} image{'s' * (count != 1)}"

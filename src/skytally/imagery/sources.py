@@ -43,7 +43,7 @@ class Source:
     """An input image that has not been read yet. `name` stands for it in outputs."""
 
     name: str
-    content: "Content | Picture | tuple[Source, ...]"
+    content: "Content | Picture | Raster | tuple[Source, ...]"
     """Several sources are the sheets of a mosaic."""
     params: SceneParams = field(default_factory=SceneParams)
     page: int | None = None
@@ -62,6 +62,8 @@ class Source:
 
     @cached_property
     def raster(self) -> Raster:
+        if isinstance(self.content, Raster):
+            return self.content
         if isinstance(self.content, tuple):
             from skytally.imagery.mosaic import Mosaic  # GDAL and PROJ are slow to import
 

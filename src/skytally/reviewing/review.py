@@ -26,6 +26,7 @@ from skytally.models.backends import Models
 from skytally.outputs.folder import OBJECTS, STAGE, ZONES, result_output, write_outputs
 from skytally.outputs.formats import FORMATS, checked_formats, write_exports
 from skytally.outputs.journal import REVIEW, Action, Journal, of_corrections
+from skytally.outputs.presenters import Attached, Detached
 from skytally.outputs.source_list import read_source_list
 from skytally.recognition.engine import Engine
 from skytally.recognition.finder import Finder, read_finder
@@ -72,6 +73,7 @@ class Review:
         self._state, self._models, self._files = (threading.RLock() for _ in range(3))
         self.locator = Locator([plan.scene for plan in self.plans], stored.zones)
         self._marking = Marking(stored.unmarked, self.locator.scenes)
+        self._presenter = Attached.of(stored.sources, stored.zones)
         self._near_misses: dict[View, list[Mark]] = {}
         self._journal = Journal(self.folder, stored.result, stored.sources)
         self._fingerprints = read_source_list(self.folder).fingerprints or {}
@@ -372,6 +374,7 @@ class Review:
                     result, stored.instruction, stored.sources, staging, folder, stored.zones
                 )
                 write_exports(result, stored.sources, forms, staging, **notes)
+                presenter = Detached.of(result, stored.sources, stored.zones, staging)
             with self._state:
                 if draw and draw is self._draw and self._stamps_now()[1] == self._stamps[1]:
                     audit.write_draw(
@@ -383,7 +386,7 @@ class Review:
                 self._fingerprints = read_source_list(folder).fingerprints or {}
             if result.run and (result.estimates or earlier.estimates):
                 log_audit(result.run, result.estimates, folder)
-        return result
+        return replace(result, presenter=presenter)
 
     def _stamps_now(self) -> tuple[object, object]:
         return stamp_of(self.folder / OBJECTS), stamp_of(self.folder / audit.AUDIT)
@@ -407,7 +410,7 @@ class Review:
 
     def _update(self) -> None:
         self.version += 1
-        self.result = self._marking.applied(self._journal.marks)
+        self.result = replace(self._marking.applied(self._journal.marks), presenter=self._presenter)
         self.located = self.locator.locate(self.result)
         self._places = {found.id: place for place, found in enumerate(self.located)}
         self._starts = np.cumsum([0, *(len(image.objects or ()) for image in self.result.images)])
