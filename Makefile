@@ -15,8 +15,9 @@ FOR_DEMO := .venv/.with-pipeline,language
 
 .PHONY: demo ui up down plugin test pytest lint setup
 
+# DVC would warn again and again of each empty table. If it fails, the second call says why.
 demo: $(FOR_DEMO) data
-	@PATH="$(CURDIR)/$(BIN):$$PATH" dvc repro
+	@PATH="$(CURDIR)/$(BIN):$$PATH"; dvc repro --quiet || dvc repro
 	@echo "Open results/match/report.html. The questions and scores are in results/qa and results/qa-score."
 
 ui: $(FOR_DEMO)
