@@ -65,6 +65,7 @@ def test_every_run_restores_after_dvc_has_collected_all_garbage(url, tmp_path):
     assert restored("old") == "old"
     name = keep(workspace := run_with("new", project), "flow", "new")
     keep(workspace, "flow", "idle", same_as=name)
+    assert keep(workspace, "flow", "lost", same_as="flow/on-another-remote") is None
     for content in ("old", "new"):
         shutil.rmtree(project / "runs" / content)
     with Repo(str(project)) as repo:

@@ -183,6 +183,7 @@ class FlowRun:
         earlier = self.night.ledger.kept_as if self.night and not self.outcomes else None
         if self.outcomes or earlier:
             self.kept_as = keep(self.workspace, self.flow, self.id, earlier)
+        if self.kept_as:
             logger.info("Kept as %s", self.kept_as)
 
     def close_night(self) -> None:

@@ -18,7 +18,7 @@ from dvc.config import Config
 from dvc.repo import Repo
 
 from skytally.core.errors import InputError, StorageError
-from skytally.core.storage import storage_errors, without_passwords
+from skytally.core.storage import storage_errors
 from skytally.pipeline.workspace import Workspace, make_dvc_project
 
 _RUNS, _OBJECTS = "skytally-runs/v2", "skytally-runs/store"
@@ -37,7 +37,6 @@ class _Remote:
     repo: Any
     store: Any
     path: str
-    url: str
 
     def runs(self, folder: str) -> set[str]:
         top = f"{self.path}/{folder}"
@@ -60,14 +59,16 @@ class _Remote:
         return [out.fs_path for out in self.repo.index.outs if out.hash_info]
 
 
-def keep(workspace: Workspace, flow: str, run: str, same_as: str | None = None) -> str:
-    """Push the workspace's run, or else name an earlier one anew. Return its name."""
+def keep(workspace: Workspace, flow: str, run: str, same_as: str | None = None) -> str | None:
+    """Push the workspace's run, or else name an earlier one anew. Return its name, if kept."""
     name, project = f"{flow}/{datetime.now(UTC):%Y-%m-%dT%H-%M-%SZ}_{run}", workspace.project
     if same_as:
         with _scratch(project) as root, _remote(root, project) as remote:
-            if same_as in remote.runs(_RUNS):
-                remote.get(_RUNS, same_as)
-                remote.put(name)
+            if same_as not in remote.runs(_RUNS):
+                logger.warning("nothing is kept: %s, which it repeats, is not on the remote", same_as)
+                return None
+            remote.get(_RUNS, same_as)
+            remote.put(name)
         return name
     with _remote(workspace.root, project) as remote:
         remote.repo.push(remote.targets, remote="kept")
@@ -141,4 +142,4 @@ def _remote(root: Path, project: Path) -> Iterator[_Remote]:
         Repo(str(root), config=settings) as repo,
     ):
         remote = repo.cloud.get_remote()
-        yield _Remote(repo, remote.fs, remote.path, without_passwords(own["url"]))
+        yield _Remote(repo, remote.fs, remote.path)
