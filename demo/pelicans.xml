@@ -68,5 +68,5 @@
 <object><name>white bird</name><bndbox><xmin>569</xmin><ymin>948</ymin><xmax>596</xmax><ymax>966</ymax></bndbox></object>
 <object><name>white bird</name><bndbox><xmin>612</xmin><ymin>955</ymin><xmax>640</xmax><ymax>982</ymax></bndbox></object>
 <object><name>white bird</name><bndbox><xmin>439</xmin><ymin>958</ymin><xmax>457</xmax><ymax>992</ymax></bndbox></object>
-<object><name>tree</name><bndbox><xmin>630</xmin><ymin>510</ymin><xmax>1058</xmax><ymax>950</ymax></bndbox></object>
+<object><name>Tree</name><bndbox><xmin>630</xmin><ymin>510</ymin><xmax>1058</xmax><ymax>950</ymax></bndbox></object>
 </annotation>
