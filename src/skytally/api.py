@@ -392,7 +392,7 @@ def _areas(
         raise InputError(f"{option} names a layer of no file; give the file of polygons too")
     if given is None:
         return None
-    # GDAL, PROJ and pandas are slow to import.
+    # GDAL and PROJ are slow to import.
     from skytally.imagery.areas import MAX_POLYGONS, areas_of, read_areas
 
     if isinstance(given, str | os.PathLike):
@@ -405,7 +405,7 @@ def _areas(
 def _as_file(given: Vectors, name: str, sources: Sequence[Source]) -> AbstractContextManager[Path]:
     if isinstance(given, str | os.PathLike):
         return nullcontext(Path(given))
-    from skytally.imagery.geometries import as_file  # pandas is slow to import
+    from skytally.imagery.geometries import as_file  # GDAL and PROJ are slow to import
 
     return as_file(given, name, sources)
 

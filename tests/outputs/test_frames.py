@@ -1,4 +1,5 @@
 import pickle
+import sys
 from dataclasses import replace
 
 import geopandas
@@ -132,3 +133,15 @@ def test_proposals_have_a_frame_too(models, path):
 def test_a_result_does_not_keep_its_arrays(models):
     pixels = np.zeros((1500, 1500, 3), np.uint8)
     assert len(pickle.dumps(skytally.detect(pixels, classes="red"))) < pixels.nbytes / 50
+
+
+def test_only_the_frames_need_pandas(models, path, monkeypatch):
+    for name in ("imagery.geometries", "outputs.frames"):
+        monkeypatch.delitem(sys.modules, f"skytally.{name}", raising=False)
+    for name in ("pandas", "geopandas"):
+        monkeypatch.setitem(sys.modules, name, None)
+    result = skytally.detect(path, classes="red", zones=on_the_ground(0, 0, 100, 100))
+    assert "<img" in result._repr_html_()
+    for frame in (result.to_geopandas, result.counts_frame, result.zones_frame):
+        with pytest.raises(skytally.InputError, match=r"skytally\[analysis\]"):
+            frame()

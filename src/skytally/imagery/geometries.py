@@ -7,9 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import geopandas
 import numpy as np
-import pandas
 import shapely
 from pyproj import CRS
 
@@ -55,6 +53,9 @@ def as_file(given: Any, name: str, sources: Sequence[Source]) -> Iterator[Path]:
 
 
 def _of_frame(given: Any, name: str) -> tuple[Any, CRS, dict[str, list[Any]]]:
+    import geopandas  # an extra, which bare geometries don't need
+    import pandas
+
     if not isinstance(given, pandas.DataFrame):
         given = geopandas.GeoDataFrame(geometry=geopandas.GeoSeries(given))
     if given.active_geometry_name not in given.columns:

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from skytally.core.errors import InputError
+from skytally.core.extras import require
 from skytally.core.results import Result
 from skytally.imagery.positions import Position
 from skytally.imagery.sources import Source
@@ -30,12 +31,14 @@ class _Frames:
     areas: "Areas | None"
 
     def objects(self, result: Result, outline: str | None, pixels: bool) -> "GeoDataFrame":
+        require("geopandas")
         from skytally.outputs.frames import objects_frame
 
         result = replace(result, params=with_outline(result.params, outline))
         return objects_frame(result, self.positions, self.areas, pixels)
 
     def counts(self, result: Result) -> "DataFrame":
+        require("geopandas")
         from skytally.outputs.frames import counts_frame
 
         return counts_frame(result)
@@ -73,6 +76,7 @@ class Detached(_Frames):
     def zones(self, result: Result) -> "GeoDataFrame":
         if self.areas is None:
             raise InputError("this result has no zones; give `zones` to `detect` or `export`")
+        require("geopandas")
         from skytally.outputs.frames import zones_frame
 
         return zones_frame(self.zones_csv, self.areas, result.labels)

@@ -65,7 +65,9 @@ def keep(workspace: Workspace, flow: str, run: str, same_as: str | None = None) 
     if same_as:
         with _scratch(project) as root, _remote(root, project) as remote:
             if same_as not in remote.runs(_RUNS):
-                logger.warning("nothing is kept: %s, which it repeats, is not on the remote", same_as)
+                logger.warning(
+                    "nothing is kept: %s, which it repeats, is not on the remote", same_as
+                )
                 return None
             remote.get(_RUNS, same_as)
             remote.put(name)
