@@ -15,7 +15,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
-    QgsProcessingOutputHtml,
+    QgsProcessingOutputFile,
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
     QgsProcessingOutputVectorLayer,
@@ -101,7 +101,7 @@ class CountObjects(QgsProcessingAlgorithm):
         self.addOutput(QgsProcessingOutputVectorLayer("ZONE_COUNTS", "Zones with counts"))
         self.addOutput(QgsProcessingOutputNumber("COUNT", "Count, unless partial"))
         self.addOutput(QgsProcessingOutputString("STATUS", "Status: ok or partial"))
-        self.addOutput(QgsProcessingOutputHtml("REPORT", "SkyTally report"))
+        self.addOutput(QgsProcessingOutputFile("REPORT", "Report"))
 
     def prepareAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, _: QgsProcessingFeedback
@@ -193,7 +193,7 @@ class CountObjects(QgsProcessingAlgorithm):
         finally:
             command.stop()
         if feedback.isCanceled():
-            raise QgsProcessingException("Cancelled; the same run will go on from here")
+            raise QgsProcessingException("Cancelled; run it again to go on from here")
         # Status 1 is that of failed tiles, but also of a crash, which leaves an earlier result.
         if command.status not in (0, 1) or (command.status and _stamp(counts) == before):
             raise QgsProcessingException(self._with_layer_names(command.failure))
