@@ -11,7 +11,7 @@ BIN := .venv/bin
 COMPILE ?= $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
-FOR_DEMO := .venv/.with-pipeline,language
+FOR_DEMO := .venv/.with-qa
 
 .PHONY: demo ui up down plugin test pytest lint setup
 
@@ -54,7 +54,7 @@ setup: .venv/.everything
 		> "$$(echo .venv/lib/python3*/site-packages)/own-commands.pth"
 	@touch $@
 
-# The name lists the extras.
+# The name ends in that of an extra.
 .venv/.with-%: pyproject.toml constraints.txt | .venv/.made
 	@echo "Installing into .venv, which takes a few minutes the first time"
 	@grep -v -E '^(torch|triton|nvidia|cuda)' constraints.txt > .venv/constraints.txt
