@@ -29,7 +29,7 @@ def test_every_argument_of_every_public_function_is_checked(function):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"inputs": None}, "inputs: can't be None; give a string, a path, a NumPy array, an open"),
+        ({"inputs": None}, "inputs: can't be None; give a path, a NumPy array, an open"),
         ({"inputs": Image.new("RGB", (9, 9))}, "of type Image"),
         ({"inputs": io.StringIO("a.png")}, "of type StringIO"),
         ({"inputs": {"a": ["a.png"]}}, "dict with a value of type list"),

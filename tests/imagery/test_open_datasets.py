@@ -87,6 +87,14 @@ def test_only_the_page_that_it_shows_is_searched(tmp_path):
         assert np.array_equal(shown(dataset), PIXELS[::-1])
 
 
+def test_a_jpeg_is_not_taken_for_its_file_which_is_decoded_otherwise(models, tmp_path):
+    with rasterio.open(write_scene(tmp_path / "a.jpg", PIXELS, **UTM)) as dataset:
+        result = skytally.detect(dataset, classes="red", out=tmp_path / "out")
+        with pytest.raises(skytally.InputError, match="its place is not known"):
+            skytally.review(tmp_path / "out")
+        assert skytally.review(tmp_path / "out", images=dataset).result.totals == result.totals
+
+
 def test_a_huge_one_is_read_a_window_at_a_time(tmp_path):
     path = write_sparse(tmp_path / "huge.tif", 100_000, PIXELS, (70_000, 80_000))
     with rasterio.open(path) as dataset, WarpedVRT(dataset) as view:

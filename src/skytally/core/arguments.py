@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from itertools import chain
@@ -105,13 +106,13 @@ def _options(kind: Any) -> tuple[Any, ...]:
 
 
 def _described(kind: Any) -> str:
-    options = [option for option in _options(kind) if option is not NoneType]
+    options = _worth_naming(kind)
     single, phrases = [option for option in options if not _is_collection(option)], []
     for option in options:
         if not _is_collection(option):
             phrases.append(_word(option))
             continue
-        items = [item for item in _options(get_args(option)[-1]) if item is not NoneType]
+        items = _worth_naming(get_args(option)[-1])
         each = "those" if items == single else " or ".join(map(_word, items))
         if get_origin(option) is Mapping:
             phrases.append(f"a mapping from names to {each}")
@@ -120,6 +121,12 @@ def _described(kind: Any) -> str:
     return (
         " or ".join(phrases) if len(phrases) < 3 else f"{', '.join(phrases[:-1])}, or {phrases[-1]}"
     )
+
+
+def _worth_naming(kind: Any) -> list[Any]:
+    """Beside a path, a string is only another way to give one."""
+    is_path = os.PathLike in map(get_origin, _options(kind))
+    return [option for option in _options(kind) if option not in (NoneType, is_path and str)]
 
 
 def _word(kind: Any) -> str:

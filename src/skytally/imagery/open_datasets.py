@@ -34,4 +34,7 @@ def file_of(dataset: Any) -> Path | str | None:
         return None
     if dataset.name.startswith(("http://", "https://", "s3://")):
         return checked_url(dataset.name)
+    # Pillow would read the file, and its decoder gives slightly other pixels than GDAL's.
+    if dataset.driver == "JPEG":
+        return None
     return Path(dataset.name) if os.path.isfile(dataset.name) else None
