@@ -125,7 +125,7 @@ def _described(kind: Any) -> str:
 
 def _worth_naming(kind: Any) -> list[Any]:
     """Beside a path, a string is only another way to give one."""
-    is_path = os.PathLike in map(get_origin, _options(kind))
+    is_path = any(get_origin(option) is os.PathLike for option in _options(kind))
     return [option for option in _options(kind) if option not in (NoneType, is_path and str)]
 
 

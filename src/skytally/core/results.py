@@ -231,7 +231,7 @@ class Result:
     @property
     def shortfall(self) -> str | None:
         """In words, why the result is incomplete."""
-        statuses = Counter(image.status for image in self.images)
+        statuses = Counter[str](image.status for image in self.images)
         faults = {"failed": "failed", "partial": "searched only in part"}
         said = [f"{statuses[key]:,} {fault}" for key, fault in faults.items() if statuses[key]]
         return f"of {_images(len(self.images))}, {' and '.join(said)}" if said else None

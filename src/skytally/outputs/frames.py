@@ -97,7 +97,7 @@ def _in_pixels(result: Result, images: Sequence[ImageResult]) -> GeoDataFrame:
         for image in images
     }
     apart = replace(result, images=tuple(replace(image, scene=None) for image in images))
-    frame = _layer(apart, positions, None).set_crs(None, allow_override=True)
+    frame = _layer(apart, positions, None)
     left = frame["image"].map({printable(name): x for name, x in lefts.items()}).to_numpy(float)
     shapes = frame.geometry.to_numpy().copy()
     points, owners = shapely.get_coordinates(shapes, return_index=True)
@@ -120,7 +120,7 @@ def _with_unplaced(frame: GeoDataFrame, result: Result) -> GeoDataFrame:
         f" and {len(lost) - 1} more" if len(lost) > 1 else "",
     )
     rest = _in_pixels(result, lost).assign(centroid_x=np.nan, centroid_y=np.nan)
-    rest = rest.set_geometry(geopandas.GeoSeries([None] * len(rest), crs=frame.crs))
+    rest = rest.set_geometry(geopandas.GeoSeries(np.full(len(rest), None), crs=frame.crs))
     return GeoDataFrame(pandas.concat([frame, rest], ignore_index=True))
 
 
