@@ -28,7 +28,7 @@ OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 # These commands also run, on these pages. The rest, and any that needs a server, are only parsed.
 RUN_PAGES = (
     *("tutorial", "commands", "scenes", "review", "export", "files"),
-    *("evaluation", "baselines", "method", "models", "parameters"),
+    *("evaluation", "baselines", "method", "models", "parameters", "api"),
 )
 RUN_COMMANDS = (
     *("detect", "propose", "review", "audit", "export"),
@@ -161,7 +161,7 @@ def readers_folder(page, tmp_path, monkeypatch):
     monkeypatch.setattr("skytally.reviewing.page.serve", lambda review, port: None)
     monkeypatch.chdir(tmp_path)
     pixels = painted(SIZE, SQUARES)
-    for name in ("ortho.tif", "data/images/OSBS_029.tif", "may/a.tif", "june/a.tif"):
+    for name in ("ortho.tif", "harbor.tif", "data/images/OSBS_029.tif", "may/a.tif", "june/a.tif"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         write_scene(name, pixels, **UTM)
     for name in ("harbor.jpg", "images/a.png"):
@@ -186,7 +186,8 @@ def readers_folder(page, tmp_path, monkeypatch):
 def test_a_page_runs_from_top_to_bottom(page, capsys):
     names, runs = {}, 0
     for language, code in FENCE.findall(text_of(page)):
-        if language == "python" and not NEEDS_A_SERVER.search(code):
+        is_plugin = "plugins.mine" in code  # tests/models/test_plugins.py runs that program
+        if language == "python" and not is_plugin and not NEEDS_A_SERVER.search(code):
             exec(code, names)
             runs += 1
         for (program, *words), line in commands_in(language, code):
