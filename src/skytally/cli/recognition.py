@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import get_args
 
 from ruamel.yaml import YAML
 
@@ -22,6 +23,7 @@ from skytally.core.usage import total_tokens
 from skytally.core.writing import Output
 from skytally.outputs.formats import FORMATS, TRAINING_TILE, checked_formats
 from skytally.params import Params, save_params
+from skytally.params.layers import Outline
 
 _BANDS = "three band numbers for red, green and blue, as in 3,2,1; or one for grey"
 
@@ -138,6 +140,12 @@ def _add_sheets(add: Callable[..., object]) -> None:
 
 def _add_exports(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("further results").add_argument
+    add(
+        "--outline",
+        type=str.lower,
+        choices=get_args(Outline),
+        help="the shape of each object in the layers (default: simplified, or the result's own)",
+    )
     add("--zones", metavar="FILE", help="also count in each of these polygons")
     add("--zone-layer", metavar="NAME", help="their layer, if the file has several")
     add(
@@ -158,6 +166,7 @@ def _export(args: argparse.Namespace) -> None:
         out=args.out,
         corrections=args.corrections,
         formats=args.format,
+        outline=args.outline,
         tile_size=args.tile_size,
         seed=args.seed,
         zones=args.zones,
@@ -194,6 +203,7 @@ def _detect(args: argparse.Namespace) -> int:
         zone_field=args.zone_field,
         zone_layer=args.zone_layer,
         trial=args.trial,
+        outline=args.outline,
         formats=args.format,
         dask_scheduler=args.dask_scheduler,
         params=_with_scene_options(args),
