@@ -236,23 +236,28 @@ class Measures(NamedTuple):
 
 
 def measure(shape: Silhouette, georeference: Georeference) -> Measures:
-    centre = shape.centroid
-    steps = georeference.ground_steps(centre[None])[0]
+    steps = georeference.ground_steps(shape.centroid[None])[0]
     if not np.isfinite(steps).all():
         return Measures(*[np.nan] * 4)
+    axes, low, high = smallest_box(shape, steps)
+    sides = high - low
+    east, north = axes[sides.argmax()]
+    return Measures(
+        round(shape.area * abs(float(np.linalg.det(steps))), 6),
+        round(float(sides.max()), 4),
+        round(float(sides.min()), 4),
+        round(float(np.degrees(np.arctan2(east, north))) % 180, 2) % 180,
+    )
+
+
+def smallest_box(shape: Silhouette, steps: NDArray[np.float64]) -> tuple[Points, Points, Points]:
+    """Return the box's two axes on the ground, and its ends along them, from the centroid."""
     # The hull is taken in whole pixels, and the box here: GEOS's own can collapse where rounding
     # has left points nearly in line.
-    hull = shapely.get_coordinates(shapely.convex_hull(shapely.linestrings(shape.corners)))
-    on_ground = (hull - centre) @ steps.T
+    on_ground = (shapely.get_coordinates(shape.hull()) - shape.centroid) @ steps.T
     edges = np.diff(on_ground, axis=0)
     edges /= np.linalg.norm(edges, axis=1, keepdims=True)
     axes = np.stack([edges, edges[:, ::-1] * (1, -1)], axis=1)
-    sides = np.ptp(axes @ on_ground.T, axis=2)
-    best = sides.prod(axis=1).round(9).argmin()
-    east, north = axes[best, sides[best].argmax()]
-    return Measures(
-        round(shape.area * abs(float(np.linalg.det(steps))), 6),
-        round(float(sides[best].max()), 4),
-        round(float(sides[best].min()), 4),
-        round(float(np.degrees(np.arctan2(east, north))) % 180, 2) % 180,
-    )
+    along = axes @ on_ground.T
+    best = np.ptp(along, axis=2).prod(axis=1).round(9).argmin()
+    return axes[best], along[best].min(axis=1), along[best].max(axis=1)

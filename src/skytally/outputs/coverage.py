@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import rasterio.features
@@ -12,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.results import ImageResult, Searched
+from skytally.imagery.georeference import Georeference
 from skytally.imagery.raster import Raster
 from skytally.imagery.silhouettes import valid_polygons
 
@@ -27,7 +29,7 @@ class Coverage:
     """What was searched of an image, in pixels. Searched tiles are read on demand, and once."""
 
     def __init__(self, image: ImageResult, raster: Raster) -> None:
-        self._image, self._raster = image, raster
+        self._image, self.raster = image, raster
         self._tiles = _tiles_of(image, raster)
         self._gaps: dict[Searched, BaseGeometry] = {}
         self._unreadable: dict[Searched, str] = {}
@@ -79,7 +81,7 @@ class Coverage:
     def _gaps_in(self, tile: Searched) -> BaseGeometry:
         if tile not in self._gaps:
             try:
-                self._gaps[tile] = _nodata(self._raster, tile)
+                self._gaps[tile] = _nodata(self.raster, tile)
             except ImageError as error:
                 logger.error(
                     "%s: the tile at %d, %d now %s", self._image.name, *tile.window[:2], error
@@ -87,6 +89,14 @@ class Coverage:
                 self._gaps[tile] = _box(tile)
                 self._unreadable[tile] = str(error)
         return self._gaps[tile]
+
+
+class Placed(NamedTuple):
+    """An image's result, with its position and what was searched of it."""
+
+    image: ImageResult
+    georeference: Georeference
+    coverage: Coverage
 
 
 def _tiles_of(image: ImageResult, raster: Raster) -> Sequence[Searched]:

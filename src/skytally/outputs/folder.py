@@ -89,7 +89,7 @@ def write_layers_of(
     if zones is not None:
         counted = write_zones(zones, result, placed, folder / ZONES)
         table = zone_table(zones, counted, result.labels)
-    write_layers(placed, folder, zone_names(counted), table)
+    write_layers(placed, folder, result.params.layers.outline, zone_names(counted), table)
     return counted
 
 

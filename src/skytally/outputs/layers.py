@@ -1,11 +1,12 @@
 """`objects.gpkg` and `objects.geojson`, written a batch of objects at a time."""
 
+import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -13,14 +14,18 @@ from shapely.geometry.base import BaseGeometry
 
 from skytally.core.errors import ImageError
 from skytally.core.files import replacing
-from skytally.core.results import ImageResult, Result, object_id
+from skytally.core.results import Result, object_id
 from skytally.imagery.georeference import WGS84, Georeference, Points, measure
 from skytally.imagery.scenes import whole_shape
 from skytally.imagery.silhouettes import valid_polygons
 from skytally.imagery.sources import Source
 from skytally.outputs.coverage import Coverage
+from skytally.outputs.coverage import Placed as Placed
 from skytally.outputs.geopackage import Row, Table, write_layer
+from skytally.outputs.outlines import Outlines
+from skytally.outputs.overlaps import GAP
 from skytally.outputs.styles import add_styles
+from skytally.params.layers import Outline
 
 logger = logging.getLogger(__name__)
 
@@ -29,22 +34,15 @@ GEOPACKAGE, GEOJSON = "objects.gpkg", "objects.geojson"
 
 _MEASURES = ("area_m2", "length_m", "width_m", "heading_deg", "centroid_x", "centroid_y")
 OBJECT_FIELDS = {"label": str, "score": float, "image": str} | dict.fromkeys(_MEASURES, float)
-OBJECT_FIELDS |= {"object": str, "marked": int, "zone": str}
+OBJECT_FIELDS |= {"object": str, "marked": int, "zone": str, "checksum": str}
 TILE_FIELDS = {"status": str, "error": str, "scale": int, "image": str}
 _PIXELS_AN_EDGE = 64
+_EARTH_RADIUS = 6.4e6
 _WORLD = shapely.box(-180, -90, 180, 90)
 
 
 ObjectKey = tuple[str, int]
 """An image's name, and an index in its objects."""
-
-
-class Placed(NamedTuple):
-    """An image's result, with its position and what was searched of it."""
-
-    image: ImageResult
-    georeference: Georeference
-    coverage: Coverage
 
 
 class Feature(NamedTuple):
@@ -56,6 +54,7 @@ class Feature(NamedTuple):
 def write_layers(
     placed: Sequence[Placed],
     folder: Path,
+    outline: Outline = "simplified",
     zone_names: Mapping[ObjectKey, str] | None = None,
     zones: Table | None = None,
 ) -> None:
@@ -72,13 +71,17 @@ def write_layers(
         add = stack.enter_context(_writing_geojson(folder / GEOJSON)) if on_earth else None
 
         def objects() -> Iterator[Row]:
-            for image, place, _ in placed:
-                for feature in _object_features(image, place, zone_names or {}):
+            outlines = Outlines(placed, outline)
+            for sheet in placed:
+                features = _object_features(sheet, outlines.take(sheet), zone_names or {})
+                for index, feature in enumerate(features):
                     if add:
-                        add(*_row(feature, place, in_degrees=True))
-                    yield _row(feature, place, mixed)
+                        add(*_row(feature, sheet.georeference, in_degrees=True))
+                    shape, values = _row(feature, sheet.georeference, mixed)
+                    yield shape, {**values, "checksum": checksum(index, shape)}
 
-        write_layer(package, "objects", crs, OBJECT_FIELDS, objects())
+        geometry_type = "Point" if outline == "point" else "MultiPolygon"
+        write_layer(package, "objects", crs, OBJECT_FIELDS, objects(), geometry_type)
         tiles = (
             _row(tile, image.georeference, mixed)
             for image in placed
@@ -110,13 +113,34 @@ def with_common_crs(placed: Sequence[Placed]) -> Sequence[Placed]:
     return kept
 
 
+def checksum(index: int, shape: BaseGeometry) -> str:
+    """Of a feature's shape as it is written, and of its object's index in its image."""
+    points = shapely.get_coordinates(shape).astype("<f8")
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "x" + hashlib.sha256(b"%d " % index + points.tobytes()).hexdigest()[:10]
+
+
 def _row(feature: Feature, place: Georeference, in_degrees: bool) -> Row:
     move = place.to_lonlat if in_degrees else place.to_crs
-    values, shape = dict(feature.values), shapely.transform(feature.shape, move)
+    cut_up = shapely.segmentize(feature.shape, _longest_edge(place, in_degrees))
+    values: dict[str, Any] = dict(feature.values)
+    shape = shapely.transform(cut_up, move)
     if feature.centroid is not None:
         x, y = move(feature.centroid)[0].tolist()
         values |= {"centroid_x": (x + 180) % 360 - 180 if in_degrees else x, "centroid_y": y}
+    if isinstance(shape, shapely.Point):
+        return shapely.Point(values["centroid_x"], values["centroid_y"]), values
     return _cut_at_antimeridian(shape) if in_degrees else valid_polygons(shape), values
+
+
+def _longest_edge(place: Georeference, in_degrees: bool) -> float:
+    """In pixels. A straight edge bends in another CRS, and must not bend across its neighbour."""
+    if "gcps" in place.profile:
+        return _PIXELS_AN_EDGE
+    if not in_degrees:
+        return np.inf
+    # In degrees, its middle moves by length² · tan(latitude) / (8 · radius). This holds to 83°.
+    return float(np.sqrt(GAP * _EARTH_RADIUS / (place.resolution or 1)))
 
 
 def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]:
@@ -127,20 +151,20 @@ def placed_images(result: Result, sources: Sequence[Source]) -> Iterator[Placed]
 
 
 def _object_features(
-    image: ImageResult, georeference: Georeference, zone_names: Mapping[ObjectKey, str]
+    sheet: Placed, outlines: Iterable[BaseGeometry], zone_names: Mapping[ObjectKey, str]
 ) -> Iterator[Feature]:
+    """The fields describe each object's mask, whatever its outline."""
+    image, georeference, _ = sheet
     if (objects := image.objects) is None:
         return
-    for index, label in enumerate(objects.labels):
+    for index, (label, outline) in enumerate(zip(objects.labels, outlines, strict=True)):
         shape = whole_shape(image, index)
         values = {"label": label, "score": float(objects.scores[index]), "image": image.name}
         values["object"] = object_id(image.name, objects.boxes_xywh[index].tolist())
         values["marked"] = int(index in image.marked)
         values["zone"] = zone_names.get((image.name, index))
         measures = measure(shape, georeference)._asdict()
-        # A straight edge bends in another CRS.
-        polygon = shapely.segmentize(shape.polygon(), _PIXELS_AN_EDGE)
-        yield Feature(polygon, values | measures, shape.centroid[None])
+        yield Feature(outline, values | measures, shape.centroid[None])
 
 
 def _tile_features(placed: Placed) -> Iterator[Feature]:

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 def zone_table(zones: Areas, counted: Sequence[ZoneCount], labels: Sequence[str]) -> Table:
     if len(labels) > _MOST_CLASSES:
         logger.warning("the layer of zones has only %d classes; zones.csv has all", _MOST_CLASSES)
-    suffixes = {None: "", **_suffixes(labels[:_MOST_CLASSES])}
+    suffixes: dict[str | None, str] = {None: ""}
+    suffixes.update(_suffixes(labels[:_MOST_CLASSES]).items())
     fields = dict(_FIELDS)
     for suffix in suffixes.values():
         fields |= {f"count{suffix}": int, f"per_km2{suffix}": float}

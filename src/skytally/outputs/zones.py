@@ -19,8 +19,9 @@ from skytally.core.tables import as_text, write_table
 from skytally.imagery.areas import Areas
 from skytally.imagery.scenes import whole_shape
 from skytally.imagery.silhouettes import hold_centres
+from skytally.outputs.coverage import Placed
 from skytally.outputs.ground_area import ground_km2
-from skytally.outputs.layers import ObjectKey, Placed
+from skytally.outputs.layers import ObjectKey
 
 ALL_BUT_ROUNDING = 0.999
 _SLIVER_PIXELS = 0.5
