@@ -30,6 +30,9 @@ up: .venv/.with-flows $(if $(SKYTALLY_SOURCE)$(shell grep -E '^[^\#]*source"?:' 
 down:
 	@$(BIN)/skytally down
 
+plugin:
+	@"$(PYTHON)" qgis_plugin/build.py
+
 test: setup
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 
