@@ -26,11 +26,11 @@ FIRST, SECOND, THIRD, FOURTH = (
 )
 
 
-def edited(out, change):
+def edited(out, change, **options):
     """Save the layer as a GIS would, and return the result that `export` makes of it."""
     layer = change(pyogrio.read_dataframe(out / "objects.gpkg", layer="objects"))
     pyogrio.write_dataframe(layer, out / "objects.gpkg", layer="objects", promote_to_multi=True)
-    return skytally.export(out, out=out.with_name("sent"), overwrite=True)
+    return skytally.export(out, out=out.with_name("sent"), overwrite=True, **options)
 
 
 def as_before_outlines(out):
@@ -131,3 +131,8 @@ def test_a_layer_of_pixel_outlines_from_an_earlier_release_is_read(tmp_path, fie
 def test_a_checksum_vouches_for_a_shape_that_would_be_drawn_otherwise_today(tmp_path):
     as_before_outlines(out := written(tmp_path, APART, "squared"))
     assert edited(out, SAVES["reordered"]).marks == ()
+
+
+def test_an_export_with_another_outline_reads_the_layer_by_its_own(tmp_path):
+    out = written(tmp_path, APART, "squared")
+    assert edited(out, SAVES["reprojected"], outline="point").marks == ()

@@ -26,6 +26,7 @@ from skytally.outputs.coverage import Placed
 from skytally.outputs.folder import OBJECTS
 from skytally.outputs.layer_matching import ids_of, unmoved
 from skytally.outputs.layers import GEOPACKAGE, placed_images, with_common_crs
+from skytally.outputs.objects import read_objects
 from skytally.recognition.marks import Marking, as_mark, mark_of, shape_of
 
 _COVERED = 0.5
@@ -44,7 +45,8 @@ def edits_in(folder: Path, result: Result, sources: Sequence[Source]) -> list[Ma
     if "label" not in layer.fields:
         raise InputError(f"{path}: its objects have no field called label; restore that")
     placed, spellings = with_common_crs([*placed_images(result, sources)]), by_key(result.labels)
-    rows = unmoved(layer, placed, result.params.layers.outline)
+    # From the folder, since `result` may already have the outline that an export asks for.
+    rows = unmoved(layer, placed, read_objects(folder / OBJECTS)[0].params.layers.outline)
 
     def label_of(row: int) -> str:
         return _label(layer.fields["label"][row], spellings, path, layer.numbers[row])
