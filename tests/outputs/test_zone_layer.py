@@ -6,6 +6,7 @@ import pytest
 import shapely
 from pyproj import CRS
 
+import skytally
 from skytally.imagery.areas import read_areas
 from skytally.outputs.ground_area import ground_km2
 from skytally.params.layers import OUTLINES
@@ -50,6 +51,12 @@ def test_a_zone_has_its_shape_its_counts_and_their_density_where_it_was_searched
         table = [(row["area_km2"], row["per_km2"]) for row in csv.DictReader(file)]
     assert table[2:5] == [("0.005004", "0"), ("0.005004", "399.68"), ("0.002502", "")]
     opens_without_a_warning(out / "objects.gpkg")
+
+
+def test_a_results_file_with_zones_still_serves_as_labels(tmp_path):
+    out = zoned(tmp_path)
+    scores = skytally.evaluate(out / "objects.gpkg", predictions=out / "objects.json")
+    assert (scores.metrics["box_f1"], scores.per_class["car"]["truth"]) == (100, 3)
 
 
 @pytest.mark.parametrize("outline", OUTLINES)

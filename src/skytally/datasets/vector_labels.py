@@ -113,7 +113,7 @@ def _result_layer(path: Path) -> str | None:
     """Return the layer of objects, if the file is a GeoPackage that `detect` wrote."""
     with suppress(DataSourceError):  # `read_layer` says why
         layers = pyogrio.list_layers(path) if path.is_file() else ()
-        if {name for name, kind in layers if kind} == {"objects", "coverage"}:
+        if {name for name, kind in layers if kind} - {"zones"} == {"objects", "coverage"}:
             return "objects"
     return None
 
