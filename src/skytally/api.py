@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -15,6 +14,7 @@ import shapely
 
 from skytally.cache import ItemCache
 from skytally.core.errors import ImageError, InputError
+from skytally.core.extras import require
 from skytally.core.files import MAX_DATA_FILE_BYTES, read_bytes
 from skytally.core.results import FINDER_FILE, Estimate, Result
 from skytally.core.storage import refuse_urls
@@ -231,9 +231,9 @@ def export(
     if not 32 <= tile_size <= LARGEST_TILE:
         raise InputError(f"a tile size of {tile_size} can't be used; give 32 to {LARGEST_TILE}")
     original, record = read_objects(folder / OBJECTS)
+    layers = {"layers": with_outline(original.params, outline).layers.model_dump()}
     if outline is not None:
         # By way of the record, which keeps the settings of the release that searched.
-        layers = {"layers": with_outline(original.params, outline).layers.model_dump()}
         original = replace(original, params=Params.of_record(original.params.as_record() | layers))
     listed = read_source_list(folder)
     sources = listed.sources_of(original, folder, images)
@@ -415,8 +415,7 @@ def _engine(params: Params, progress: bool, dask_scheduler: str | None = None) -
     if not dask_scheduler:
         yield Engine(params, Backends(params), ItemCache(), show_progress=progress)
         return
-    if find_spec("distributed") is None:
-        raise InputError('Dask is not installed; add it with `pip install ".[flows]"`')
+    require("distributed")
     from skytally.pipeline.cluster import connected, spread, with_workers_precision
 
     with connected(dask_scheduler) as client:

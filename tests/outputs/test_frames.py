@@ -69,6 +69,23 @@ def test_any_outline_of_sheets_is_that_of_an_export(models, tmp_path):
         result.to_geopandas(outline="round")
 
 
+def test_squared_outlines_are_fitted_to_the_pixels_as_in_the_file(models, tmp_path, caplog):
+    pixels = painted((200, 100), [("red", 40, 20, 60, 40)])
+    pixels[20:60, 98:100] = (20, 0, 0)  # in the mask, but beyond the wall that the eye sees
+    path, out = write_scene(tmp_path / "a.tif", pixels, **UTM), tmp_path / "out"
+    skytally.detect(path, classes="red", outline="squared", out=out)
+    of_file = skytally.detect(path, classes="red")
+    with rasterio.MemoryFile(path.read_bytes()) as memory, memory.open() as dataset:
+        in_memory = skytally.detect({"a.tif": dataset}, classes="red", outline="squared")
+    for result in (of_file, pickle.loads(pickle.dumps(in_memory)), skytally.review(out).result):
+        assert_geodataframe_equal(result.to_geopandas(outline="squared"), layer(out))
+    assert not caplog.records
+
+    path.unlink()
+    assert of_file.to_geopandas(outline="squared").area[0] > layer(out).area[0]
+    assert "a.tif: its pixels are no longer at hand" in caplog.text
+
+
 def test_images_with_no_position_are_each_in_their_own_pixels(models, caplog):
     result = skytally.detect({"a": PIXELS, "b\n": PIXELS.copy()}, classes="blue")
     frame = result.to_geopandas()
@@ -138,10 +155,12 @@ def test_a_result_does_not_keep_its_arrays(models):
 def test_only_the_frames_need_pandas(models, path, monkeypatch):
     for name in ("imagery.geometries", "outputs.frames"):
         monkeypatch.delitem(sys.modules, f"skytally.{name}", raising=False)
-    for name in ("pandas", "geopandas"):
+    for name in ("pandas", "geopandas", "buildingregulariser"):
         monkeypatch.setitem(sys.modules, name, None)
     result = skytally.detect(path, classes="red", zones=on_the_ground(0, 0, 100, 100))
     assert "<img" in result._repr_html_()
     for frame in (result.to_geopandas, result.counts_frame, result.zones_frame):
         with pytest.raises(skytally.InputError, match=r"skytally\[analysis\]"):
             frame()
+    with pytest.raises(skytally.InputError, match="needs buildingregulariser"):
+        skytally.detect(path, classes="red", outline="squared")

@@ -19,6 +19,7 @@ from skytally.evaluation import inputs
 from skytally.evaluation.comparison import RECORD_FILE, Record, compare_records, read_record
 from skytally.evaluation.mapping import GivenMapping, TextSimilarity, given_links, link_labels
 from skytally.evaluation.pairing import pair_images
+from skytally.evaluation.report import write_evaluation
 from skytally.evaluation.result import Comparison, Evaluation
 from skytally.evaluation.scope import choose_scope
 from skytally.evaluation.scores import score_images
@@ -185,9 +186,6 @@ def evaluate(
         benchmark=scope.benchmark.name if scope.benchmark else None,
     )
     if output:
-        # Only now, since matplotlib takes longer to import than a small set takes to score.
-        from skytally.evaluation.report import write_evaluation
-
         folder = (
             Path(images) if images is not None and os.path.isdir(images) else given_truth.images
         )

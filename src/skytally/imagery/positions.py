@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skytally.core.errors import ImageError
-from skytally.core.picture import Window
+from skytally.core.picture import Picture, Window
 from skytally.imagery.raster import Raster, Samples
 from skytally.imagery.sources import Source
 from skytally.params.recognition import SceneParams
@@ -19,13 +19,16 @@ if TYPE_CHECKING:
 
 
 class Position(Raster):
-    """A raster that is black throughout, for the code that places objects on the ground."""
+    """A raster for the code that places objects. It is black, unless it is lent `pixels`."""
 
     bands, is_8_bit = (1,), True
 
-    def __init__(self, georeference: "Georeference", params: SceneParams) -> None:
+    def __init__(
+        self, georeference: "Georeference", params: SceneParams, pixels: Raster | None = None
+    ) -> None:
         super().__init__(params)
         self.georeference, self.size_wh = georeference, georeference.size_wh
+        self._pixels = pixels
 
     @classmethod
     def of(cls, source: Source) -> Self | None:
@@ -33,6 +36,13 @@ class Position(Raster):
             if georeference := source.raster.georeference:
                 return cls(georeference, source.params)
         return None
+
+    def showing(self, pixels: Raster | None) -> Self:
+        assert self.georeference is not None
+        return type(self)(self.georeference, self.params, pixels)
+
+    def read(self, window: Window, scale: int = 1) -> Picture:
+        return self._pixels.read(window, scale) if self._pixels else super().read(window, scale)
 
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
         shape = window.shape_at(scale)

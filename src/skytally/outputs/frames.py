@@ -15,11 +15,11 @@ import shapely
 from geopandas import GeoDataFrame
 from rasterio import Affine
 
-from skytally.core.errors import InputError
 from skytally.core.results import ImageResult, Result
 from skytally.core.tables import printable
 from skytally.imagery.areas import Areas
 from skytally.imagery.positions import Position, position_at
+from skytally.imagery.raster import Raster
 from skytally.imagery.sources import Source
 from skytally.outputs import layers
 from skytally.outputs.folder import write_layers_of
@@ -30,22 +30,18 @@ logger = logging.getLogger(__name__)
 def objects_frame(
     result: Result,
     positions: Mapping[str, Position],
+    rasters: Mapping[str, Raster],
     zones: Areas | None,
     pixels: bool,
 ) -> GeoDataFrame:
-    if not result.was_searched:
-        raise InputError("no image was searched, so nothing is known of objects; see `failures`")
-    if result.shortfall:
-        logger.warning("%s, so objects may be missing; see `counts_frame()`", result.shortfall)
+    """`rasters` has the pixels that squared outlines are fitted to."""
     searched = [image for image in result.images if image.status in ("ok", "partial")]
-    if pixels or not any(image.name in positions for image in searched):
-        frame = _in_pixels(result, searched)
-        if zones is not None and positions:
-            placed = _layer(result, positions, zones).drop_duplicates("object")
-            frame["zone"] = frame["object"].map(placed.set_index("object")["zone"])
-    else:
-        frame = _with_unplaced(_layer(result, positions, zones), result)
-    frame.attrs["shortfall"] = result.shortfall
+    if not pixels and any(image.name in positions for image in searched):
+        return _with_unplaced(_layer(result, positions, rasters, zones), result, rasters)
+    frame = _in_pixels(result, searched, rasters)
+    if zones is not None and positions:
+        placed = _layer(result, positions, {}, zones).drop_duplicates("object")
+        frame["zone"] = frame["object"].map(placed.set_index("object")["zone"])
     return frame
 
 
@@ -74,16 +70,26 @@ def zones_frame(zones_csv: bytes, zones: Areas, labels: Sequence[str]) -> GeoDat
     return GeoDataFrame(table, geometry=shapes, crs=zones.crs)
 
 
-def _layer(result: Result, positions: Mapping[str, Position], zones: Areas | None) -> GeoDataFrame:
+def _layer(
+    result: Result,
+    positions: Mapping[str, Position],
+    rasters: Mapping[str, Raster],
+    zones: Areas | None,
+) -> GeoDataFrame:
     """Write the layer and read it back, so that the frame can never differ from the file."""
     images = tuple(image for image in result.images if image.name in positions)
-    sources = [Source(x.name, positions[x.name], result.params.scene) for x in images]
+    sources = [
+        Source(x.name, positions[x.name].showing(rasters.get(x.name)), result.params.scene)
+        for x in images
+    ]
     with TemporaryDirectory(prefix="skytally-") as folder, _silenced(layers.logger):
         write_layers_of(replace(result, images=images), sources, Path(folder), zones)
         return geopandas.read_file(Path(folder, layers.GEOPACKAGE), layer="objects")
 
 
-def _in_pixels(result: Result, images: Sequence[ImageResult]) -> GeoDataFrame:
+def _in_pixels(
+    result: Result, images: Sequence[ImageResult], rasters: Mapping[str, Raster]
+) -> GeoDataFrame:
     # Side by side, with room for what reaches beyond them, so that no two seem to overlap.
     step = 3 * max(max(image.size_wh or (1, 1)) for image in images)
     lefts = {image.name: number * step for number, image in enumerate(images)}
@@ -97,7 +103,7 @@ def _in_pixels(result: Result, images: Sequence[ImageResult]) -> GeoDataFrame:
         for image in images
     }
     apart = replace(result, images=tuple(replace(image, scene=None) for image in images))
-    frame = _layer(apart, positions, None)
+    frame = _layer(apart, positions, rasters, None)
     left = frame["image"].map({printable(name): x for name, x in lefts.items()}).to_numpy(float)
     shapes = frame.geometry.to_numpy().copy()
     points, owners = shapely.get_coordinates(shapes, return_index=True)
@@ -107,7 +113,9 @@ def _in_pixels(result: Result, images: Sequence[ImageResult]) -> GeoDataFrame:
     return frame
 
 
-def _with_unplaced(frame: GeoDataFrame, result: Result) -> GeoDataFrame:
+def _with_unplaced(
+    frame: GeoDataFrame, result: Result, rasters: Mapping[str, Raster]
+) -> GeoDataFrame:
     """Add the objects that the layer leaves out, so that the rows still add up to the counts."""
     placed = set(frame["image"])
     lost = [x for x in result.images if x.objects and printable(x.name) not in placed]
@@ -119,7 +127,7 @@ def _with_unplaced(frame: GeoDataFrame, result: Result) -> GeoDataFrame:
         lost[0].name,
         f" and {len(lost) - 1} more" if len(lost) > 1 else "",
     )
-    rest = _in_pixels(result, lost).assign(centroid_x=np.nan, centroid_y=np.nan)
+    rest = _in_pixels(result, lost, rasters).assign(centroid_x=np.nan, centroid_y=np.nan)
     rest = rest.set_geometry(geopandas.GeoSeries(np.full(len(rest), None), crs=frame.crs))
     return GeoDataFrame(pandas.concat([frame, rest], ignore_index=True))
 
