@@ -78,6 +78,8 @@ def tune_process() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Collecting the large libraries' objects on the way out would take half a second.
     atexit.register(gc.freeze)
+    # torch's idle threads would spin, which takes a tenth more CPU time and gains no speed.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():

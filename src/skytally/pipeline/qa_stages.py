@@ -1,4 +1,7 @@
-"""The stages that `dvc.yaml` calls `qa-<name>`."""
+"""The stages that `dvc.yaml` calls `qa-<name>`.
+
+Each gate imports its own checks, since Great Expectations would add seconds to every other stage.
+"""
 
 import logging
 import shutil
@@ -22,9 +25,6 @@ from skytally.qa.ask import ask_from_labels
 from skytally.qa.curate import curate
 from skytally.qa.describe import describe_images
 from skytally.qa.folder import SOURCE_FILES, QAFolder
-from skytally.qa.gates.answers import check_answers
-from skytally.qa.gates.dataset import check_dataset
-from skytally.qa.gates.labels import check_labels
 from skytally.qa.judge import judge_answers
 from skytally.qa.records import ImageRecord
 from skytally.qa.rows import read_rows, write_rows
@@ -48,6 +48,8 @@ def candidate_files(folder: Path) -> list[Path]:
 
 
 def qa_source(params: Params) -> None:
+    from skytally.qa.gates.labels import check_labels
+
     # The files are DVC's. It shares their folder among several stages, so none is the main one.
     output = Output(FOLDER.root / "qa-source", "stage qa-source", SOURCE_FILES, overwrite=True)
     with output.staged() as staging:
@@ -89,6 +91,8 @@ def qa_curate(params: Params) -> None:
 
 
 def qa_check(_: Params) -> None:
+    from skytally.qa.gates.dataset import check_dataset
+
     if any(path.stat().st_size for path in (FOLDER.labels, FOLDER.descriptions, FOLDER.fixed)):
         check_dataset(FOLDER)
         return
@@ -132,6 +136,8 @@ def qa_answer(params: Params) -> None:
 
 
 def qa_check_answers(_: Params) -> None:
+    from skytally.qa.gates.answers import check_answers
+
     prepare_folder(CHECKED_ANSWERS)
     for file in candidate_files(ANSWERS):
         check_answers(file, CHECKED_ANSWERS / file.name, ANSWER_DOCS / file.stem)
