@@ -57,7 +57,7 @@ def test_without_great_expectations_there_is_one_line():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 2
-    assert ".[pipeline]" in line
+    assert "skytally[pipeline]" in line
 
 
 @pytest.mark.parametrize(
