@@ -1,13 +1,16 @@
 import inspect
 import io
 import pickle
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas
 import pytest
 from PIL import Image
+from typing_extensions import TypeAliasType
 
 import skytally
+from skytally.core.arguments import checked
 from tests.fakes import scene
 
 FUNCTIONS = [f for name in skytally.__all__ if inspect.isfunction(f := getattr(skytally, name))]
@@ -58,3 +61,16 @@ def test_a_review_checks_its_arguments_too(models, images, tmp_path):
         review.reject(review.objects)
     with pytest.raises(skytally.InputError, match="count: can't be of type str"):
         review.doubtful("5")
+
+
+def test_an_alias_stands_for_its_type_as_numpys_does_on_newer_pythons():
+    scalar = TypeVar("scalar")
+    array = TypeAliasType("Array", np.ndarray[Any, np.dtype[scalar]], type_params=(scalar,))
+
+    @checked
+    def size(pixels: array[np.uint8] | None):
+        return pixels.size
+
+    assert size(np.zeros(3)) == 3
+    with pytest.raises(skytally.InputError, match="of type str; give a NumPy array"):
+        size("a")

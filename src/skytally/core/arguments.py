@@ -87,7 +87,13 @@ def _is_a(value: object, kind: Any) -> bool:
         return isinstance(value, Integral | np.bool_) and value in (0, 1)
     if kind is int:
         return isinstance(value, Integral) and not isinstance(value, bool)
-    return isinstance(value, get_origin(kind) or kind)
+    return isinstance(value, _class_of(kind))
+
+
+def _class_of(kind: Any) -> Any:
+    """Without its parameters, and through any alias, which newer NumPy's `NDArray` is."""
+    origin = get_origin(kind) or kind
+    return _class_of(origin.__value__) if hasattr(origin, "__value__") else origin
 
 
 def _is_list(value: object) -> bool:
@@ -130,5 +136,5 @@ def _worth_naming(kind: Any) -> list[Any]:
 
 
 def _word(kind: Any) -> str:
-    name = (get_origin(kind) or kind).__name__
+    name = _class_of(kind).__name__
     return _WORDS.get(name, f"a {name}")
