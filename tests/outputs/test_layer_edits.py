@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pyogrio
 import pytest
@@ -95,8 +96,55 @@ def test_a_new_point_adds_an_object_also_where_an_unseen_mask_lies(tmp_path):
         return layer
 
     boxes = found(edited(written(tmp_path, APART, "point"), change).images[0])
-    new = [("roof", 20, 80, 21, 21), ("roof", 26, 30, 21, 21)]
+    new = [("roof", 20, 80, 21, 21), ("roof", 35, 39, 3, 3)]
     assert boxes == sorted([FIRST, SECOND, THIRD, FOURTH, *new])
+
+
+@pytest.mark.parametrize("id_of", [None, 2])
+def test_crowded_points_each_count_and_stay_in_place_round_after_round(tmp_path, id_of, caplog):
+    out, count = written(tmp_path, APART, "point"), len(APART)
+    for places in ([(130, 90), (132, 90), (131, 93), (199.2, 60), (100, 100)], [(101.5, 100)]):
+        points = [shapely.Point(UTM["transform"] @ place) for place in places]
+
+        def change(layer, points=points):
+            for point in points:  # a GIS gives a copy its original's id
+                id = id_of and layer["object"][id_of]
+                layer = with_feature(layer, point, object=id)
+            return layer
+
+        result, count = edited(out, change), count + len(points)
+        assert result.totals == {"roof": count}
+        assert max(result.to_geopandas().distance(point).min() for point in points) < 0.4
+        out = (tmp_path / "sent").rename(tmp_path / f"round {count}")
+    assert "not counted" not in caplog.text
+
+
+def test_a_feature_that_another_replaces_is_named(tmp_path, caplog):
+    def change(layer):
+        for box in ((125, 25, 130, 30), (20, 90, 40, 100), (21, 90, 41, 100)):
+            layer = with_feature(layer, on_the_ground(*box))
+        return layer
+
+    assert edited(written(tmp_path, APART, "simplified"), change).totals == {"roof": 5}
+    assert "lies on it: features 3, 6" in caplog.text
+
+
+def test_the_layer_of_a_raster_with_no_crs_can_be_edited(tmp_path):
+    def change(layer):
+        layer.loc[3, "geometry"] = translate(layer.geometry[3], 0, -25)
+        return layer.drop(index=2)
+
+    out = written(tmp_path, APART, "simplified", UTM | {"crs": None})
+    with pytest.warns(UserWarning, match="'crs' was not provided"):
+        (image,) = edited(out, change).images
+    assert found(image) == [FIRST, SECOND, ("roof", 160, 70, 20, 20)]
+
+
+def test_a_review_that_could_not_save_its_outlines_is_refused_at_once(tmp_path, monkeypatch):
+    out = written(tmp_path, APART, "squared")
+    monkeypatch.setitem(sys.modules, "buildingregulariser", None)
+    with pytest.raises(skytally.InputError, match="needs buildingregulariser"):
+        skytally.review(out)
 
 
 def test_a_point_beside_the_image_is_refused(tmp_path):

@@ -67,7 +67,12 @@ class _Table(NamedTuple):
 
 
 def read_layer(
-    place: str | Path, layer: str | None = None, *, option: str, limit: int = MAX_FEATURES
+    place: str | Path,
+    layer: str | None = None,
+    *,
+    option: str,
+    limit: int = MAX_FEATURES,
+    default_crs: CRS | None = None,
 ) -> Layer:
     """Read the file's only layer, or the named one. Errors tell the user to add `option`."""
     path = _local_path(place)
@@ -81,6 +86,8 @@ def read_layer(
             f"{path}: can't be read as a vector layer ({cause:.200}); "
             "save it as GeoPackage, GeoJSON or Shapefile"
         ) from error
+    if (crs := crs or default_crs) is None:
+        raise InputError(f"{path}: has no CRS; save it with one, or add its .prj file")
     return checked_layer(crs, shapes, fields, path)
 
 
@@ -200,7 +207,7 @@ def _names(tables: list[_Table]) -> str:
 
 def _read_tables(
     tables: list[_Table], path: Path, limit: int
-) -> tuple[CRS, Any, dict[str, list[Any]]]:
+) -> tuple[CRS | None, Any, dict[str, list[Any]]]:
     geometries: list[bytes | None] = []
     fields: dict[str, list[Any]] = {}
     for table in tables:
@@ -220,10 +227,8 @@ def _read_tables(
             values = fields.setdefault(name, [None] * len(geometries))
             values += own.get(name, [None] * len(wkb))
         geometries += list(wkb)
-    if not meta["crs"]:
-        raise InputError(f"{path}: has no CRS; save it with one, or add its .prj file")
     shapes = shapely.from_wkb(np.array(geometries, object), on_invalid="fix")
-    return CRS(meta["crs"]), shapes, fields
+    return CRS(meta["crs"]) if meta["crs"] else None, shapes, fields
 
 
 def _values(column: Any, dtype: str) -> list[Any]:
