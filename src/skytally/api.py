@@ -240,7 +240,7 @@ def export(
     zoned = _areas(zones, "zones", zone_field, zone_layer, sources) or listed.areas(folder)
     check_placing(sources, zoned)
     # Release 0.1 kept the zones' counts, but not their shapes.
-    counts_only = not zoned and listed.fingerprints is None and (folder / ZONES).exists()
+    counts_only = not zoned and (folder / ZONES).exists()
     has_zones, given = bool(zoned) or counts_only, (corrections, zones)
     output = result_output(out, "export", sources, has_zones, formats, overwrite, given)
     with replace(output, notes={"tile_size": tile_size, "seed": seed}).staged() as staging:
@@ -252,7 +252,7 @@ def export(
         result = replace(result, estimates=estimates, run=run_of(folder, result))
         if (folder / FINDER_FILE).exists():
             result = replace(result, finder=read_bytes(folder / FINDER_FILE, MAX_DATA_FILE_BYTES))
-        if counts_only and result.corrections:
+        if counts_only and (result.corrections or result.marks):
             raise InputError(f"{folder / ZONES}: must be counted again; add --zones FILE")
         if counts_only:
             shutil.copyfile(folder / ZONES, staging / ZONES)

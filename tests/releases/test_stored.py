@@ -24,7 +24,8 @@ def rows(path):
 
 
 def test_a_result_is_exported_whole():
-    skytally.export("result", out="again")
+    skytally.export("result", out="first")
+    skytally.export("first", out="again")
     for name in ("counts.csv", "zones.csv"):
         assert Path("again", name).read_text() == Path("result", name).read_text()
     before, after = (json.loads(Path(f, "objects.json").read_text()) for f in ("result", "again"))
