@@ -86,6 +86,23 @@ def test_squared_outlines_are_fitted_to_the_pixels_as_in_the_file(models, tmp_pa
     assert "a.tif: its pixels are no longer at hand" in caplog.text
 
 
+def test_masked_pixels_are_not_searched(models):
+    pixels = np.ma.masked_array(painted((200, 100), [("red", x, 20, 20, 20) for x in (20, 140)]))
+    pixels[:, :100] = np.ma.masked
+    assert skytally.detect(pixels, classes="red").totals == {"red": 1}
+
+
+@pytest.mark.parametrize("tile_size", [None, 64])
+@pytest.mark.parametrize(("nodata", "row"), [(0, ",outside"), (None, "0,ok")])
+def test_only_a_raster_with_imagery_has_a_count(models, tmp_path, tile_size, nodata, row):
+    path = write_scene(tmp_path / "a.tif", np.zeros((100, 200, 3), "uint8"), nodata=nodata, **UTM)
+    params, out = skytally.load_params(overrides={"scene.tile_size": tile_size}), tmp_path / "out"
+    skytally.detect(path, classes="red", params=params, out=out)
+    skytally.export(out, out=tmp_path / "again")
+    for folder in (out, tmp_path / "again"):
+        assert (folder / "counts.csv").read_text().splitlines()[1] == f"a.tif,red,{row}"
+
+
 def test_images_with_no_position_are_each_in_their_own_pixels(models, caplog):
     result = skytally.detect({"a": PIXELS, "b\n": PIXELS.copy()}, classes="blue")
     frame = result.to_geopandas()

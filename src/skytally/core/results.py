@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 SOURCE_LIST = "sources.json"
 """The file that marks a folder as a result."""
 FINDER_FILE = "finder.npz"
+NOWHERE = "POLYGON EMPTY"
+"""The `area_wkt` of an image of which nothing can be searched."""
 
 TileStatus = Literal["done", "empty", "outside", "failed", "waiting"]
 """A `waiting` tile was left out of a trial."""
@@ -133,7 +135,7 @@ class ImageResult:
 
     @property
     def is_outside(self) -> bool:
-        """Whether the image lies outside the area of interest, and so was not searched."""
+        """Whether it was not searched, as it has no imagery, or none in the area of interest."""
         return self.error is None and (self.area_wkt or "").endswith("EMPTY")
 
     @property
@@ -166,7 +168,7 @@ class ImageResult:
         outcome = {
             "ok": found,
             "partial": f"{found}; partial",
-            "outside": "outside the area of interest",
+            "outside": "no imagery to search",
             "failed": f"failed: {self.error!s:.120}",
         }[self.status]
         return f"<ImageResult {self.name!r:.80}: {outcome}>"

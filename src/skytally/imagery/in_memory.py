@@ -33,14 +33,18 @@ class ArrayRaster(Raster):
                 f"an array of shape {array.shape} is not an image; "
                 "give (height, width), or (height, width, 3) in RGB order"
             )
-        self._values, self.size_wh = values, (values.shape[1], values.shape[0])
+        self._values, self.size_wh = np.asarray(values), (values.shape[1], values.shape[0])
         self.bands = params.bands or (1, 2, 3)[: values.shape[2]]
         self.is_8_bit = values.dtype == np.uint8
         self._check(values.dtype.name, values.shape[2])
+        self._valid: Any = np.broadcast_to(True, values.shape[:2])
+        if np.ma.is_masked(values):
+            # In 8 bits, one band at the nodata value is merely a pure colour.
+            masked = np.ma.getmaskarray(values)[:, :, np.subtract(self.bands, 1)]
+            self._valid = ~(masked.all(axis=2) if self.is_8_bit else masked.any(axis=2))
 
     def _samples(self, window: Window, scale: int, averaged: bool) -> Samples:
-        valid = np.broadcast_to(True, self._values.shape[:2])
-        return _part(Samples(self._values, valid), self.bands, window, scale, averaged)
+        return _part(Samples(self._values, self._valid), self.bands, window, scale, averaged)
 
 
 class PhotoRaster(Raster):

@@ -21,7 +21,7 @@ from skytally.cache import ItemCache
 from skytally.core.errors import ImageError
 from skytally.core.instances import Instances
 from skytally.core.progress import OnProgress, Progress, progress_over
-from skytally.core.results import ImageResult, Mark, Result
+from skytally.core.results import NOWHERE, ImageResult, Mark, Result
 from skytally.datasets.counts import GivenCounts
 from skytally.imagery.views import View
 from skytally.models.backends import Models, UsedModels
@@ -332,6 +332,9 @@ class Engine:
         area, tiles = plan.limits.area, tuple(merger.tiles) if views > 1 else ()
         image = replace(image, tiles=tiles, area_wkt=None if area is None else area.wkt)
         try:
+            # With no imagery nothing was searched, and that is no count of zero.
+            if {t.status for t in merger.tiles} <= {"empty", "outside"} and not plan.has_data():
+                image = replace(image, area_wkt=image.area_wkt if image.is_outside else NOWHERE)
             objects = finish(merger)
         except ImageError as error:
             return replace(image, error=str(error))
@@ -375,7 +378,7 @@ class Engine:
             logger.error("%s: %s", place, image.error)
             return
         found = ", ".join(f"{count} {label}" for label, count in counts.items() if count)
-        none = "outside the area of interest" if image.is_outside else "nothing found"
+        none = "no imagery to search" if image.is_outside else "nothing found"
         logger.info("%s: %s", image.name, summary or found or none)
         for label in dict.fromkeys(miss.label for miss in image.near_misses):
             near = [miss for miss in image.near_misses if miss.label == label]

@@ -87,6 +87,11 @@ class Plan:
             return None
         return _cut_to_data(Cutout(view, picture, resolution, place, side))
 
+    def has_data(self) -> bool:
+        """Whether any view to search has imagery, if only of one colour."""
+        raster = self.scene.source.raster
+        return any(raster.read(view.window, view.scale).has_data for view in self.views_to_search)
+
     def cutouts(self) -> Iterator[Cutout]:
         """Read each view to search. One that can't be read is for the matching to report."""
         for view in self.views_to_search:
