@@ -110,7 +110,7 @@ def write_jpeg(image: "Image", path: Path, **options: int) -> None:
     """Encode in memory first, since Pillow's own writing misses a full disk's short write."""
     image.save(buffer := io.BytesIO(), "JPEG", **options)
     with replacing(path) as partial:
-        partial.write_bytes(buffer.getbuffer())
+        partial.write_bytes(buffer.getvalue())
 
 
 def stamp_of(path: Path) -> tuple[int, int, int] | None:
