@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from qgis.gui import QgisInterface
 
 
-def classFactory(iface: QgisInterface | None) -> object:
+def classFactory(iface: QgisInterface) -> object:
     from .plugin import Plugin
 
     return Plugin(iface)

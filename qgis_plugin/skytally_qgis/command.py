@@ -21,6 +21,7 @@ from qgis.core import QgsProcessingException
 SETTING = "SKYTALLY_COMMAND"
 
 _IS_WINDOWS = os.name == "nt"
+_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _PROGRAM = "skytally.exe" if _IS_WINDOWS else "skytally"
 _REMEDY = (
     f"install SkyTally, and give the path of {_PROGRAM} under "
@@ -80,7 +81,7 @@ class Command:
                 encoding="utf-8",
                 errors="replace",
                 start_new_session=not _IS_WINDOWS,
-                creationflags=subprocess.CREATE_NO_WINDOW if _IS_WINDOWS else 0,
+                creationflags=_NO_WINDOW,
             )
         except OSError as error:
             cause = error.strerror or error
@@ -127,7 +128,7 @@ class Command:
             # A process with no console of ours can't be sent Ctrl-C.
             taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
             tree = [str(taskkill), "/F", "/T", "/PID", str(self._process.pid)]
-            subprocess.run(tree, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
+            subprocess.run(tree, capture_output=True, creationflags=_NO_WINDOW)
         else:
             for number in (signal.SIGINT, signal.SIGKILL):
                 # macOS raises PermissionError for a group that has just ended.
@@ -138,6 +139,7 @@ class Command:
         self._reader.join(_SECONDS_TO_STOP)
 
     def _read(self) -> None:
+        assert self._process.stdout
         with self._process.stdout as output:
             for text in filter(None, map(str.rstrip, output)):
                 self._output.put(text)

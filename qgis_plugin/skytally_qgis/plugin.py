@@ -50,7 +50,8 @@ class Provider(QgsProcessingProvider):
 
 
 class Plugin:
-    def __init__(self, iface: QgisInterface | None) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
+        """`qgis_process` gives no interface, and calls only `initProcessing` and `unload`."""
         self._iface = iface
         self._provider: Provider | None = None
         self._actions: list[QAction] = []
@@ -62,6 +63,7 @@ class Plugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        assert self._provider
         count = QAction(self._provider.icon(), "Count objects…", self._iface.mainWindow())
         count.triggered.connect(lambda: self._open_dialog())
         self._review = ReviewButton(self._iface, self._provider)

@@ -90,7 +90,7 @@ def folder_of(layer: QgsMapLayer | None) -> Path | None:
 
 
 def _parts(layer: QgsMapLayer) -> dict[str, str]:
-    return QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    return dict(QgsProviderRegistry.instance().decodeUri("ogr", layer.source()))
 
 
 class ClosedLayers(QObject):

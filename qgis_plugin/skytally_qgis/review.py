@@ -17,7 +17,7 @@ from .command import Command, find_program
 from .results import ClosedLayers, folder_of, lacks_marks
 
 if TYPE_CHECKING:
-    from qgis.gui import QgisInterface
+    from qgis.gui import QgisInterface, QgsMessageBarItem
 
     from .plugin import Provider
 
@@ -32,7 +32,7 @@ class ReviewButton(QAction):
         super().__init__(icon, "Review result", iface.mainWindow())
         self._iface, self._provider = iface, provider
         self._command: Command | None = None
-        self._notice = None
+        self._notice: QgsMessageBarItem | None = None
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._follow)
         self.setCheckable(True)
@@ -47,7 +47,8 @@ class ReviewButton(QAction):
         has_failed = command.status is not None
         command.stop()
         errors = [line.text for line in command.lines() if line.level == "error"]
-        is_behind = command.status != 0 and lacks_marks(self._provider.in_review)
+        folder = self._provider.in_review
+        is_behind = command.status != 0 and folder and lacks_marks(folder)
         self._command = self._provider.in_review = None
         self.setChecked(False)
         self._remove_notice()
@@ -81,6 +82,7 @@ class ReviewButton(QAction):
         self._timer.start(_POLL_MILLISECONDS)
 
     def _follow(self) -> None:
+        assert self._command
         for line in self._command.lines():
             if address := _ADDRESS.match(line.text):
                 link = f'<a href="{address[1]}">{address[1]}</a>'
