@@ -231,10 +231,11 @@ def export(
     if not 32 <= tile_size <= LARGEST_TILE:
         raise InputError(f"a tile size of {tile_size} can't be used; give 32 to {LARGEST_TILE}")
     original, record = read_objects(folder / OBJECTS)
-    layers = {"layers": with_outline(original.params, outline).layers.model_dump()}
+    params = with_outline(original.params, outline)
     if outline is not None:
         # By way of the record, which keeps the settings of the release that searched.
-        original = replace(original, params=Params.of_record(original.params.as_record() | layers))
+        layers = {"layers": params.layers.model_dump()}
+        params = Params.of_record(original.params.as_record() | layers)
     listed = read_source_list(folder)
     sources = listed.sources_of(original, folder, images)
     zoned = _areas(zones, "zones", zone_field, zone_layer, sources) or listed.areas(folder)
@@ -245,7 +246,7 @@ def export(
     output = result_output(out, "export", sources, has_zones, formats, overwrite, given)
     with replace(output, notes={"tile_size": tile_size, "seed": seed}).staged() as staging:
         rounds = rounds_of(folder, corrections, output.path)
-        result = corrected(without_marks(original), sources, rounds)
+        result = corrected(without_marks(replace(original, params=params)), sources, rounds)
         marks = marks_in(folder, original, sources)
         result = Marking(result, find_scenes(sources)).applied(marks) if marks else result
         estimates = audited(result, sources, zoned, folder)

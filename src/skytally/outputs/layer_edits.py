@@ -30,7 +30,6 @@ from skytally.outputs.coverage import Placed
 from skytally.outputs.folder import OBJECTS
 from skytally.outputs.layer_matching import ids_of, unmoved
 from skytally.outputs.layers import GEOPACKAGE, ObjectKey, placed_images, with_common_crs
-from skytally.outputs.objects import read_objects
 from skytally.recognition.marks import Marking, as_mark, mark_of, shape_of
 
 _COVERED = 0.5
@@ -53,8 +52,7 @@ def edits_in(folder: Path, result: Result, sources: Sequence[Source]) -> list[Ma
     layer = layer._replace(fields={name_key(name): own for name, own in layer.fields.items()})
     if "label" not in layer.fields:
         raise InputError(f"{path}: its objects have no field called label; restore that")
-    # From the folder, since `result` may already have the outline that an export asks for.
-    rows = unmoved(layer, placed, read_objects(folder / OBJECTS)[0].params.layers.outline)
+    rows = unmoved(layer, placed, result.params.layers.outline)
 
     def label_of(row: int) -> str:
         return _label(layer.fields["label"][row], spellings, path, layer.numbers[row])

@@ -159,9 +159,14 @@ def with_outline(params: Params, outline: str | None) -> Params:
             raise InputError(f"{outline!r:.40} is not an outline; choose from {choices}")
         layers = params.layers.model_copy(update={"outline": outline})
         params = params.model_copy(update={"layers": layers})
+    check_outline(params)
+    return params
+
+
+def check_outline(params: Params) -> None:
+    """Refuse an outline whose library is missing before the work, and not when that is saved."""
     if _is_squared(params):
         require("buildingregulariser")
-    return params
 
 
 def _is_squared(params: Params) -> bool:

@@ -26,7 +26,7 @@ from skytally.models.backends import Models
 from skytally.outputs.folder import OBJECTS, STAGE, ZONES, result_output, write_outputs
 from skytally.outputs.formats import FORMATS, checked_formats, write_exports
 from skytally.outputs.journal import REVIEW, Action, Journal, of_corrections
-from skytally.outputs.presenters import Attached, Detached, with_outline
+from skytally.outputs.presenters import Attached, Detached, check_outline
 from skytally.outputs.source_list import read_source_list
 from skytally.recognition.engine import Engine
 from skytally.recognition.finder import Finder, read_finder
@@ -69,7 +69,7 @@ class Review:
                 f"{self.folder / ZONES}: the zones' shapes were not kept; "
                 f"run `skytally export {self.folder} --zones FILE --out DIR`, and work on that"
             )
-        with_outline(stored.result.params, None)  # or saving could fail, after all the work
+        check_outline(stored.result.params)
         self._tools = Tools(stored.result.params, models, ItemCache())
         self._state, self._models, self._files = (threading.RLock() for _ in range(3))
         self.locator = Locator([plan.scene for plan in self.plans], stored.zones)
