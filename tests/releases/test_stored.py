@@ -23,9 +23,10 @@ def rows(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def test_a_result_is_exported_whole():
-    skytally.export("result", out="first")
-    skytally.export("first", out="again")
+@pytest.mark.parametrize("folder", ["result", "its export"])
+def test_a_result_is_exported_whole(folder):
+    skytally.export("result", out="its export")
+    skytally.export(folder, out="again")
     for name in ("counts.csv", "zones.csv"):
         assert Path("again", name).read_text() == Path("result", name).read_text()
     before, after = (json.loads(Path(f, "objects.json").read_text()) for f in ("result", "again"))
